@@ -1,8 +1,8 @@
 //! Shipper's objects as Baton's. Each field that is carried over is taken out, and what is left is named.
 
+use baton_api as api;
+use baton_api::SYSTEM_NAMESPACE;
 use serde_json::{Map, Value, json};
-
-use crate::api::{self, SYSTEM_NAMESPACE};
 
 pub const API_VERSION: &str = "shipper.booking.com/v1alpha1";
 const GLOBAL_BLOCKS: &str = "rollout-blocks-global";

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
+use baton_api::{Phase, Release};
+use baton_controller::runtime;
+use baton_controller::runtime::deadline;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, ResourceExt};
 
 use super::output::plain;
-use crate::api::{Phase, Release};
-use crate::machinery::{self, deadline};
 use crate::view::{Overview, read, record_of};
 
 #[derive(Clone, clap::Args)]
@@ -169,7 +170,7 @@ pub fn explain(error: &kube::Error) -> String {
         kube::Error::Api(status) if status.message.starts_with("404 page") => {
             "this cluster does not have Baton's kinds: is it the hub?".into()
         }
-        kube::Error::Api(_) => machinery::explain(error),
-        _ => format!("cannot reach the cluster: {}", machinery::explain(error)),
+        kube::Error::Api(_) => runtime::explain(error),
+        _ => format!("cannot reach the cluster: {}", runtime::explain(error)),
     }
 }

@@ -4,6 +4,13 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use baton_controller::chart::Charts;
+use baton_controller::history::Database;
+use baton_controller::hub::{Election, Services};
+use baton_controller::member::Connector;
+use baton_controller::runtime::WriteFence;
+use baton_controller::server::Readiness;
+use baton_controller::{chart, hub, server};
 use clap::ArgAction;
 use jiff::SignedDuration;
 use kube::Client;
@@ -11,13 +18,8 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::connection::Connection;
-use crate::chart::{self, Charts};
-use crate::history::Database;
-use crate::hub::{self, Election, Services};
-use crate::machinery::Gate;
-use crate::member::Connector;
-use crate::server::api::{self, Reader};
-use crate::server::{self, Readiness};
+use crate::http_api;
+use crate::http_api::Reader;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,19 +59,20 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
         TcpListener::bind(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
     tracing::info!("listening on {}; the hub is {}", listener.local_addr()?, config.cluster_url);
 
-    let gate = Gate::closed(args.exit_after_writes);
-    let election = Election::new(Client::try_from(config.clone())?, gate.clone());
-    let client = gate.client(config.clone())?;
-    let connector = Connector { hub: config, gate: gate.clone(), allow_exec: args.allow_exec_credentials };
+    let fence = WriteFence::closed(args.exit_after_writes);
+    let election = Election::new(Client::try_from(config.clone())?, fence.clone());
+    let client = fence.client(config.clone())?;
+    let connector = Connector { hub: config, fence: fence.clone(), allow_exec: args.allow_exec_credentials };
     let readiness = Readiness::default();
     let database = Arc::new(Database::at(&args.database_url, args.history_retention)?);
     // Reviews are writes to the gate, and a standby answers too.
-    let api = api::routes(Reader::Controller(Client::try_from(connector.hub.clone())?, database.clone()));
+    let api =
+        http_api::routes(Reader::Controller(Client::try_from(connector.hub.clone())?, database.clone()));
     let services = Services { charts: Arc::new(Charts::new(args.charts)), database, metrics: Arc::default() };
     let term = || hub::run(client.clone(), connector.clone(), services.clone(), &readiness);
     let work = async {
         if !args.leader_elect {
-            gate.open();
+            fence.open();
             term().await;
         }
         loop {

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use crate::{shipper, yaml};
+use super::files;
+use crate::shipper;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,7 +19,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let mut objects = Vec::new();
     for file in &args.files {
-        objects.extend(yaml::read(file)?.into_iter().map(|object| (file, object)));
+        objects.extend(files::read(file)?.into_iter().map(|object| (file, object)));
     }
     let (mut documents, mut failed) = (Vec::new(), 0);
     for (file, object) in &objects {

@@ -3,15 +3,15 @@
 use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result};
+use baton_api::Release;
+use baton_controller::runtime::deadline;
 use kube::Api;
 use kube::api::ListParams;
 use tokio::net::TcpListener;
 
 use super::connection::Connection;
 use super::output::print;
-use crate::api::Release;
-use crate::machinery::deadline;
-use crate::server::api::Reader;
+use crate::http_api::Reader;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,9 +4,8 @@ use std::fs;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use baton_sandbox::{Sandbox, until_interrupted};
 use tokio::process::Command;
-
-use crate::sandbox::{Sandbox, until_interrupted};
 
 const EXAMPLES: [(&str, &str); 3] = [
     ("shop-v1.yaml", include_str!("../../examples/shop-v1.yaml")),

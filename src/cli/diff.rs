@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use baton_api::ReleaseContent;
+use baton_controller::runtime::deadline;
+use baton_core::bundle::Outline;
+use baton_core::plan::rollout::State;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use similar::TextDiff;
 
 use super::connection::{Connection, Place, check_name};
 use super::output::{Output, Style, plain};
-use crate::api::ReleaseContent;
-use crate::bundle::Outline;
-use crate::machinery::deadline;
-use crate::plan::rollout::State;
 use crate::view::{read, record_of};
 
 #[derive(clap::Args)]

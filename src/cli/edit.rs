@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use baton_api::{Phase, Release, keys};
+use baton_controller::runtime::{deadline, is_outdated, patch_params};
+use baton_core::plan::history::{Commands, Signature};
+use baton_core::plan::rollout::State;
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::api::{Patch, PostParams};
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
 use super::connection::Place;
-use crate::api::{Phase, Release, keys};
-use crate::machinery::{deadline, is_outdated, patch_params};
-use crate::plan::journal::{Commands, Signature};
-use crate::plan::rollout::State;
 use crate::view::{Overview, record_of};
 
 const TRIES: usize = 10;

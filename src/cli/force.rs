@@ -1,13 +1,13 @@
 //! `baton force`
 
 use anyhow::{Context, Result};
+use baton_api::{Release, keys};
+use baton_core::plan::rollout::reason;
 use kube::ResourceExt;
 
 use super::connection::Connection;
 use super::output::{Style, confirm, plain, print};
 use super::steer::{ensure_rolling, set_target};
-use crate::api::{Release, keys};
-use crate::plan::rollout::reason;
 use crate::view::{Detail, record_of};
 
 #[derive(clap::Args)]

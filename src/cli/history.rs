@@ -1,13 +1,13 @@
 //! `baton history`
 
 use anyhow::{Result, ensure};
+use baton_controller::history::{Database, Row};
 use jiff::SignedDuration;
 use kube::ResourceExt;
 use serde_json::json;
 
 use super::connection::{Connection, Place, split_kind};
 use super::output::{Output, Style, plain, table};
-use crate::history::{Database, Row};
 use crate::view::read;
 
 #[derive(clap::Args)]

@@ -3,6 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use baton_api::{Cluster, Labels, SYSTEM_NAMESPACE};
+use baton_controller::install;
+use baton_controller::runtime::deadline;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::ListParams;
@@ -13,9 +16,6 @@ use serde_json::json;
 use super::connection::{Connection, check_name};
 use super::output::print;
 use super::wait::POLL;
-use crate::api::{Cluster, Labels, SYSTEM_NAMESPACE};
-use crate::install;
-use crate::machinery::deadline;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 

@@ -1,11 +1,11 @@
 //! `baton list`
 
 use anyhow::Result;
+use baton_api::Phase;
 use serde_json::json;
 
 use super::connection::{Connection, split_kind};
 use super::output::{Output, Style, age, plain, table};
-use crate::api::Phase;
 use crate::view::read;
 
 #[derive(clap::Args)]

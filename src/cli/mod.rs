@@ -4,9 +4,11 @@ mod connection;
 mod controller;
 mod convert;
 mod dashboard;
+#[cfg(feature = "sandbox")]
 mod demo;
 mod diff;
 mod edit;
+mod files;
 mod force;
 mod history;
 mod join;
@@ -15,13 +17,15 @@ mod output;
 mod plan;
 mod preview;
 mod rollback;
+#[cfg(feature = "sandbox")]
 mod sandbox;
 mod status;
 mod steer;
 mod uninstall;
 mod wait;
 
-use std::io::{self, IsTerminal, Write, stderr};
+use std::io;
+use std::io::{IsTerminal, Write, stderr};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -81,8 +85,10 @@ enum Verb {
     /// Carry out Releases. The hub is the cluster of KUBECONFIG, or the one that this pod runs in.
     Controller(controller::Args),
     /// Run a local hub and members: real control planes, whose pods run no containers.
+    #[cfg(feature = "sandbox")]
     Sandbox(sandbox::Args),
     /// Roll out three releases on a sandbox, with a broken incumbent and a force.
+    #[cfg(feature = "sandbox")]
     Demo(demo::Args),
     /// Print a completion script for a shell.
     Completion { shell: clap_complete::Shell },
@@ -153,7 +159,9 @@ async fn execute(Program { verb, hub }: Program) -> Result<ExitCode> {
         Verb::Cluster(ClusterVerb::Join(args)) => join::run(args, &hub).await,
         Verb::Uninstall(args) => uninstall::run(args, &hub).await,
         Verb::Controller(args) => controller::run(args, &hub).await,
+        #[cfg(feature = "sandbox")]
         Verb::Sandbox(args) => sandbox::run(args).await,
+        #[cfg(feature = "sandbox")]
         Verb::Demo(args) => demo::run(args).await,
         Verb::Completion { shell } => {
             let mut script = Vec::new();

@@ -4,10 +4,9 @@ use std::fmt::Display;
 use std::io::{Write, stderr, stdin, stdout};
 
 use anyhow::{Result, ensure};
+use baton_api::Phase;
 use jiff::Timestamp;
 use serde::Serialize;
-
-use crate::api::Phase;
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct Output {

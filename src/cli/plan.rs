@@ -4,17 +4,19 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use baton_api as api;
+use baton_api::{ReleaseSpec, Template};
+use baton_controller::chart;
+use baton_controller::chart::{Capabilities, Charts, Credentials, Request};
+use baton_core::bundle::{
+    Bundle, Content, Key, ParsedRelease, Source, SourceId, Sources, reuse_generated, unknown_fields,
+};
+use baton_core::model::ObjectId;
+use baton_core::plan::rollout::UserAnnotations;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::preview;
-use crate::api::{self, ReleaseSpec, Template};
-use crate::bundle::{
-    Bundle, Content, Key, ObjectId, Recipe, Source, SourceId, Sources, carry, unknown_fields,
-};
-use crate::chart::{self, Capabilities, Charts, Credentials, Request};
-use crate::plan::rollout::Wishes;
-use crate::yaml;
+use super::{files, preview};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,7 +36,7 @@ pub struct Args {
 pub async fn run(args: Args, namespace: &str) -> Result<()> {
     let mut objects = Vec::new();
     for file in &args.files {
-        objects.extend(yaml::read(file)?.into_iter().map(|object| (file, object)));
+        objects.extend(files::read(file)?.into_iter().map(|object| (file, object)));
     }
     let namespace_of =
         |object: &Value| object["metadata"]["namespace"].as_str().unwrap_or(namespace).to_owned();
@@ -118,9 +120,10 @@ async fn plan(
     let mut bundle = bundle(&spec, namespace, sources, charts, &args.api_versions)
         .await
         .with_context(|| format!("{field}.{source}"))?;
-    let wishes =
-        Wishes::read(&Deserialize::deserialize(&object["metadata"]["annotations"]).unwrap_or_default());
-    bundle.notes.extend(wishes.mistakes);
+    let annotations = UserAnnotations::read(
+        &Deserialize::deserialize(&object["metadata"]["annotations"]).unwrap_or_default(),
+    );
+    bundle.notes.extend(annotations.mistakes);
     bundle.check_against(&spec.strategy).context(field)?;
     Ok(preview::describe(&release, &spec, &bundle, args.size))
 }
@@ -155,8 +158,8 @@ async fn bundle(
         spec.config.iter().cloned().partition(|it| sources.contains_key(&SourceId::of(it, namespace)));
     let bundle = |manifests: &[Value]| {
         // The first finds what is wrong with the entries themselves.
-        Recipe::read(namespace, &spec.application, manifests, &spec.config)?;
-        let mut bundle = Recipe::read(namespace, &spec.application, manifests, &known)?
+        ParsedRelease::read(namespace, &spec.application, manifests, &spec.config)?;
+        let mut bundle = ParsedRelease::read(namespace, &spec.application, manifests, &known)?
             .bundle(sources, &Key(Vec::new()))?;
         bundle.compress()?;
         bundle.notes.extend(manifests.iter().flat_map(unknown_fields));
@@ -189,7 +192,7 @@ async fn bundle(
         .await?;
     let mut bundle =
         bundle(&rendered.manifests).map_err(|why| anyhow!(rendered.discretion.scrub(&why.to_string())))?;
-    let carried = carry(&rendered.manifests, &rendered.again, |_| Vec::new(), &[]);
-    bundle.notes.extend(carried.iter().flat_map(|carried| carried.notes()));
+    let reused = reuse_generated(&rendered.manifests, &rendered.again, |_| Vec::new(), &[]);
+    bundle.notes.extend(reused.iter().flat_map(|reused| reused.notes()));
     Ok(Bundle { chart: Some(rendered.chart), ..bundle })
 }

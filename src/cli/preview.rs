@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use baton_api::{ReleaseSpec, Step, TrafficProvider};
+use baton_core::bundle::{Bundle, Hook, Moment, Shared, Workload, deployment_name, job_name};
+use baton_core::plan::replicas::percent_of;
+use baton_core::plan::split::{SplitSide, split};
+
 use super::output::table;
-use crate::api::{ReleaseSpec, Step, TrafficProvider};
-use crate::bundle::{Bundle, Hook, Moment, Shared, Workload, deployment_name, job_name};
-use crate::plan::replicas::percent_of;
-use crate::plan::split::{Offer, split};
 
 /// A share is far from its weight beyond this many points, or beyond this factor.
 const FAR_POINTS: f64 = 10.0;
@@ -93,8 +94,8 @@ impl Outcome {
         let pods = |percent| sizes.iter().map(|size| percent_of(*size, percent)).fold(0, u32::saturating_add);
         let (incumbent, contender) = (pods(capacity.incumbent), pods(capacity.contender));
         let serving = split(
-            Offer { pods: incumbent, weight: traffic.incumbent },
-            Offer { pods: contender, weight: traffic.contender },
+            SplitSide { pods: incumbent, weight: traffic.incumbent },
+            SplitSide { pods: contender, weight: traffic.contender },
             pods(100),
         );
         let part = |(incumbent, contender): (u32, u32)| {

@@ -1,16 +1,16 @@
 //! `baton rollback`
 
 use anyhow::{Context, Result, ensure};
+use baton_api::{Release, ReleaseSpec, keys};
+use baton_controller::runtime::{deadline, is_outdated};
+use baton_core::model::digest;
+use baton_core::plan::rollout::State;
 use kube::ResourceExt;
 use kube::api::PostParams;
 
 use super::connection::Connection;
 use super::output::print;
 use super::steer::set_target;
-use crate::api::{Release, ReleaseSpec, keys};
-use crate::bundle::digest;
-use crate::machinery::{deadline, is_outdated};
-use crate::plan::rollout::State;
 use crate::view::{read, record_of};
 
 #[derive(clap::Args)]

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-
-use crate::sandbox::{ControlPlane, Sandbox, until_interrupted};
+use baton_sandbox::{ControlPlane, Sandbox, until_interrupted};
 
 #[derive(clap::Args)]
 pub struct Args {

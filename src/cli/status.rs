@@ -3,11 +3,11 @@
 use std::io::{IsTerminal, stdout};
 
 use anyhow::Result;
+use baton_api::CheckResult;
 
 use super::connection::{Connection, explain};
 use super::output::{Output, Style, plain, print, table};
 use super::wait::{POLL, outcome_of};
-use crate::api::CheckResult;
 use crate::view::{ClusterView, Detail, StepState, StepView, read};
 
 const BAR: u64 = 10;

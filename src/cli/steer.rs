@@ -1,13 +1,13 @@
 //! `baton advance`, `back`, `abort` and `retry`
 
 use anyhow::{Context, Result, bail, ensure};
+use baton_api::Release;
+use baton_core::plan::rollout::State;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
 
 use super::connection::{Connection, Place};
 use super::output::{confirm, plain, print};
-use crate::api::Release;
-use crate::plan::rollout::State;
 use crate::view::{Detail, Overview, record_of};
 
 #[derive(clap::Args)]
@@ -62,7 +62,7 @@ pub fn set_target(release: &mut Release, index: usize) {
 }
 
 async fn go_to(place: &Place, release: &Release, index: usize, verb: &str) -> Result<()> {
-    if index == release.spec.ceiling() {
+    if index == release.spec.target_index() {
         return print(&format!("That is already the target step of {}.\n", release.name_any()));
     }
     place.edit(release, |_| true, |it| set_target(it, index)).await?;
@@ -77,16 +77,17 @@ pub async fn advance(args: ToStep, hub: &Connection) -> Result<()> {
     let place = hub.open().await?;
     let release = place.live_release(&args.name).await?;
     ensure_rolling(&release)?;
-    let (name, ceiling, steps) = (release.name_any(), release.spec.ceiling(), &release.spec.strategy.steps);
-    let (target, overview) = (plain(&steps[ceiling].name), Overview::of(&release));
-    let index = args.to.as_ref().map_or(Ok(ceiling + 1), |step| index_of(&release, step))?;
+    let (name, target_step, steps) =
+        (release.name_any(), release.spec.target_index(), &release.spec.strategy.steps);
+    let (target, overview) = (plain(&steps[target_step].name), Overview::of(&release));
+    let index = args.to.as_ref().map_or(Ok(target_step + 1), |step| index_of(&release, step))?;
     ensure!(
-        index >= ceiling,
+        index >= target_step,
         "{name} may already go as far as {target}; baton back returns to an earlier step"
     );
     ensure!(index < steps.len(), "{name} may already go to its last step");
     // Or a command that is given twice would take two steps.
-    let has_arrived = !overview.behind && overview.step.as_ref() == Some(&steps[ceiling].name);
+    let has_arrived = !overview.behind && overview.step.as_ref() == Some(&steps[target_step].name);
     ensure!(
         has_arrived || args.to.is_some(),
         "{name} has yet to achieve {target}: wait for that, or name a later step with --to"
@@ -98,15 +99,17 @@ pub async fn back(args: ToStep, hub: &Connection) -> Result<()> {
     let place = hub.open().await?;
     let release = place.live_release(&args.name).await?;
     ensure_rolling(&release)?;
-    let (name, at) =
-        (release.name_any(), record_of(&release).map_or(0, |record| record.step).min(release.spec.ceiling()));
+    let (name, at) = (
+        release.name_any(),
+        record_of(&release).map_or(0, |record| record.step).min(release.spec.target_index()),
+    );
     let index = match &args.to {
         Some(step) => index_of(&release, step)?,
         None => at
             .checked_sub(1)
             .with_context(|| format!("{name} is at its first step; baton abort goes further back"))?,
     };
-    ensure!(index <= release.spec.ceiling(), "that step is ahead of {name}; baton advance goes there");
+    ensure!(index <= release.spec.target_index(), "that step is ahead of {name}; baton advance goes there");
     go_to(&place, &release, index, if index > at { "goes only" } else { "goes back" }).await
 }
 
@@ -149,6 +152,6 @@ pub async fn retry(args: Named, hub: &Connection) -> Result<()> {
     place.edit(&release, |_| true, |it| it.spec.aborted = Some(false)).await?;
     print(&format!(
         "{name} starts again, and goes as far as step {}.\n",
-        plain(&release.spec.strategy.steps[release.spec.ceiling()].name)
+        plain(&release.spec.strategy.steps[release.spec.target_index()].name)
     ))
 }

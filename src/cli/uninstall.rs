@@ -3,6 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use baton_api::{Release, SYSTEM_NAMESPACE, keys};
+use baton_controller::install;
+use baton_controller::runtime::{deadline, patch_params};
+use baton_core::plan::rollout::{State, list};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::rbac::v1::ClusterRole;
@@ -12,10 +16,6 @@ use serde_json::json;
 
 use super::connection::Connection;
 use super::output::{confirm, print};
-use crate::api::{Release, SYSTEM_NAMESPACE, keys};
-use crate::install;
-use crate::machinery::{deadline, patch_params};
-use crate::plan::rollout::{State, list};
 use crate::view::{read, record_of};
 
 /// Longer than the pause between two renewals of the Lease.
@@ -87,7 +87,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
 /// None, if an earlier run got as far as the kinds.
 async fn releases<T>(client: &Client, keep: impl Fn(Release) -> Option<T>) -> Result<Vec<T>> {
     match read::releases(client, None, keep).await {
-        Err(error) if crate::machinery::is_missing(&error) => Ok(Vec::new()),
+        Err(error) if baton_controller::runtime::is_missing(&error) => Ok(Vec::new()),
         listed => Ok(listed?),
     }
 }

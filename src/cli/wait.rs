@@ -4,14 +4,14 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use baton_api::{Application, Phase, Release, keys};
+use baton_controller::runtime::deadline;
+use baton_core::plan::rollout::State;
 use jiff::SignedDuration;
 use kube::{Api, ResourceExt};
 
 use super::connection::{Connection, Kind, Place, explain, split_kind};
 use super::tell;
-use crate::api::{Application, Phase, Release, keys};
-use crate::machinery::deadline;
-use crate::plan::rollout::State;
 use crate::view::{Overview, record_of};
 
 pub const POLL: Duration = Duration::from_millis(500);

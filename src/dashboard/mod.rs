@@ -1,13 +1,14 @@
 //! The dashboard: three embedded files over the JSON API, for the user's own browser alone.
 
-use axum::Router;
 use axum::extract::Request;
-use axum::middleware::{self, Next};
+use axum::middleware::Next;
 use axum::response::Response;
 use axum::routing::get;
+use axum::{Router, middleware};
 use http::{HeaderValue, StatusCode};
 
-use crate::server::api::{self, Reader, Refusal};
+use crate::http_api;
+use crate::http_api::{Reader, Refusal};
 
 const FILES: [(&str, &str, &str); 3] = [
     ("/", "text/html; charset=utf-8", include_str!("index.html")),
@@ -31,7 +32,7 @@ pub fn routes(reader: Reader, hub: String) -> Router {
     };
     FILES
         .into_iter()
-        .fold(api::routes(reader).route("/hub", get(async move || hub)), with_file)
+        .fold(http_api::routes(reader).route("/hub", get(async move || hub)), with_file)
         .layer(middleware::from_fn(guard))
 }
 

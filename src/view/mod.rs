@@ -3,18 +3,18 @@
 mod next;
 pub mod read;
 
+use baton_api::{
+    CapacityTarget, CheckStatus, HistoryEntry, Percents, Phase, Release, ReleaseStatus, ResolvedChart,
+    SadPod, TrafficTarget, Weights,
+};
+use baton_core::model::stored;
+use baton_core::plan::history::{Commands, findings_of};
+use baton_core::plan::rollout::Record;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
 
 use self::next::{Suggestion, suggestions};
-use crate::api::{
-    CapacityTarget, CheckStatus, HistoryEntry, Percents, Phase, Release, ReleaseStatus, ResolvedChart,
-    SadPod, TrafficTarget, Weights,
-};
-use crate::plan::journal::{Commands, findings_of};
-use crate::plan::rollout::Record;
-use crate::stored;
 
 /// One line of a list.
 #[derive(Debug, Serialize)]
@@ -168,7 +168,7 @@ impl Detail {
                 Some(moving) if moving == index => StepState::Moving,
                 _ => StepState::Ahead,
             };
-            let (name, is_target) = (step.name.clone(), index == release.spec.ceiling());
+            let (name, is_target) = (step.name.clone(), index == release.spec.target_index());
             StepView {
                 name,
                 capacity: step.capacity,

@@ -1,10 +1,10 @@
 //! The commands that a person is offered next.
 
+use baton_api::{Phase, ReleaseStatus};
+use baton_core::plan::rollout::Record;
 use serde::Serialize;
 
 use super::{Blame, Overview, trouble};
-use crate::api::{Phase, ReleaseStatus};
-use crate::plan::rollout::Record;
 
 #[derive(Debug, Serialize)]
 pub struct Suggestion {

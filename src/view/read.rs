@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
+use baton_api::{CapacityTarget, Phase, Release, TargetStatus, TrafficTarget};
+use baton_controller::runtime::deadline;
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 
 use super::{Detail, Overview, record_of};
-use crate::api::{CapacityTarget, Phase, Release, TargetStatus, TrafficTarget};
-use crate::machinery::deadline;
 
 const PAGE: u32 = 250;
 /// Targets are written a moment after the Release's status.

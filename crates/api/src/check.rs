@@ -1,0 +1,81 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::KubeSchema;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Duration;
+
+/// Something that must hold in each cluster before the rollout leaves a step.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[x_kube(validation = Rule::new("has(self.prometheus) != has(self.job)").message("give either prometheus or job"))]
+#[serde(rename_all = "camelCase")]
+pub struct Check {
+    /// A DNS label, unique in its step.
+    #[schemars(length(max = 40), pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
+    pub name: String,
+    /// The pause between one result and the next run; at least a second.
+    #[serde(default = "default_interval")]
+    pub interval: Duration,
+    /// How many failures are tolerated in one cluster. The next one fails the gate.
+    #[serde(default)]
+    #[schemars(range(max = 1000))]
+    pub failure_limit: u32,
+    /// A query to the Prometheus of each Cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prometheus: Option<Query>,
+    /// The spec of a Job to run in each member. It passes by succeeding.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "super::chart::values")]
+    pub job: Option<Value>,
+}
+
+fn default_interval() -> Duration {
+    Duration::seconds(60)
+}
+
+/// It passes if it gives at least one sample, and all are within the limits.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[x_kube(
+    validation = Rule::new("has(self.min) || has(self.max)").message("give min, max or both"),
+    validation = Rule::new("!has(self.min) || !has(self.max) || self.min <= self.max").message("min is above max"),
+)]
+pub struct Query {
+    /// PromQL. {{release}}, {{incumbent}}, {{application}}, {{namespace}} and {{cluster}} become strings.
+    #[schemars(length(min = 1, max = 8192))]
+    pub query: String,
+    /// The least value that passes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min: Option<f64>,
+    /// The greatest value that passes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max: Option<f64>,
+}
+
+/// A check's latest result in one cluster.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CheckStatus {
+    /// The step that has the check.
+    pub step: String,
+    /// The check's name.
+    pub name: String,
+    /// The Cluster's name.
+    pub cluster: String,
+    /// Passed, Failed, NoData, NaN or Error.
+    pub result: CheckResult,
+    /// The value, or the cause.
+    pub message: String,
+    /// The failures that count against failureLimit.
+    pub failures: u32,
+    /// When it ran.
+    pub time: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum CheckResult {
+    Failed,
+    Error,
+    NaN,
+    NoData,
+    Passed,
+}

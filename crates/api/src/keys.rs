@@ -1,0 +1,84 @@
+//! The labels, annotations and finalizer that Baton reads and writes.
+
+// Annotations that people set.
+pub const FORCE: &str = "baton.dev/force-continue";
+pub const SKIP_GATES: &str = "baton.dev/skip-gates";
+pub const OVERRIDE_BLOCK: &str = "baton.dev/override-block";
+pub const SKIP_CLUSTERS: &str = "baton.dev/skip-clusters";
+pub const SCALE: &str = "baton.dev/scale";
+pub const SUSPEND: &str = "baton.dev/suspend";
+pub const UNINSTALL: &str = "baton.dev/uninstall";
+pub const SHARED: &str = "baton.dev/shared";
+pub const CONFIG_MODE: &str = "baton.dev/config-mode";
+pub const SHARE_WITH: &str = "baton.dev/share-with";
+
+/// What a command changed, and who gave it. The admission policy lets nobody write another's name.
+pub const SIGNED: &str = "baton.dev/signed";
+pub const SIGNED_BY: &str = "baton.dev/signed-by";
+
+/// Set by `baton rollback` once its Release exists, since only a change can be signed.
+pub const ROLLED_BACK_TO: &str = "baton.dev/rolled-back-to";
+
+/// On an Application and its Releases: what each was made from.
+pub const STAMP: &str = "baton.dev/stamp";
+
+// What Baton puts on a Release.
+pub const RECORD: &str = "baton.dev/record";
+pub const FINALIZER: &str = "baton.dev/release";
+
+// Labels on what Baton installs.
+pub const APPLICATION: &str = "baton.dev/application";
+pub const RELEASE: &str = "baton.dev/release";
+/// The Deployment's name in the manifests.
+pub const WORKLOAD: &str = "baton.dev/workload";
+/// `on` in every pod template; `off` on the pods that a split leaves out.
+pub const TRAFFIC: &str = "baton.dev/traffic";
+/// `true` in every pod template; `false` on the pods that are draining from their release's own Service.
+pub const IN_RELEASE_SERVICE: &str = "baton.dev/kept";
+/// On a Service that reaches one release only: the Service that it is a copy of.
+pub const COPY_OF: &str = "baton.dev/lane-of";
+/// Followed by a Service's name, on the pods that belong behind it.
+pub const SERVICE_PREFIX: &str = "service.baton.dev/";
+/// Followed by a PodDisruptionBudget's name, on the pods that it covers.
+pub const BUDGET_PREFIX: &str = "budget.baton.dev/";
+/// On a hook Job.
+pub const HOOK: &str = "baton.dev/hook";
+/// `pinned` or `live`, on config in a member.
+pub const CONFIG: &str = "baton.dev/config";
+/// Followed by an application's name, on live config. The value is the sequence number that last wrote it.
+pub const USER_PREFIX: &str = "application.baton.dev/";
+/// On the history of a deleted Release, until the database has it.
+pub const UNARCHIVED: &str = "baton.dev/unarchived";
+/// On a ledger, which tells it from the application's own ConfigMaps.
+pub const LEDGER: &str = "baton.dev/ledger";
+/// On a bundle or a cluster-scoped object: the namespace of its application.
+pub const NAMESPACE: &str = "baton.dev/namespace";
+
+// Annotations on installed Deployments, so that a member can be read without the hub.
+pub const FULL_SIZE: &str = "baton.dev/full-size";
+/// The least and the most replicas that its autoscaler allows, as in `2-10`.
+pub const BOUNDS: &str = "baton.dev/bounds";
+pub const SCALED_AT: &str = "baton.dev/scaled-at";
+/// The generation that Baton's last write made. Any other means an edit by someone else.
+pub const GENERATION: &str = "baton.dev/generation";
+
+/// On a Service: what Baton last made it select, so that an edited selector can be put back.
+pub const SELECTS: &str = "baton.dev/selects";
+
+/// On a shared or live object: the digest of its version, so that a repeated write can be left out.
+pub const DIGEST: &str = "baton.dev/digest";
+
+/// On a check's Job: when Baton started it.
+pub const STARTED_AT: &str = "baton.dev/started-at";
+
+/// On an adopted object: the operation and the field manager that it goes back to, as in `Update/helm`.
+pub const ADOPTED_FROM: &str = "baton.dev/adopted-from";
+
+/// On live config: where it comes from.
+pub const SOURCE: &str = "baton.dev/source";
+
+/// Followed by an application's name: the ConfigMap that lists what Baton installed in a member.
+pub const LEDGER_PREFIX: &str = "baton-ledger-";
+
+/// The name under which Baton owns fields.
+pub const FIELD_MANAGER: &str = "baton";

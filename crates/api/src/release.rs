@@ -1,0 +1,163 @@
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::{CustomResource, KubeSchema};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::chart::{NOT_ONE_SOURCE, ONE_SOURCE, VALUES_HAVE_CHART, VALUES_LACK_CHART, values};
+use crate::{Chart, ConfigEntry, ReleaseStatus, Selector, Strategy};
+
+/// The version and its strategy. Only targetStep and aborted can change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
+#[kube(group = "baton.dev", version = "v1alpha1", kind = "Release", namespaced, category = "baton")]
+#[kube(status = "ReleaseStatus", doc = "One version of an application, with the strategy that rolls it out.")]
+#[kube(
+    validation = Rule::new("size(self.metadata.name) <= 63")
+        .message("metadata.name holds at most 63 characters, since it becomes a label"),
+    printcolumn(name = "Application", type_ = "string", json_path = ".spec.application"),
+    printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
+    printcolumn(name = "Step", type_ = "string", json_path = ".status.achievedStep.name"),
+    printcolumn(name = "Incumbent", type_ = "string", json_path = ".status.incumbent"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = 1),
+)]
+#[x_kube(
+    validation = Rule::new(KNOWN_STEP)
+        .message(UNKNOWN_STEP)
+        .field_path(".targetStep"),
+    validation = Rule::new("has(self.placement) == has(oldSelf.placement)")
+        .message(FROZEN).field_path(".placement"),
+    validation = Rule::new("has(self.config) == has(oldSelf.config)").message(FROZEN).field_path(".config"),
+    validation = Rule::new("has(self.chart) == has(oldSelf.chart)").message(FROZEN).field_path(".chart"),
+    validation = Rule::new("has(self.values) == has(oldSelf.values)").message(FROZEN).field_path(".values"),
+    validation = Rule::new("(has(self.adopt) && self.adopt) == (has(oldSelf.adopt) && oldSelf.adopt)")
+        .message(FROZEN).field_path(".adopt"),
+    validation = Rule::new(format!("has(self.bundleOf) || ({ONE_SOURCE})")).message(NOT_ONE_SOURCE).field_path(".manifests"),
+    validation = Rule::new("!has(self.bundleOf) || !(has(self.manifests) || has(self.chart) || has(self.config) || has(self.adopt))")
+        .message("stands in place of manifests, chart, config and adopt").field_path(".bundleOf"),
+    validation = Rule::new("has(self.bundleOf) == has(oldSelf.bundleOf)").message(FROZEN).field_path(".bundleOf"),
+    validation = Rule::new(VALUES_HAVE_CHART).message(VALUES_LACK_CHART).field_path(".values"),
+)]
+#[serde(rename_all = "camelCase")]
+pub struct ReleaseSpec {
+    /// The application that this is a version of: a DNS label of at most 48 characters.
+    #[schemars(length(max = 48), pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
+    #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
+    pub application: String,
+    /// How far the rollout may go: a step's name, or its index from 0. Default: the first step.
+    /// Leave it out of files, so that applying one again does not undo an advance.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "step_reference")]
+    pub target_step: Option<IntOrString>,
+    /// True returns everything to the incumbent. Setting it back starts again from the first step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub aborted: Option<bool>,
+    /// The clusters to run in, chosen when the rollout starts. Default: every schedulable one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
+    pub placement: Option<Placement>,
+    /// The objects to install, at most 500, in this namespace. At least one is a Deployment.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "frozen_manifests")]
+    pub manifests: Vec<Value>,
+    /// A Helm chart to render, in place of manifests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
+    pub chart: Option<Chart>,
+    /// The chart's values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "frozen_values")]
+    pub values: Option<Value>,
+    /// An earlier Release of this application, whose objects and pinned config are shipped again, without hooks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 63))]
+    #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
+    pub bundle_of: Option<String>,
+    /// True makes what already runs under the same names the incumbent, in each cluster that has none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopt: bool,
+    /// ConfigMaps and Secrets on the hub that ship with this Release, at most 100.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 100))]
+    #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
+    pub config: Vec<ConfigEntry>,
+    /// How the contender takes over.
+    #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
+    pub strategy: Strategy,
+}
+
+/// An index is told by its differing from its text, as `baton plan` cannot evaluate `type()`.
+pub(super) const KNOWN_STEP: &str = "!has(self.targetStep) || (string(self.targetStep) != self.targetStep ? self.targetStep >= 0 && self.targetStep < size(self.strategy.steps) : self.strategy.steps.exists(s, s.name == self.targetStep))";
+pub(super) const UNKNOWN_STEP: &str =
+    "unknown targetStep: give the name of one of strategy.steps, or its index from 0";
+const FROZEN: &str =
+    "is immutable: only targetStep and aborted can change, so apply a Release with a new name";
+
+pub(super) fn step_reference(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"x-kubernetes-int-or-string": true, "maxLength": 63})
+}
+
+pub(super) fn manifests(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "type": "array",
+        "maxItems": 500,
+        "items": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
+    })
+}
+
+fn frozen_manifests(generator: &mut SchemaGenerator) -> Schema {
+    frozen(manifests(generator))
+}
+
+fn frozen_values(generator: &mut SchemaGenerator) -> Schema {
+    frozen(values(generator))
+}
+
+fn frozen(mut schema: Schema) -> Schema {
+    let rules = serde_json::json!([{"rule": "self == oldSelf", "message": FROZEN}]);
+    schema.insert("x-kubernetes-validations".into(), rules);
+    schema
+}
+
+impl ReleaseSpec {
+    /// The index of the last step that the rollout may take.
+    pub fn target_index(&self) -> usize {
+        let steps = &self.strategy.steps;
+        let index = match &self.target_step {
+            None => None,
+            Some(IntOrString::Int(index)) => usize::try_from(*index).ok(),
+            Some(IntOrString::String(name)) => steps.iter().position(|step| step.name == *name),
+        };
+        index.filter(|index| *index < steps.len()).unwrap_or(0)
+    }
+}
+
+/// Which clusters a release runs in. A cluster must meet every part.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
+pub struct Placement {
+    /// A selector on the labels of Clusters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<Selector>,
+    /// The regions to run in. Default: any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    #[x_kube(validation = Rule::new("self.all(a, self.exists_one(b, a.name == b.name))")
+        .message("each region may be listed only once"))]
+    pub regions: Vec<Region>,
+    /// Capabilities that a cluster must all have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub capabilities: Vec<String>,
+}
+
+/// A region, and how many of its clusters to use.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Region {
+    /// The region, as in a Cluster's spec.region.
+    #[schemars(length(min = 1, max = 63))]
+    pub name: String,
+    /// How many clusters to use. Default: all that match.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 10_000))]
+    pub count: Option<u32>,
+}

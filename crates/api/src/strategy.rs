@@ -1,0 +1,150 @@
+use kube::KubeSchema;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Check, Duration, Selector};
+
+/// How the contender takes over.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[serde(rename_all = "camelCase")]
+#[x_kube(
+    validation = Rule::new("self.progressDeadline.matches('[1-9]')")
+        .message("must be longer than zero").field_path(".progressDeadline"),
+    validation = Rule::new("self.trafficProvider == 'GatewayAPI' || self.steps.all(s, !has(s.header))")
+        .message("a step's header needs trafficProvider GatewayAPI").field_path(".trafficProvider"),
+)]
+pub struct Strategy {
+    /// The time between traffic leaving pods and their removal. "0s" is allowed.
+    #[serde(default = "default_drain")]
+    pub drain: Duration,
+    /// How long a pod may be merely slow, counted from the last progress, before it is unhealthy.
+    #[serde(default = "default_progress_deadline")]
+    pub progress_deadline: Duration,
+    /// What an unhealthy contender or a failed gate causes. Hold waits for a person; Abort returns to the incumbent.
+    #[serde(default)]
+    pub on_failure: OnFailure,
+    /// The share of the pods asked of a side that must be healthy, rounded up.
+    #[serde(default = "all")]
+    #[schemars(range(min = 1, max = 100))]
+    pub min_ready_percent: u32,
+    /// What moves traffic. Pods chooses which pods stand behind each Service. GatewayAPI also weights
+    /// the backends of the Release's HTTPRoutes and GRPCRoutes.
+    #[serde(default)]
+    pub traffic_provider: TrafficProvider,
+    /// True adds `<service>-preview` for each Service, which reaches only the contender.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub preview: bool,
+    /// The steps, in order: 1 to 32. The last gives the contender everything, in every cluster.
+    #[schemars(length(min = 1, max = 32))]
+    #[x_kube(
+        validation = Rule::new("self.all(a, self.exists_one(b, a.name == b.name))")
+            .message("duplicate step names: each step's name must be unique"),
+        validation = Rule::new("size(self) == 0 || (self[size(self) - 1].capacity.incumbent == 0 && self[size(self) - 1].traffic.incumbent == 0)")
+            .message("the last step must leave the incumbent no capacity and no traffic"),
+        validation = Rule::new("size(self) == 0 || self[size(self) - 1].capacity.contender == 100")
+            .message("the last step must give the contender a capacity of 100"),
+        validation = Rule::new("size(self) == 0 || !has(self[size(self) - 1].clusters)")
+            .message("the last step is for every cluster, so it cannot have clusters"),
+    )]
+    pub steps: Vec<Step>,
+}
+
+fn default_drain() -> Duration {
+    Duration::seconds(15)
+}
+
+fn default_progress_deadline() -> Duration {
+    Duration::seconds(600)
+}
+
+fn all() -> u32 {
+    100
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum OnFailure {
+    #[default]
+    Hold,
+    Abort,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum TrafficProvider {
+    #[default]
+    Pods,
+    #[serde(rename = "GatewayAPI")]
+    GatewayApi,
+}
+
+/// One state on the way from the incumbent to the contender.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[x_kube(
+    validation = Rule::new("self.traffic.incumbent == 0 || self.capacity.incumbent > 0")
+        .message("the incumbent has traffic but no capacity").field_path(".traffic.incumbent"),
+    validation = Rule::new("self.traffic.contender == 0 || self.capacity.contender > 0")
+        .message("the contender has traffic but no capacity").field_path(".traffic.contender"),
+    validation = Rule::new("self.traffic.incumbent > 0 || self.traffic.contender > 0")
+        .message("no traffic at all: one side needs a weight above 0").field_path(".traffic"),
+    validation = Rule::new("!has(self.header) || self.capacity.contender > 0")
+        .message("the contender has a header but no capacity").field_path(".header"),
+)]
+pub struct Step {
+    /// The step's name, for targetStep.
+    #[schemars(length(min = 1, max = 63))]
+    pub name: String,
+    /// The clusters that take this step. The others stay as the steps before left them. Default: all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clusters: Option<Selector>,
+    /// Each side's pods, in percent of its full size, rounded up.
+    pub capacity: Percents,
+    /// Each side's share of the traffic, as weights.
+    pub traffic: Weights,
+    /// Requests with this header go to the contender, whatever its weight.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub header: Option<Header>,
+    /// How long the contender must be healthy at this step before the rollout leaves it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub soak: Option<Duration>,
+    /// What must pass before the rollout leaves this step; at most 8.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8))]
+    #[x_kube(validation = Rule::new("self.all(a, self.exists_one(b, a.name == b.name))")
+        .message("each check's name must be unique in its step"))]
+    pub checks: Vec<Check>,
+}
+
+impl Step {
+    pub fn has_gate(&self) -> bool {
+        self.soak.is_some() || !self.checks.is_empty()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Header {
+    /// The header's name.
+    #[schemars(length(max = 256), pattern(r"^[A-Za-z0-9!#$%&'*+\-.^_`|~]+$"))]
+    pub name: String,
+    /// Its exact value.
+    #[schemars(length(max = 4096), pattern(r"^[!-~]+( [!-~]+)*$"))]
+    pub value: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Percents {
+    /// The incumbent's percent, 0 to 100.
+    #[schemars(range(max = 100))]
+    pub incumbent: u32,
+    /// The contender's percent, 0 to 100.
+    #[schemars(range(max = 100))]
+    pub contender: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Weights {
+    /// The incumbent's weight, 0 to 1000000.
+    #[schemars(range(max = 1_000_000))]
+    pub incumbent: u32,
+    /// The contender's weight, 0 to 1000000.
+    #[schemars(range(max = 1_000_000))]
+    pub contender: u32,
+}

@@ -1,0 +1,3 @@
+//! Runs the checks that need no member.
+
+pub mod prometheus;

@@ -1,0 +1,114 @@
+//! Asks Prometheus, and tells its answers apart.
+
+use std::time::Duration;
+
+use baton_api::{CheckResult, Query};
+use baton_core::model::{Measurement, Names, fill};
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http_body_util::{BodyExt, Limited};
+use kube::{Client, Config};
+use serde_json::Value;
+
+use crate::runtime::explain;
+
+const DEADLINE: Duration = Duration::from_secs(15);
+const MOST_BYTES: usize = 4 << 20;
+
+pub async fn measure(address: &str, token: Option<&str>, query: &Query, names: &Names) -> Measurement {
+    let began = jiff::Timestamp::now();
+    let answer = tokio::time::timeout(DEADLINE, ask(address, token, query, names)).await;
+    let (result, message) = match answer
+        .unwrap_or_else(|_| Err(format!("Prometheus has not answered in {} s", DEADLINE.as_secs())))
+    {
+        Ok(answer) => judge(&answer, query),
+        Err(why) => (CheckResult::Error, why),
+    };
+    Measurement::new(result, message, began)
+}
+
+async fn ask(address: &str, token: Option<&str>, query: &Query, names: &Names) -> Result<Value, String> {
+    let failed = |error: kube::Error| format!("Prometheus cannot be reached: {}", explain(&error));
+    let mut config = Config::new(
+        address.trim_end_matches('/').parse().map_err(|_| "the Cluster's Prometheus address is not a URL")?,
+    );
+    config.default_retry = false;
+    let form = form_urlencoded::Serializer::new(String::new())
+        .append_pair("query", &fill(&query.query, names)?)
+        .finish();
+    let mut request =
+        http::Request::post("/api/v1/query").header(CONTENT_TYPE, "application/x-www-form-urlencoded");
+    if let Some(token) = token {
+        request = request.header(AUTHORIZATION, format!("Bearer {}", token.trim()));
+    }
+    let request =
+        request.body(form.into_bytes().into()).map_err(|_| "the Prometheus token cannot go in a header")?;
+    let (head, body) =
+        Client::try_from(config).map_err(failed)?.send(request).await.map_err(failed)?.into_parts();
+    let body = Limited::new(body, MOST_BYTES).collect().await;
+    let body = body.map_err(|_| format!("the answer is cut off, or larger than {} MiB", MOST_BYTES >> 20))?;
+    let answer = serde_json::from_slice::<Value>(&body.to_bytes()).ok().filter(|it| it["status"].is_string());
+    answer.ok_or_else(|| format!("the answer, with status {}, is not one of Prometheus", head.status))
+}
+
+fn judge(answer: &Value, Query { min, max, .. }: &Query) -> (CheckResult, String) {
+    let data = &answer["data"];
+    let samples: Vec<&Value> = match data["resultType"].as_str().filter(|_| answer["status"] == "success") {
+        None => {
+            return (
+                CheckResult::Error,
+                format!("Prometheus says: {}", answer["error"].as_str().unwrap_or("nothing")),
+            );
+        }
+        Some("scalar") => vec![&data["result"][1]],
+        Some("vector") => {
+            data["result"].as_array().into_iter().flatten().map(|series| &series["value"][1]).collect()
+        }
+        Some(other) => return (CheckResult::Error, format!("the query gives a {other}, and not numbers")),
+    };
+    let verdict = |sample: &Value| match sample.as_str().and_then(|text| text.parse::<f64>().ok()) {
+        None => (CheckResult::Error, "a sample is not a number".into()),
+        Some(value) if value.is_nan() => (CheckResult::NaN, "the query gives NaN, as for 0 / 0".into()),
+        Some(value) => match (min.filter(|min| value < *min), max.filter(|max| value > *max)) {
+            (Some(min), _) => (CheckResult::Failed, format!("{value} is below {min}")),
+            (_, Some(max)) => (CheckResult::Failed, format!("{value} is above {max}")),
+            _ => (CheckResult::Passed, value.to_string()),
+        },
+    };
+    samples
+        .into_iter()
+        .map(verdict)
+        .min_by_key(|(result, _)| *result)
+        .unwrap_or((CheckResult::NoData, "the query gives no series".into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_numbers_within_the_limits_pass_and_the_rest_are_told_apart() {
+        let of = |kind: &str, result: Value| json!({"status": "success", "data": {"resultType": kind, "result": result}});
+        let vector =
+            |values: &[&str]| of("vector", values.iter().map(|it| json!({"value": [0, it]})).collect());
+        for (answer, expected) in [
+            (vector(&["0", "1", "1e-3"]), CheckResult::Passed),
+            (of("scalar", json!([0, "0.5"])), CheckResult::Passed),
+            (vector(&["0.5", "1.01"]), CheckResult::Failed),
+            (vector(&["-0.01"]), CheckResult::Failed),
+            (vector(&["NaN", "+Inf"]), CheckResult::Failed),
+            (vector(&["0.5", "NaN"]), CheckResult::NaN),
+            (vector(&[]), CheckResult::NoData),
+            (of("vector", json!([{"histogram": []}])), CheckResult::Error),
+            (of("matrix", json!([])), CheckResult::Error),
+            (json!({"status": "error", "error": "parse error"}), CheckResult::Error),
+        ] {
+            assert_eq!(
+                judge(&answer, &Query { query: String::new(), min: Some(0.0), max: Some(1.0) }).0,
+                expected,
+                "{answer}"
+            );
+        }
+    }
+}

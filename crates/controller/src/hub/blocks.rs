@@ -1,0 +1,52 @@
+//! RolloutBlocks, and which of them cover a namespace now.
+
+use baton_api::{RolloutBlock, RolloutBlockSpec, SYSTEM_NAMESPACE};
+use baton_core::plan::rollout::Block;
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use super::Hub;
+use crate::runtime::Fact;
+
+pub struct KnownBlock(RolloutBlockSpec);
+
+impl Fact for KnownBlock {
+    type Object = RolloutBlock;
+    /// Its namespace.
+    type Group = String;
+
+    fn read(block: &RolloutBlock, _: Option<&Self>) -> Option<(String, Self)> {
+        Some((
+            block.namespace().filter(|_| block.metadata.deletion_timestamp.is_none())?,
+            Self(block.spec.clone()),
+        ))
+    }
+}
+
+impl Hub {
+    /// Also gives the next time at which one starts or ends.
+    pub(super) fn blocks_over(&self, namespace: &str, now: Timestamp) -> (Vec<Block>, Option<Timestamp>) {
+        let (mut blocks, mut changes) = (Vec::new(), Vec::new());
+        for namespace in std::collections::BTreeSet::from([SYSTEM_NAMESPACE, namespace]) {
+            for block in self.seen.blocks.group(&namespace.to_owned()) {
+                let RolloutBlockSpec { message, start, end } = block.fact.0.clone();
+                let (start, end) = (start.map(|it| it.0), end.map(|it| it.0));
+                changes.extend(start.into_iter().chain(end).filter(|time| *time > now));
+                if start.is_none_or(|start| start <= now) && end.is_none_or(|end| now < end) {
+                    blocks.push(Block { id: format!("{namespace}/{}", block.name), message, end });
+                }
+            }
+        }
+        (blocks, changes.into_iter().min())
+    }
+
+    pub(super) fn blocks_changed(&self, namespace: &String) {
+        let covered = self
+            .seen
+            .releases
+            .groups()
+            .into_iter()
+            .filter(|key| namespace == SYSTEM_NAMESPACE || key.namespace == *namespace);
+        covered.for_each(|key| self.applications.add(&key));
+    }
+}

@@ -1,0 +1,204 @@
+//! Bundles as Secrets in baton-system. They outlast a Release that is deleted while it serves.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use baton_api::{SYSTEM_NAMESPACE, keys};
+use baton_core::bundle::Bundle;
+use baton_core::model::{AppKey, digest, label, stored};
+use baton_core::plan::rollout::Application;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::Api;
+use kube::api::{ObjectMeta, PostParams};
+use parking_lot::Mutex;
+
+use super::Hub;
+use crate::runtime::{Fact, deadline, if_same, is_outdated};
+
+const KEY: &str = "bundle";
+/// In a restore, Secrets can come back long before the Releases that name them.
+const KEPT_UNUSED: Duration = Duration::from_secs(3600);
+/// Both sides of more rollouts than move at once. An expanded bundle is tens of times larger.
+const MOST_EXPANDED: usize = 256;
+
+pub fn prefix(application: &AppKey) -> String {
+    format!("bundle-{}-{}-", application.name, &digest(application.to_string())[..16])
+}
+
+/// Named after the Release and not its content, which could then be guessed from the name.
+pub fn bundle_name(application: &AppKey, release_uid: &str) -> String {
+    format!("{}{}", prefix(application), &digest(release_uid)[..16])
+}
+
+pub struct StoredBundle {
+    compressed: Vec<u8>,
+    /// Kept only while the bundle is in use. The inner `None` is for one that is damaged.
+    expanded: Mutex<Option<Option<Arc<Bundle>>>>,
+}
+
+/// The bundles that were last expanded, oldest first.
+#[derive(Default)]
+pub struct Expanded(Mutex<VecDeque<Weak<StoredBundle>>>);
+
+impl Expanded {
+    /// `None` for a damaged bundle, of which `damaged` hears when it is first found so.
+    fn get(&self, stored: &Arc<StoredBundle>, damaged: impl FnOnce(&stored::Error)) -> Option<Arc<Bundle>> {
+        let mut expanded = stored.expanded.lock();
+        if let Some(known) = &*expanded {
+            return known.clone();
+        }
+        let bundle = Bundle::expand(&stored.compressed).inspect_err(damaged).ok().map(Arc::new);
+        *expanded = Some(bundle.clone());
+        drop(expanded);
+        let mut recent = self.0.lock();
+        recent.extend(bundle.is_some().then(|| Arc::downgrade(stored)));
+        if recent.len() > MOST_EXPANDED
+            && let Some(oldest) = recent.pop_front().and_then(|it| it.upgrade())
+        {
+            oldest.expanded.lock().take();
+        }
+        bundle
+    }
+}
+
+impl Fact for StoredBundle {
+    type Object = Secret;
+    type Group = AppKey;
+
+    fn read(secret: &Secret, _: Option<&Self>) -> Option<(AppKey, Self)> {
+        let application = AppKey {
+            namespace: label(&secret.metadata, keys::NAMESPACE)?.to_owned(),
+            name: label(&secret.metadata, keys::APPLICATION)?.to_owned(),
+        };
+        let compressed = secret.data.as_ref().and_then(|data| data.get(KEY)).map(|bytes| bytes.0.clone());
+        Some((application, Self { compressed: compressed.unwrap_or_default(), expanded: Mutex::default() }))
+    }
+}
+
+impl Hub {
+    pub(super) fn secrets(&self) -> Api<Secret> {
+        Api::namespaced(self.client.clone(), SYSTEM_NAMESPACE)
+    }
+
+    /// A record is an annotation that a namespace's users can write, so a name in it proves
+    /// nothing about whose bundle it is.
+    pub(super) fn stored_bundle(&self, application: &AppKey, name: &str) -> Option<Arc<Bundle>> {
+        let stored = self.seen.bundles.get(Some(SYSTEM_NAMESPACE), name)?;
+        let damaged = |error: &stored::Error| tracing::warn!("{application}: Secret {name}: {error}");
+        let bundle = self.expanded.get(&stored.fact, damaged)?;
+        (bundle.namespace == application.namespace && bundle.application == application.name)
+            .then_some(bundle)
+    }
+
+    /// Lets go of the expanded form of every bundle that the next round will not need.
+    pub(super) fn fold_bundles(&self, key: &AppKey, application: &Application, wanted: &BTreeSet<&str>) {
+        let ledgers = application.members.values().filter_map(|member| member.ledger());
+        let installed = ledgers.flat_map(|ledger| &ledger.releases).map(|release| release.bundle.as_str());
+        let newcomers = application.releases.iter().filter(|it| it.record().is_none());
+        let newest = application.releases.last().and_then(|it| Some(it.record()?.release.bundle.as_str()));
+        let needed: BTreeSet<_> =
+            installed.chain(newcomers.filter_map(|it| it.bundle.as_deref().ok())).chain(newest).collect();
+        for stored in self.seen.bundles.group(key) {
+            if !wanted.contains(stored.name.as_str()) && !needed.contains(stored.name.as_str()) {
+                stored.fact.expanded.lock().take();
+            }
+        }
+    }
+
+    pub(super) async fn store(&self, key: &AppKey, name: &str, compressed: Vec<u8>) -> kube::Result<()> {
+        let labels = [(keys::NAMESPACE, &key.namespace), (keys::APPLICATION, &key.name)];
+        let secret = Secret {
+            metadata: ObjectMeta {
+                name: Some(name.to_owned()),
+                labels: Some(labels.map(|(key, value)| (key.to_owned(), value.clone())).into()),
+                ..ObjectMeta::default()
+            },
+            type_: Some("baton.dev/bundle".to_owned()),
+            immutable: Some(true),
+            data: Some([(KEY.to_owned(), ByteString(compressed))].into()),
+            ..Secret::default()
+        };
+        let create = async || deadline(self.secrets().create(&PostParams::default(), &secret)).await;
+        let secret = match create().await {
+            Err(error) if is_outdated(&error) => match deadline(self.secrets().get(name)).await? {
+                found if found.data == secret.data && found.metadata.labels == secret.metadata.labels => {
+                    found
+                }
+                found => {
+                    let uid = found.metadata.uid.unwrap_or_default();
+                    deadline(self.secrets().delete_opt(name, &if_same(&uid))).await?;
+                    create().await?
+                }
+            },
+            created => created?,
+        };
+        self.seen.bundles.absorb(&secret);
+        Ok(())
+    }
+
+    /// Deletes the bundles that nothing names, and says when the next is due. `released` are those
+    /// of Releases just let go, which need no grace.
+    pub(super) async fn sweep_bundles(
+        &self,
+        key: &AppKey,
+        application: &Application,
+        released: &BTreeSet<String>,
+        unused_since: &mut BTreeMap<String, Instant>,
+    ) -> kube::Result<Option<Duration>> {
+        let records = application.releases.iter().filter_map(|release| release.record());
+        let ledgers = application.members.values().filter_map(|member| member.ledger());
+        let used: BTreeSet<&str> = records
+            .flat_map(|record| record.bundles())
+            .chain(application.releases.iter().filter_map(|release| release.bundle.as_deref().ok()))
+            .chain(ledgers.flat_map(|ledger| &ledger.releases).map(|release| release.bundle.as_str()))
+            .collect();
+        // An unseen ledger, or an unreadable record, may name any bundle.
+        let all_known = application.members.values().all(|member| member.is_reachable())
+            && application.releases.iter().all(|release| release.record.is_ok());
+        let before = std::mem::take(unused_since);
+        for bundle in
+            self.seen.bundles.group(key).iter().filter(|bundle| !used.contains(bundle.name.as_str()))
+        {
+            let since = before.get(&bundle.name).copied().unwrap_or_else(Instant::now);
+            if released.contains(&bundle.name) || all_known && since.elapsed() >= KEPT_UNUSED {
+                deadline(self.secrets().delete_opt(&bundle.name, &if_same(&bundle.uid))).await?;
+                self.seen.bundles.forget(Some(SYSTEM_NAMESPACE), bundle);
+            } else if all_known {
+                unused_since.insert(bundle.name.clone(), since);
+            }
+        }
+        Ok(unused_since.values().map(|since| KEPT_UNUSED.saturating_sub(since.elapsed())).min())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stored(compressed: Vec<u8>) -> Arc<StoredBundle> {
+        Arc::new(StoredBundle { compressed, expanded: Mutex::default() })
+    }
+
+    #[test]
+    fn only_the_latest_bundles_stay_expanded_and_an_older_one_still_opens() {
+        let bundle = |index: usize| Bundle { application: index.to_string(), ..Bundle::default() };
+        let all: Vec<_> = (0..MOST_EXPANDED + 10).map(|it| stored(bundle(it).compress().unwrap())).collect();
+        let expanded = Expanded::default();
+        for (index, it) in all.iter().enumerate().chain([(0, &all[0])]) {
+            assert_eq!(expanded.get(it, |error| panic!("{error}")).as_deref(), Some(&bundle(index)));
+        }
+        let folded: Vec<_> = (0..all.len()).filter(|index| all[*index].expanded.lock().is_none()).collect();
+        assert_eq!(folded, Vec::from_iter(1..=10));
+    }
+
+    #[test]
+    fn a_damaged_bundle_is_told_of_once() {
+        let (expanded, damaged, mut told) = (Expanded::default(), stored(vec![0]), 0);
+        for _ in 0..2 {
+            assert_eq!(expanded.get(&damaged, |_| told += 1), None);
+        }
+        assert_eq!(told, 1);
+    }
+}

@@ -1,0 +1,57 @@
+//! Which applications are looked at first, so that a mass change delays no person's command.
+
+use baton_core::model::AppKey;
+use baton_core::plan::history::Commands;
+use baton_core::plan::rollout::State;
+
+use super::Hub;
+use super::releases::KnownRelease;
+use crate::runtime::Priority;
+
+/// Forced, aborted or sent back, and not there yet.
+fn is_urgent(release: &KnownRelease) -> bool {
+    let it = &release.candidate;
+    match it.record() {
+        None => it.annotations.force.is_some(),
+        Some(record) if record.retired => false,
+        Some(record) => match record.state {
+            State::Rolling => {
+                it.annotations.force.is_some() || it.aborted || it.deleting || it.target_step < record.step
+            }
+            State::Completed => it.aborted,
+            State::Aborting => true,
+            State::Aborted => false,
+        },
+    }
+}
+
+/// Under way, or a person's own work that waits for an answer.
+fn is_active(release: &KnownRelease) -> bool {
+    let it = &release.candidate;
+    let is_answered = release.status.as_ref().is_some_and(|status| {
+        status.observed_generation == Some(it.generation)
+            && Commands::observed(status).as_ref() == Some(&release.commands)
+    });
+    match it.record() {
+        None => release.stamp.is_none(),
+        Some(record) => !record.retired && (record.state == State::Rolling || it.shows_slot || !is_answered),
+    }
+}
+
+impl Hub {
+    /// For when one of an application's Releases, or its Application, has changed.
+    pub(super) fn wake_in_turn(&self, key: &AppKey) {
+        let releases = self.seen.releases.facts(key);
+        let is_edited = || self.seen.applications.facts(key).iter().any(|it| it.has_new_template());
+        let priority = if releases.iter().any(|it| is_urgent(it)) {
+            Priority::Urgent
+        } else if releases.iter().any(|it| is_active(it)) || is_edited() {
+            Priority::Active
+        } else {
+            Priority::Routine
+        };
+        self.targets.queue.set_priority(key, priority);
+        self.applications.set_priority(key, priority);
+        self.applications.add(key);
+    }
+}

@@ -1,0 +1,115 @@
+//! An Application, and the stamp on a Release, as the controller keeps them.
+
+use std::sync::Arc;
+
+use baton_api::{Application, ApplicationSpec, ApplicationStatus, Template, keys};
+use baton_core::bundle::{Invalid, ParsedRelease};
+use baton_core::model::{AppKey, annotation, digest, stored};
+use baton_core::plan::stamp::Stamp;
+use kube::ResourceExt;
+use kube::api::ObjectMeta;
+use serde_json::json;
+
+use crate::runtime::Fact;
+
+const FOR_RELEASES: [&str; 7] = [
+    keys::FORCE,
+    keys::SKIP_GATES,
+    keys::OVERRIDE_BLOCK,
+    keys::SKIP_CLUSTERS,
+    keys::SCALE,
+    keys::SUSPEND,
+    keys::UNINSTALL,
+];
+
+pub struct KnownApplication {
+    pub(super) generation: i64,
+    /// Without its template's manifests and values.
+    pub(super) spec: ApplicationSpec,
+    /// The whole template as JSON, a tenth of its size as values. It is read only to make a Release.
+    template_text: Arc<str>,
+    pub(super) has_secrets: bool,
+    pub(super) status: Option<ApplicationStatus>,
+    /// A digest of the template.
+    pub(super) template: String,
+    pub(super) parsed: Arc<Result<ParsedRelease, Invalid>>,
+    pub(super) annotated: Option<Stamp>,
+    /// The later of the annotation and its copy in the status. An error is a later Baton's format.
+    pub(super) stamp: Result<Option<Stamp>, stored::Error>,
+    /// Its annotations that have an effect only on a Release.
+    pub(super) misplaced: Vec<&'static str>,
+}
+
+impl Fact for KnownApplication {
+    type Object = Application;
+    type Group = AppKey;
+
+    fn read(application: &Application, previous: Option<&Self>) -> Option<(AppKey, Self)> {
+        let Application { metadata, mut spec, status } = application.clone();
+        let key = AppKey { namespace: application.namespace()?, name: application.name_any() };
+        let generation = metadata.generation.filter(|_| metadata.deletion_timestamp.is_none())?;
+        let (manifests, config) = (&spec.template.manifests, &spec.template.config);
+        let (template_text, template, parsed) = match previous.filter(|same| same.generation == generation) {
+            Some(same) => (same.template_text.clone(), same.template.clone(), same.parsed.clone()),
+            None => {
+                let text = json!(spec.template).to_string();
+                let parsed = ParsedRelease::read(&key.namespace, &key.name, manifests, config);
+                (text.as_str().into(), digest(text), Arc::new(parsed.map(ParsedRelease::for_fingerprint)))
+            }
+        };
+        let has_secrets = spec.template.values.is_some() || manifests.iter().any(|it| it["kind"] == "Secret");
+        (spec.template.manifests, spec.template.values) = (Vec::new(), None);
+        let read = |text: Option<&str>| match text.map(stored::read::<Stamp>) {
+            Some(Err(later @ stored::Error::OtherVersion(_))) => Err(later),
+            read => Ok(read.and_then(Result::ok).filter(|stamp| stamp.subject == key.to_string())),
+        };
+        let annotated = read(annotation(&metadata, keys::STAMP));
+        let mirrored = read(status.as_ref().and_then(|status| status.stamp.as_deref()));
+        let stamp = annotated.clone().and_then(|annotated| {
+            Ok(mirrored?.into_iter().chain(annotated).max_by_key(|stamp| stamp.revision))
+        });
+        let misplaced = FOR_RELEASES.into_iter().filter(|it| annotation(&metadata, it).is_some()).collect();
+        let annotated = annotated.ok().flatten();
+        Some((
+            key,
+            Self {
+                generation,
+                spec,
+                template_text,
+                has_secrets,
+                status,
+                template,
+                parsed,
+                annotated,
+                stamp,
+                misplaced,
+            },
+        ))
+    }
+}
+
+impl KnownApplication {
+    /// Whether its template has been edited since its last Release.
+    pub fn has_new_template(&self) -> bool {
+        matches!(&self.stamp, Ok(Some(last)) if last.inputs.template != self.template)
+    }
+
+    pub(super) fn whole_template(&self) -> kube::Result<Template> {
+        serde_json::from_str(&self.template_text).map_err(kube::Error::SerdeError)
+    }
+}
+
+#[derive(Clone)]
+pub struct ReleaseStamp {
+    pub(super) stamp: Stamp,
+    /// The UID of its controlling owner. A restore may have dropped it.
+    pub(super) owner: Option<String>,
+}
+
+impl ReleaseStamp {
+    pub fn on(metadata: &ObjectMeta) -> Option<Self> {
+        let owner = metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
+        let stamp = stored::read(annotation(metadata, keys::STAMP)?).ok()?;
+        Some(Self { stamp, owner: owner.map(|owner| owner.uid.clone()) })
+    }
+}

@@ -1,0 +1,267 @@
+//! Applications: each makes its Releases, prunes them, and mirrors the newest.
+
+mod known;
+mod mirror;
+
+use std::time::Duration;
+
+use baton_api as api;
+use baton_api::{Phase, Release, keys};
+use baton_core::bundle::{BundleError, ParsedRelease};
+use baton_core::model::{AppKey, Clock, stored};
+use baton_core::plan::rollout::{Application, Summary, list};
+use baton_core::plan::stamp;
+use baton_core::plan::stamp::{Inputs, Settling, Stamp};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::api::{Patch, PostParams};
+use kube::{Api, Resource};
+use serde_json::json;
+
+pub use self::known::{KnownApplication, ReleaseStamp};
+use super::Hub;
+use super::releases::Known;
+use super::sources::Freshness;
+use crate::runtime::{
+    AFTER_A_STALE_VIEW, Item, deadline, explain, explain_redacted, if_same, is_outdated, patch_params,
+};
+
+/// How an Application's part of a round went.
+#[derive(Default)]
+pub struct Stamping {
+    /// Why a change has no Release.
+    unshipped: Option<Summary>,
+    /// What does not keep the newest Release from being current.
+    remark: Option<String>,
+    pub again: Option<Duration>,
+    /// The generation that this is about.
+    generation: i64,
+}
+
+impl Stamping {
+    /// Whether a Release is about to be made that replaces any that is queued.
+    pub fn is_settling(&self) -> bool {
+        self.again.is_some() && self.unshipped.as_ref().is_some_and(|it| it.phase == Phase::Pending)
+    }
+
+    fn unshipped(phase: Phase, message: String, again: Option<Duration>) -> Self {
+        Self { unshipped: Some(Summary::new(phase, message)), again, ..Self::default() }
+    }
+}
+
+fn release_name(key: &AppKey, revision: u32) -> String {
+    format!("{}-{revision}", key.name)
+}
+
+fn was_recalled(own: &[(Stamp, Known)], last: &Stamp) -> bool {
+    own.iter().any(|(stamp, it)| {
+        stamp.revision == last.revision && stamp.distrusted && it.fact.candidate.record().is_none()
+    })
+}
+
+impl Hub {
+    fn application_of(&self, key: &AppKey) -> Option<std::sync::Arc<Item<KnownApplication>>> {
+        self.seen.applications.get(Some(&key.namespace), &key.name).filter(|_| !self.is_ending(key))
+    }
+
+    fn application_api(&self, key: &AppKey) -> Api<api::Application> {
+        Api::namespaced(self.client.clone(), &key.namespace)
+    }
+
+    /// The Releases that the Application made, oldest first.
+    fn own_releases(&self, key: &AppKey, application: &Item<KnownApplication>) -> Vec<(Stamp, Known)> {
+        let own = self.releases_of(key).into_iter().filter_map(|release| {
+            let ReleaseStamp { stamp, owner } = release.fact.stamp.clone()?;
+            let is_own = stamp.subject == key.to_string()
+                && release.name == release_name(key, stamp.revision)
+                && owner.is_none_or(|owner| owner == application.uid);
+            is_own.then_some((stamp, release))
+        });
+        let mut own: Vec<_> = own.collect();
+        own.sort_by_key(|(stamp, _)| stamp.revision);
+        own
+    }
+
+    /// Never fails, as nothing here may hold up a rollout or an abort.
+    pub(super) async fn stamp(&self, key: &AppKey, settling: &mut Settling) -> Stamping {
+        let Some(application) = self.application_of(key) else { return Stamping::default() };
+        let stamping = self.try_to_stamp(key, &application, settling).await.unwrap_or_else(|error| {
+            if is_outdated(&error) {
+                return Stamping { again: Some(AFTER_A_STALE_VIEW), ..Stamping::default() };
+            }
+            // What refuses a Release can quote the Secrets in its manifests.
+            let why = if application.fact.has_secrets { explain_redacted(&error) } else { explain(&error) };
+            let message = format!("Baton cannot make or record a Release: {why}.");
+            Stamping::unshipped(Phase::Blocked, message, Some(super::AFTER_A_FAILURE))
+        });
+        Stamping { generation: application.fact.generation, ..stamping }
+    }
+
+    async fn try_to_stamp(
+        &self,
+        key: &AppKey,
+        application: &Item<KnownApplication>,
+        settling: &mut Settling,
+    ) -> kube::Result<Stamping> {
+        let known = &application.fact;
+        self.recall(key, application).await?;
+        let last = match &known.stamp {
+            Ok(stored) => self.last_stamp(key, application, stored.clone()),
+            Err(error) => {
+                let message =
+                    format!("{} cannot be read, as {error}. Run the later Baton that wrote it.", keys::STAMP);
+                return Ok(Stamping::unshipped(Phase::Blocked, message, None));
+            }
+        };
+        if let Some(last) = last.as_ref().filter(|last| known.annotated.as_ref() != Some(last)) {
+            let version = application.version.to_string();
+            let metadata =
+                json!({"resourceVersion": version, "annotations": {keys::STAMP: stored::write(last)}});
+            let patch = Patch::Merge(json!({"metadata": metadata}));
+            let written =
+                deadline(self.application_api(key).patch(&key.name, &patch_params(), &patch)).await?;
+            self.seen.applications.absorb(&written);
+        }
+
+        let clock = Clock::at(Timestamp::now());
+        let inputs = self.inputs(key, known, last.as_ref()).await;
+        let changed = inputs.as_ref().ok().filter(|it| {
+            last.as_ref().is_none_or(|last| last.inputs != **it || last.owner != application.uid)
+        });
+        if settling.is_due(changed, known.spec.settle.0, &clock)
+            && let Some(inputs) = changed.cloned()
+        {
+            let is_taken =
+                |it| self.seen.releases.get(Some(&key.namespace), &release_name(key, it)).is_some();
+            let release = release_of(
+                key,
+                application,
+                &Stamp::next(last.as_ref(), &key.to_string(), &application.uid, inputs, is_taken),
+            )?;
+            let created = deadline(self.release_api(key).create(&PostParams::default(), &release)).await?;
+            self.seen.releases.absorb(&created);
+            *settling = Settling::default();
+            return Ok(Stamping { again: Some(Duration::ZERO), ..Stamping::default() });
+        }
+        let (phase, message, again) = match &inputs {
+            Ok(_) if changed.is_none() => return Ok(Stamping::default()),
+            Ok(_) => (Phase::Pending, "A change is settling.".to_owned(), clock.time_to_next_change()),
+            Err(BundleError::MissingConfig(what)) => {
+                (Phase::Pending, format!("Waiting for config: {}.", list(what, "; ")), None)
+            }
+            Err(BundleError::Failing(why)) => (Phase::Blocked, why.clone(), Some(super::AFTER_A_FAILURE)),
+            Err(why) => (Phase::Invalid, format!("No Release can be made: {why}."), None),
+        };
+        Ok(match inputs.is_err() && last.is_some_and(|last| last.inputs.template == known.template) {
+            true => Stamping { remark: Some(message), again, ..Stamping::default() },
+            false => Stamping::unshipped(phase, message, again),
+        })
+    }
+
+    /// A Release that was queued before its template was aborted must wait like one made afterwards.
+    async fn recall(&self, key: &AppKey, application: &Item<KnownApplication>) -> kube::Result<()> {
+        let own = self.own_releases(key, application);
+        let unstarted =
+            |(stamp, it): &&(Stamp, Known)| !stamp.distrusted && it.fact.candidate.record().is_none();
+        let Some((stamp, release)) = own.last().filter(unstarted) else { return Ok(()) };
+        let started = own.iter().rev().find_map(|(stamp, it)| {
+            Some((stamp, &it.fact.candidate, it.fact.candidate.record().filter(|it| !it.retired)?))
+        });
+        if started.is_some_and(|(old, it, record)| {
+            old.inputs.template == stamp.inputs.template && (it.aborted || record.is_undoing())
+        }) {
+            let stamp = Stamp { distrusted: true, ..stamp.clone() };
+            let aborted = stamp.must_not_start(release.fact.candidate.strategy.steps.len()).then_some(true);
+            let metadata = json!({"resourceVersion": release.version.to_string(), "annotations": {keys::STAMP: stored::write(&stamp)}});
+            let patch =
+                Patch::Merge(json!({"metadata": metadata, "spec": {"targetStep": null, "aborted": aborted}}));
+            self.seen.releases.absorb(
+                &deadline(self.release_api(key).patch(&release.name, &patch_params(), &patch)).await?,
+            );
+        }
+        Ok(())
+    }
+
+    /// A Release is created before the Application is told of it, so it may have the later stamp.
+    fn last_stamp(
+        &self,
+        key: &AppKey,
+        application: &Item<KnownApplication>,
+        stored: Option<Stamp>,
+    ) -> Option<Stamp> {
+        let own = self.own_releases(key, application);
+        let newest = own.iter().rfind(|(_, release)| !release.fact.candidate.deleting).map(|it| it.0.clone());
+        let last = newest.into_iter().chain(stored).max_by_key(|stamp| stamp.revision)?;
+        let last = Stamp { distrusted: last.distrusted || was_recalled(&own, &last), ..last };
+        let Some((_, release)) = own.iter().find(|(stamp, _)| stamp.revision == last.revision) else {
+            return Some(last);
+        };
+        let last = Stamp { owner: application.uid.clone(), ..last };
+        let bundle = release.fact.bundle_name().and_then(|name| self.stored_bundle(key, name));
+        Some(
+            last.with_chart_of(bundle.as_deref()).refreshed(
+                &release.fact.candidate,
+                bundle.as_ref().map(|bundle| bundle.fingerprint.as_str()),
+            ),
+        )
+    }
+
+    async fn inputs(
+        &self,
+        key: &AppKey,
+        known: &KnownApplication,
+        last: Option<&Stamp>,
+    ) -> Result<Inputs, BundleError> {
+        let template = known.template.clone();
+        let of_chart = known.spec.template.chart.as_ref().map(|_| {
+            let live_by_use = last.map(|last| last.live_by_use.clone()).unwrap_or_default();
+            ParsedRelease::of_config(&key.namespace, &known.spec.template.config, &live_by_use)
+        });
+        // The Release says what is wrong with the template.
+        let Some(parsed) = of_chart.as_ref().or((*known.parsed).as_ref().ok()) else {
+            return Ok(Inputs { template, config: String::new() });
+        };
+        let sources = self.read_sources(key, parsed.sources().cloned().collect(), Freshness::AsWatched).await;
+        let digest_key = self.key().await.map_err(BundleError::Failing)?;
+        Ok(Inputs {
+            template,
+            config: parsed.fingerprint(&sources.map_err(BundleError::Failing)?, digest_key)?,
+        })
+    }
+
+    pub(super) async fn prune(&self, key: &AppKey, rollout: &Application) -> kube::Result<()> {
+        let Some(application) = self.application_of(key) else { return Ok(()) };
+        let own = self.own_releases(key, &application);
+        // As this round judged them: a Release that it has not seen is left for the next.
+        let judged = own.iter().filter_map(|(_, own)| rollout.releases.iter().find(|it| it.name == own.name));
+        let judged: Vec<_> = judged.map(AsRef::as_ref).collect();
+        for old in stamp::to_prune(rollout, &judged, application.fact.spec.revision_history_limit as usize) {
+            for (_, release) in own.iter().filter(|(_, release)| release.name == old.name) {
+                deadline(self.release_api(key).delete_opt(&release.name, &if_same(&release.uid))).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// It has none of the Application's labels or annotations.
+fn release_of(key: &AppKey, application: &Item<KnownApplication>, stamp: &Stamp) -> kube::Result<Release> {
+    let mut spec = application.fact.whole_template()?.into_release(&key.name);
+    spec.target_step.take_if(|_| stamp.distrusted);
+    // Where the first step is the last, this is the only way to wait for a command.
+    spec.aborted = stamp.must_not_start(spec.strategy.steps.len()).then_some(true);
+    if let (Some(chart), Some(version)) = (&mut spec.chart, &stamp.chart_version) {
+        chart.version = Some(version.clone());
+    }
+    let mut release = Release::new(&release_name(key, stamp.revision), spec);
+    release.metadata.annotations = Some([(keys::STAMP.to_owned(), stored::write(stamp))].into());
+    release.metadata.owner_references = Some(vec![OwnerReference {
+        api_version: api::Application::api_version(&()).into(),
+        kind: api::Application::kind(&()).into(),
+        name: key.name.clone(),
+        uid: application.uid.clone(),
+        controller: Some(true),
+        block_owner_deletion: None,
+    }]);
+    Ok(release)
+}

@@ -1,0 +1,234 @@
+//! The three targets of an application's lead. They show its intents, and what the members
+//! report. Baton never reads a decision back from them, so they are written beside the rollout, and
+//! changes that follow one another quickly share a write.
+
+mod kinds;
+
+use std::collections::HashMap;
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::Duration;
+
+use baton_api::{CapacityTarget, ClusterFound, InstallationTarget, TargetStatus, TrafficTarget, keys};
+use baton_core::model::{AppKey, Report};
+use baton_core::plan::rollout::{Application, Connectivity, Goal};
+use k8s_openapi::NamespaceResourceScope;
+use kube::api::Patch;
+use kube::core::object::{HasSpec, HasStatus};
+use kube::{Api, Resource};
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::status::COUNTS_EVERY;
+use super::{Hub, status};
+use crate::runtime::{
+    AFTER_A_STALE_VIEW, Cache, Fact, Queue, apply_params, deadline, explain, if_same, is_outdated,
+};
+
+const CLUSTERS_IN_SUMMARY: usize = 3;
+/// How long a rollout must stand still before its targets say so. A script that advances is quicker.
+const AT_REST: Duration = Duration::from_millis(200);
+
+pub trait Target:
+    Resource<DynamicType = (), Scope = NamespaceResourceScope>
+    + HasSpec<Spec: Clone + PartialEq + Serialize + Send + Sync>
+    + HasStatus<Status = TargetStatus<Self::Found>>
+    + DeserializeOwned
+    + Clone
+    + Debug
+    + Send
+    + Sync
+    + 'static
+{
+    type Found: Clone + PartialEq + Serialize + Send + Sync;
+
+    fn wanted(goal: &Goal) -> Self::Spec;
+    fn is_achieved(report: &Report) -> bool;
+    fn found(report: &Report) -> Vec<Self::Found>;
+    fn in_words(found: &Self::Found) -> String;
+}
+
+pub struct Held<K: Target>(Content<K>);
+
+struct Content<K: Target> {
+    spec: K::Spec,
+    status: Option<TargetStatus<K::Found>>,
+}
+
+impl<K: Target> Fact for Held<K> {
+    type Object = K;
+    type Group = AppKey;
+
+    fn read(target: &K, _: Option<&Self>) -> Option<(AppKey, Self)> {
+        let content = Content { spec: target.spec().clone(), status: target.status().cloned() };
+        Some((AppKey::labelled_on(target.meta())?, Self(content)))
+    }
+}
+
+/// How far the hub's targets are behind.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Lag {
+    None,
+    Counts,
+    News,
+}
+
+/// One target as it should be, with its name. `None` where the application is to have none.
+struct Wanted<K: Target>(Option<(String, Content<K>)>);
+
+type All = (Wanted<InstallationTarget>, Wanted<CapacityTarget>, Wanted<TrafficTarget>);
+
+struct Unwritten {
+    targets: Arc<All>,
+    since: Instant,
+    /// When the rollout came to rest, if that is news.
+    resting_since: Option<Instant>,
+}
+
+impl Unwritten {
+    fn due(&self) -> Instant {
+        let at_the_latest = self.since + COUNTS_EVERY;
+        self.resting_since.map_or(at_the_latest, |since| at_the_latest.min(since + AT_REST))
+    }
+}
+
+#[derive(Default)]
+pub struct Backlog {
+    pub queue: Queue<AppKey>,
+    unwritten: Mutex<HashMap<AppKey, Unwritten>>,
+}
+
+impl<K: Target> Wanted<K> {
+    fn of(goal: Option<&Goal>, application: &Application) -> Self {
+        Self(goal.map(|goal| {
+            (goal.release.clone(), Content { spec: K::wanted(goal), status: found::<K>(goal, application) })
+        }))
+    }
+
+    fn lag(&self, cache: &Cache<Held<K>>, key: &AppKey) -> Lag {
+        match (&self.0, &cache.group(key)[..]) {
+            (None, []) => Lag::None,
+            (Some((name, wanted)), [held]) if held.name == *name && held.fact.0.spec == wanted.spec => {
+                match (&held.fact.0.status, &wanted.status) {
+                    (before, after) if after.is_none() || before == after => Lag::None,
+                    (Some(it), Some(after)) if it.epoch == after.epoch && !it.achieved && !after.achieved => {
+                        Lag::Counts
+                    }
+                    _ => Lag::News,
+                }
+            }
+            _ => Lag::News,
+        }
+    }
+
+    async fn write(&self, hub: &Hub, cache: &Cache<Held<K>>, key: &AppKey) -> kube::Result<()> {
+        let api = Api::<K>::namespaced(hub.client.clone(), &key.namespace);
+        let name = self.0.as_ref().map(|(name, _)| name);
+        for old in cache.group(key).iter().filter(|held| Some(&held.name) != name) {
+            deadline(api.delete_opt(&old.name, &if_same(&old.uid))).await?;
+            cache.forget(Some(&key.namespace), old);
+        }
+        let Some((name, wanted)) = &self.0 else { return Ok(()) };
+        if cache.group(key).first().is_none_or(|held| held.fact.0.spec != wanted.spec) {
+            let patch = Patch::Apply(json!({
+                "apiVersion": K::api_version(&()),
+                "kind": K::kind(&()),
+                "metadata": {"name": name, "labels": {keys::APPLICATION: key.name}},
+                "spec": wanted.spec,
+            }));
+            cache.absorb(&deadline(api.patch(name, &apply_params(), &patch)).await?);
+        }
+        match (cache.get(Some(&key.namespace), name), &wanted.status) {
+            (Some(held), Some(after)) if held.fact.0.status.as_ref() != Some(after) => {
+                status::write(&api, cache, &held, held.fact.0.status.as_ref(), after).await
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Hub {
+    /// Has the targets brought up to date soon.
+    pub(super) fn show_in_targets(
+        &self,
+        key: &AppKey,
+        goal: Option<&Goal>,
+        application: &Application,
+        is_moving: bool,
+    ) {
+        let all: All =
+            (Wanted::of(goal, application), Wanted::of(goal, application), Wanted::of(goal, application));
+        let seen = &self.seen;
+        let lag = all
+            .0
+            .lag(&seen.installation, key)
+            .max(all.1.lag(&seen.capacity, key))
+            .max(all.2.lag(&seen.traffic, key));
+        let (mut unwritten, now) = (self.targets.unwritten.lock(), Instant::now());
+        let earlier = unwritten.remove(key);
+        if lag != Lag::None {
+            let (since, resting_since) = earlier.map_or((now, None), |it| (it.since, it.resting_since));
+            let resting_since = (lag == Lag::News && !is_moving).then(|| resting_since.unwrap_or(now));
+            let entry = Unwritten { targets: Arc::new(all), since, resting_since };
+            self.targets.queue.add_at(key, entry.due());
+            unwritten.insert(key.clone(), entry);
+        }
+    }
+
+    pub(super) async fn write_targets(self: Arc<Self>, key: AppKey) -> anyhow::Result<Option<Duration>> {
+        let all = match self.targets.unwritten.lock().get(&key) {
+            None => return Ok(None),
+            Some(it) if it.due() > Instant::now() => return Ok(Some(it.due() - Instant::now())),
+            Some(it) => it.targets.clone(),
+        };
+        let (installation, capacity, traffic) = tokio::join!(
+            all.0.write(&self, &self.seen.installation, &key),
+            all.1.write(&self, &self.seen.capacity, &key),
+            all.2.write(&self, &self.seen.traffic, &key),
+        );
+        match installation.and(capacity).and(traffic) {
+            Err(error) if is_outdated(&error) => return Ok(Some(AFTER_A_STALE_VIEW)),
+            Err(error) => anyhow::bail!("cannot write the targets: {}", explain(&error)),
+            Ok(()) => {}
+        }
+        // The next round compares afresh, and starts a new pause for whatever has changed meanwhile.
+        self.targets.unwritten.lock().remove(&key);
+        self.applications.add(&key);
+        Ok(None)
+    }
+}
+
+/// `None` while a member that can be reached has not answered the goal, as just after a restart.
+fn found<K: Target>(goal: &Goal, application: &Application) -> Option<TargetStatus<K::Found>> {
+    let mut clusters = Vec::new();
+    for (name, intent) in &goal.intents {
+        let report = match application.members.get(name).map(|member| &member.connectivity) {
+            Some(Connectivity::Current { report, .. }) => {
+                Some(report.as_ref().filter(|report| report.epoch == intent.epoch)?)
+            }
+            Some(Connectivity::Connecting { .. }) => return None,
+            _ => None,
+        };
+        clusters.push(ClusterFound {
+            name: name.clone(),
+            achieved: report.is_some_and(|report| K::is_achieved(report)),
+            releases: report.map(|report| K::found(report)),
+        });
+    }
+    let in_words = |cluster: &ClusterFound<K::Found>| match &cluster.releases {
+        Some(found) if found.is_empty() => format!("{}: nothing", cluster.name),
+        Some(found) => {
+            format!("{}: {}", cluster.name, found.iter().map(K::in_words).collect::<Vec<_>>().join(", "))
+        }
+        None => format!("{}: unreachable", cluster.name),
+    };
+    let mut words: Vec<_> = clusters.iter().take(CLUSTERS_IN_SUMMARY).map(in_words).collect();
+    if clusters.len() > CLUSTERS_IN_SUMMARY {
+        words.push(format!("{} more", clusters.len() - CLUSTERS_IN_SUMMARY));
+    }
+    let achieved = clusters.iter().all(|cluster| cluster.achieved);
+    Some(TargetStatus { epoch: goal.epoch, achieved, summary: words.join("; "), clusters })
+}

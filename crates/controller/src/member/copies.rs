@@ -1,0 +1,108 @@
+//! The config that Baton has put in a member. Only its metadata is watched.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::marker::PhantomData;
+
+use baton_api::keys;
+use baton_core::model::{AppKey, LiveCopy, ObjectId, annotation, label};
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::api::{DynamicObject, ObjectMeta, PartialObjectMeta};
+use kube::runtime::watcher;
+use kube::{Api, Client};
+
+use crate::runtime::{Cache, ConfigObject, Fact};
+
+pub const PINNED: &str = "pinned";
+pub const LIVE: &str = "live";
+
+/// Pinned copies belong to an application, and live objects to all of a namespace's.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Holder {
+    Application(AppKey),
+    Namespace(String),
+}
+
+struct Copy<K> {
+    id: ObjectId,
+    /// As each of its users sees it.
+    users: BTreeMap<String, LiveCopy>,
+    kind: PhantomData<K>,
+}
+
+/// The applications that use a live object, each with the sequence number that last wrote it.
+pub fn users(metadata: &ObjectMeta) -> BTreeMap<String, i64> {
+    let users = metadata.labels.iter().flatten().filter_map(|(key, sequence)| {
+        Some((key.strip_prefix(keys::USER_PREFIX)?.to_owned(), sequence.parse().unwrap_or_default()))
+    });
+    users.collect()
+}
+
+impl<K: ConfigObject> Fact for Copy<K> {
+    type Object = PartialObjectMeta<K>;
+    type Group = Holder;
+
+    fn read(PartialObjectMeta { metadata, .. }: &Self::Object, _: Option<&Self>) -> Option<(Holder, Self)> {
+        let holder = match label(metadata, keys::CONFIG).filter(|_| metadata.deletion_timestamp.is_none())? {
+            PINNED => Holder::Application(AppKey::labelled_on(metadata)?),
+            _ => Holder::Namespace(metadata.namespace.clone()?),
+        };
+        let id = ObjectId::core(&K::kind(&()), metadata.name.as_ref()?);
+        let text = |key: &str| annotation(metadata, key).unwrap_or_default().to_owned();
+        let users = users(metadata).into_iter().map(|(user, sequence)| {
+            let followed = text(&format!("{}{user}", keys::USER_PREFIX));
+            (user, LiveCopy { sequence, digest: text(keys::DIGEST), source: text(keys::SOURCE), followed })
+        });
+        Some((holder, Self { id, users: users.collect(), kind: PhantomData }))
+    }
+}
+
+#[derive(Default)]
+pub struct Copies {
+    maps: Cache<Copy<ConfigMap>>,
+    secrets: Cache<Copy<Secret>>,
+}
+
+impl Copies {
+    pub fn follow(&self, client: &Client) -> BoxStream<'_, Result<Vec<Holder>, watcher::Error>> {
+        let maps = self.maps.follow_metadata(Api::all(client.clone()), keys::CONFIG);
+        let secrets = self.secrets.follow_metadata(Api::all(client.clone()), keys::CONFIG);
+        futures::stream::select(maps, secrets).boxed()
+    }
+
+    pub async fn filled(&self) {
+        tokio::join!(self.maps.filled(), self.secrets.filled());
+    }
+
+    pub fn pinned(&self, application: &AppKey) -> BTreeSet<ObjectId> {
+        let holder = Holder::Application(application.clone());
+        let maps = self.maps.facts(&holder).into_iter().map(|copy| copy.id.clone());
+        maps.chain(self.secrets.facts(&holder).into_iter().map(|copy| copy.id.clone())).collect()
+    }
+
+    pub fn live(&self, application: &AppKey) -> BTreeMap<ObjectId, LiveCopy> {
+        fn of<K: ConfigObject>(cache: &Cache<Copy<K>>, application: &AppKey) -> Vec<(ObjectId, LiveCopy)> {
+            let copies = cache.facts(&Holder::Namespace(application.namespace.clone()));
+            let used = copies
+                .iter()
+                .filter_map(|copy| Some((copy.id.clone(), copy.users.get(&application.name)?.clone())));
+            used.collect()
+        }
+        of(&self.maps, application).into_iter().chain(of(&self.secrets, application)).collect()
+    }
+
+    pub fn absorb(&self, id: &ObjectId, object: DynamicObject) {
+        match id.is_secret() {
+            true => self.secrets.absorb_metadata(object.metadata),
+            false => self.maps.absorb_metadata(object.metadata),
+        }
+    }
+
+    pub fn forget(&self, namespace: &str, id: &ObjectId) {
+        match id.is_secret() {
+            true => self.secrets.forget_named(namespace, &id.name),
+            false => self.maps.forget_named(namespace, &id.name),
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Creates, scales, repairs and removes each release's Deployments.
+
+use std::sync::Arc;
+
+use baton_api::keys;
+use baton_core::bundle;
+use baton_core::model::{ADOPTED, ObjectId, Workload, label};
+use baton_core::plan::moves::Failure;
+use jiff::Timestamp;
+use k8s_openapi::api::apps::v1::Deployment;
+use kube::api::{Patch, PatchParams};
+use serde_json::json;
+
+use super::act::{Actor, MoveError};
+use crate::runtime::{Fact, Item, ONLY_IF_ABSENT, apply_params, deadline, if_same, patch_params};
+
+impl Actor<'_> {
+    /// The name alone proves nothing: `a-b` with `c` has the same as `a` with `b-c`.
+    fn own_workload(&self, release: &str, workload: &str) -> Option<Arc<Item<Workload>>> {
+        let name = bundle::deployment_name(release, workload);
+        let own = self.session.workloads.group(self.application);
+        own.into_iter().find(|it| it.name == name && it.fact.release == release)
+    }
+
+    /// Without `replicas`, they stay as an autoscaler has them.
+    pub(super) async fn deploy(
+        &self,
+        release: &str,
+        workload: &str,
+        replicas: Option<u32>,
+    ) -> Result<(), MoveError> {
+        let name = bundle::deployment_name(release, workload);
+        // The watch is nearly always right, and each of these writes fails where it is not.
+        let hopeful = match (self.own_workload(release, workload), replicas) {
+            (None, Some(_)) if release != ADOPTED => {
+                self.write_whole(release, workload, replicas, None).await
+            }
+            (Some(observed), Some(replicas))
+                if !observed.fact.edited && observed.fact.replicas != replicas =>
+            {
+                self.scale(&observed, replicas).await
+            }
+            _ => Err(MoveError::Stale),
+        };
+        if !matches!(hopeful, Err(MoveError::Stale)) {
+            return hopeful;
+        }
+        let found = deadline(self.api::<Deployment>().get_opt(&name)).await?;
+        self.write_whole(release, workload, replicas, found).await
+    }
+
+    /// Guarded by the generation, as the version changes with every pod.
+    async fn scale(&self, observed: &Item<Workload>, replicas: u32) -> Result<(), MoveError> {
+        let annotation = |key: &str| format!("/metadata/annotations/{}", key.replace('/', "~1"));
+        let generation = observed.generation.unwrap_or_default();
+        let operations = json!([
+            {"op": "test", "path": "/metadata/uid", "value": observed.uid},
+            {"op": "test", "path": "/metadata/generation", "value": generation},
+            {"op": "add", "path": "/spec/replicas", "value": replicas},
+            {"op": "add", "path": annotation(keys::SCALED_AT), "value": Timestamp::now()},
+            {"op": "add", "path": annotation(keys::GENERATION), "value": (generation + 1).to_string()},
+        ]);
+        let patch = Patch::Json::<()>(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
+        match deadline(self.api::<Deployment>().patch(&observed.name, &patch_params(), &patch)).await {
+            // A failed test gives 422 and no cause. Writing the whole object tells the two apart.
+            Err(kube::Error::Api(status)) if matches!(status.code, 404 | 422) => Err(MoveError::Stale),
+            written => {
+                let id = ObjectId::deployment(&observed.name);
+                self.session.workloads.absorb(&written.map_err(|error| MoveError::of_manifest(&id, error))?);
+                Ok(())
+            }
+        }
+    }
+
+    /// Writes over exactly what was found.
+    async fn write_whole(
+        &self,
+        release: &str,
+        workload: &str,
+        replicas: Option<u32>,
+        found: Option<Deployment>,
+    ) -> Result<(), MoveError> {
+        let (api, name) = (self.api::<Deployment>(), bundle::deployment_name(release, workload));
+        let id = ObjectId::deployment(&name);
+        // Labels can be edited away, and the selector cannot.
+        let is_ours = |found: &Deployment| {
+            let selects = |key: &str| found.spec.as_ref()?.selector.match_labels.as_ref()?.get(key).cloned();
+            (release == ADOPTED && self.owns(&found.metadata))
+                || (selects(keys::APPLICATION).as_ref() == Some(&self.application.name)
+                    && selects(keys::RELEASE).as_deref() == Some(release))
+        };
+        if let Some(found) = found.as_ref().filter(|found| !is_ours(found)) {
+            let taken = format!(
+                "{id} already exists, and is not this Release's: apply the Release under another name"
+            );
+            return Err(match release {
+                ADOPTED => MoveError::not_ours(&id, &found.metadata),
+                _ => Failure::Refused(taken).into(),
+            });
+        }
+        let observed = self.own_workload(release, workload);
+        let found_replicas = found.as_ref().and_then(|found| found.spec.as_ref()?.replicas).map(i64::from);
+        let is_watched =
+            |found: &Deployment| Workload::read(found, None).is_some_and(|(key, _)| key == *self.application);
+        if found.as_ref().is_none_or(is_watched)
+            && found_replicas != observed.as_ref().map(|observed| observed.fact.replicas.into())
+        {
+            return Err(MoveError::Stale);
+        }
+        if found.is_none() {
+            self.refuse_a_double(workload).await?;
+        }
+        let is_autoscaled = replicas.is_none();
+        let replicas =
+            replicas.or(observed.as_ref().map(|observed| observed.fact.replicas)).ok_or(MoveError::Stale)?;
+        let manifest = self.artifacts.bundles.get(release).and_then(|bundle| bundle.workload(workload));
+        // What was adopted is only ever scaled, so that its pods never restart.
+        let manifest = manifest.filter(|_| release != ADOPTED || found.is_none());
+        let mut object =
+            manifest.map_or(json!({}), |manifest| manifest.for_release(&self.application.name, release));
+        let scaled_at = observed
+            .filter(|observed| observed.fact.replicas == replicas)
+            .map_or_else(Timestamp::now, |observed| observed.fact.scaled_at);
+        let generation = found.as_ref().and_then(|found| found.metadata.generation).unwrap_or_default() + 1;
+        object["spec"]["replicas"] = replicas.into();
+        // Left out while Baton is their only owner, they would fall to 1.
+        if let Some(spec) = object["spec"]
+            .as_object_mut()
+            .filter(|_| is_autoscaled && found.as_ref().is_some_and(has_other_scaler))
+        {
+            spec.remove("replicas");
+        }
+        object["metadata"]["annotations"][keys::SCALED_AT] = scaled_at.to_string().into();
+        object["metadata"]["annotations"][keys::GENERATION] = generation.to_string().into();
+        object["metadata"]["resourceVersion"] = ONLY_IF_ABSENT.into();
+        if let Some(found) = &found {
+            object["metadata"]["uid"] = json!(found.metadata.uid);
+            object["metadata"]["resourceVersion"] = json!(found.metadata.resource_version);
+        }
+        let (params, patch) = match (manifest, &found) {
+            (None, _) => (patch_params(), Patch::Merge(object)),
+            (_, None) => (PatchParams::apply(keys::FIELD_MANAGER), Patch::Apply(object)),
+            (_, Some(_)) => (apply_params(), Patch::Apply(object)),
+        };
+        let written = deadline(api.patch(&name, &params, &patch)).await;
+        self.session.workloads.absorb(&written.map_err(|error| MoveError::of_manifest(&id, error))?);
+        Ok(())
+    }
+
+    pub(super) async fn undeploy(&self, release: &str, workload: &str) -> Result<(), MoveError> {
+        let name = bundle::deployment_name(release, workload);
+        let observed = self.own_workload(release, workload).ok_or(MoveError::Stale)?;
+        deadline(self.api::<Deployment>().delete_opt(&name, &if_same(&observed.uid))).await?;
+        self.session.workloads.forget(self.namespace(), &observed);
+        Ok(())
+    }
+
+    /// A first release would otherwise run beside the Deployment that it was meant to replace.
+    async fn refuse_a_double(&self, workload: &str) -> Result<(), MoveError> {
+        let ledger = self.session.ledger(self.application).and_then(Result::ok);
+        if ledger.is_some_and(|ledger| ledger.settled.is_some()) {
+            return Ok(());
+        }
+        match deadline(self.api::<Deployment>().get_metadata_opt(workload)).await? {
+            Some(found) if label(&found.metadata, keys::APPLICATION).is_none() => {
+                Err(MoveError::not_ours(&ObjectId::deployment(workload), &found.metadata))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn has_other_scaler(deployment: &Deployment) -> bool {
+    deployment.metadata.managed_fields.iter().flatten().any(|entry| {
+        entry.manager.as_deref() != Some(keys::FIELD_MANAGER)
+            && entry.fields_v1.as_ref().is_some_and(|fields| fields.0["f:spec"]["f:replicas"].is_object())
+    })
+}

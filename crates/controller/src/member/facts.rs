@@ -1,0 +1,133 @@
+//! From a member's objects to what the planner reads.
+
+use std::sync::Arc;
+
+use baton_api::keys;
+use baton_core::bundle;
+use baton_core::model::{
+    AppKey, Bounds, Cause, Endpoints, Pod, PodState, Provides, ReleaseService, Selects, Service, Workload,
+    annotation, label,
+};
+use jiff::SignedDuration;
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::api::discovery::v1::EndpointSlice;
+
+use crate::runtime::Fact;
+
+impl Fact for Workload {
+    type Object = Deployment;
+    type Group = AppKey;
+
+    fn read(deployment: &Deployment, _: Option<&Self>) -> Option<(AppKey, Self)> {
+        let (metadata, spec) = (&deployment.metadata, deployment.spec.as_ref()?);
+        let replicas = spec.replicas.and_then(|count| count.try_into().ok()).unwrap_or_default();
+        let pod_labels = spec.template.metadata.iter().flat_map(|metadata| &metadata.labels).flatten();
+        let conditions = deployment.status.iter().flat_map(|status| &status.conditions).flatten();
+        let mut failures =
+            conditions.filter(|found| found.type_ == "ReplicaFailure" && found.status == "True");
+        let written = annotation(metadata, keys::GENERATION).and_then(|text| text.parse().ok());
+        let workload = Self {
+            release: label(metadata, keys::RELEASE)?.to_owned(),
+            name: label(metadata, keys::WORKLOAD)?.to_owned(),
+            full_size: annotation(metadata, keys::FULL_SIZE)
+                .and_then(|text| text.parse().ok())
+                .unwrap_or(replicas),
+            bounds: annotation(metadata, keys::BOUNDS).and_then(Bounds::parse),
+            services: pod_labels
+                .filter_map(|(key, _)| key.strip_prefix(keys::SERVICE_PREFIX).map(str::to_owned))
+                .collect(),
+            replicas,
+            scaled_at: annotation(metadata, keys::SCALED_AT)
+                .and_then(|text| text.parse().ok())
+                .or(metadata.creation_timestamp.as_ref().map(|time| time.0))?,
+            min_ready: SignedDuration::from_secs(spec.min_ready_seconds.unwrap_or_default().into()),
+            edited: written != metadata.generation,
+            creation_failure: failures.next().map(|failure| {
+                Cause::new(
+                    failure.reason.as_deref().unwrap_or("FailedCreate"),
+                    failure.message.as_deref().unwrap_or_default(),
+                )
+            }),
+        };
+        // A copy that someone made to experiment with carries the labels too, and is theirs.
+        let is_batons = metadata.name == Some(bundle::deployment_name(&workload.release, &workload.name));
+        is_batons.then_some((AppKey::labelled_on(metadata)?, workload))
+    }
+}
+
+impl Fact for Pod {
+    type Object = core::Pod;
+    type Group = AppKey;
+
+    fn read(pod: &core::Pod, _: Option<&Self>) -> Option<(AppKey, Self)> {
+        let (metadata, status) = (&pod.metadata, pod.status.as_ref()?);
+        if metadata.deletion_timestamp.is_some()
+            || matches!(status.phase.as_deref(), Some("Failed" | "Succeeded"))
+        {
+            return None;
+        }
+        let observed = Self {
+            name: metadata.name.clone()?,
+            release: label(metadata, keys::RELEASE)?.to_owned(),
+            workload: label(metadata, keys::WORKLOAD)?.to_owned(),
+            template: label(metadata, "pod-template-hash").unwrap_or_default().to_owned(),
+            on: label(metadata, keys::TRAFFIC) == Some("on"),
+            in_release_service: label(metadata, keys::IN_RELEASE_SERVICE) == Some("true"),
+            state: PodState::read(metadata.creation_timestamp.as_ref()?.0, status),
+        };
+        Some((AppKey::labelled_on(metadata)?, observed))
+    }
+}
+
+/// One watch serves both.
+pub enum AnyService {
+    Shared(Arc<Service>),
+    ReleaseService(Arc<ReleaseService>),
+}
+
+impl Fact for AnyService {
+    type Object = core::Service;
+    type Group = AppKey;
+
+    fn read(service: &core::Service, _: Option<&Self>) -> Option<(AppKey, Self)> {
+        let (metadata, spec) = (&service.metadata, service.spec.as_ref()?);
+        let (application, name) = (AppKey::labelled_on(metadata)?, metadata.name.clone()?);
+        let fields = serde_json::to_value(spec).ok()?;
+        if let Some((service, release)) = label(metadata, keys::COPY_OF).zip(label(metadata, keys::RELEASE)) {
+            let intact =
+                spec.selector == Some(bundle::release_service_selector(&application.name, service, release));
+            let release_service = ReleaseService {
+                name,
+                service: service.into(),
+                release: release.into(),
+                intact,
+                provides: Provides::of_service(&fields, true),
+            };
+            return Some((application, Self::ReleaseService(release_service.into())));
+        }
+        let selects = annotation(metadata, keys::SELECTS).and_then(Selects::decode);
+        let intact = selects
+            .as_ref()
+            .is_none_or(|selects| spec.selector == Some(bundle::selector(&application.name, &name, selects)));
+        let provides = Provides::of_service(&fields, selects.is_some());
+        Some((application, Self::Shared(Service { name, selects, intact, provides }.into())))
+    }
+}
+
+impl Fact for Endpoints {
+    type Object = EndpointSlice;
+    type Group = AppKey;
+
+    /// A slice carries its Service's labels.
+    fn read(slice: &EndpointSlice, _: Option<&Self>) -> Option<(AppKey, Self)> {
+        let ready = slice.endpoints.iter().filter(|endpoint| {
+            endpoint.conditions.as_ref().and_then(|conditions| conditions.ready) != Some(false)
+        });
+        let endpoints = Self {
+            service: label(&slice.metadata, "kubernetes.io/service-name")?.to_owned(),
+            pods: ready.filter_map(|endpoint| endpoint.target_ref.as_ref()?.name.clone()).collect(),
+        };
+        Some((AppKey::labelled_on(&slice.metadata)?, endpoints))
+    }
+}

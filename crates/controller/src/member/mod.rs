@@ -1,0 +1,168 @@
+//! One member cluster: its connection, its watches, and the workers that change it.
+//!
+//! The hub hands a member an intent for each application, and reads back what the member sees.
+//! Nothing here waits on another member, so a dead one holds up only its own work.
+
+mod access;
+mod act;
+mod adoption;
+mod causes;
+mod checks;
+mod config;
+mod copies;
+mod deployments;
+mod facts;
+mod fault;
+mod hooks;
+mod kinds;
+mod kubeconfig;
+mod ledger;
+mod live;
+mod routes;
+mod session;
+mod shared;
+mod worker;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use baton_core::bundle::{Bundle, SourceId};
+use baton_core::model::{AppKey, Intent, Stage};
+use baton_core::plan::moves::LiveSources;
+use baton_core::plan::rollout::Connectivity;
+use parking_lot::Mutex;
+
+pub use self::access::{Access, Connector};
+pub use self::fault::{Fault, Reason};
+use self::session::Session;
+use crate::runtime::{Priority, Queue, retries};
+
+/// How long decisions wait for a first look at a member, which may know more than a restored hub.
+const FIRST_LOOK: Duration = Duration::from_secs(2);
+
+/// What a member needs of the hub.
+pub trait Hub: Send + Sync + 'static {
+    fn bundle(&self, application: &AppKey, name: &str) -> Option<Arc<Bundle>>;
+    fn live_sources(&self, application: &AppKey) -> LiveSources;
+    /// Whether some Release names this object in its `spec.config`.
+    fn is_source(&self, source: &SourceId) -> bool;
+    /// Whether this is the UID of the hub's own `kube-system` namespace.
+    fn is_itself(&self, cluster_id: &str) -> bool;
+    fn takes_cluster_scoped(&self, cluster: &str, namespace: &str) -> bool;
+    /// The member's report or ledger for an application has changed.
+    fn saw(&self, application: &AppKey);
+    /// The member has been reached or lost.
+    fn link_changed(&self);
+}
+
+#[derive(Clone)]
+pub enum Link {
+    /// Not tried to the end yet.
+    Connecting,
+    Down(Fault),
+    Up(Arc<Session>),
+}
+
+pub struct Member {
+    name: String,
+    joined: Instant,
+    link: Mutex<Link>,
+    intents: Mutex<BTreeMap<AppKey, Arc<Intent>>>,
+    queue: Queue<AppKey>,
+}
+
+impl Member {
+    pub fn new(name: &str, link: Link) -> Arc<Self> {
+        let (intents, queue) = Default::default();
+        Arc::new(Self {
+            name: name.to_owned(),
+            joined: Instant::now(),
+            link: Mutex::new(link),
+            intents,
+            queue,
+        })
+    }
+
+    pub fn link(&self) -> Link {
+        self.link.lock().clone()
+    }
+
+    /// Without an intent, the member leaves the application exactly as it is.
+    pub fn set_intent(&self, application: &AppKey, intent: Option<&Intent>) {
+        let mut intents = self.intents.lock();
+        if intents.get(application).map(AsRef::as_ref) == intent {
+            return;
+        }
+        let priority = match intent.map(|intent| (intent.stage, intent.forced)) {
+            Some((Stage::Aborting, _) | (Stage::Rolling, true)) => Priority::Urgent,
+            Some((Stage::Rolling, _)) => Priority::Active,
+            _ => Priority::Routine,
+        };
+        self.queue.set_priority(application, priority);
+        match intent {
+            Some(intent) => intents.insert(application.clone(), Arc::new(intent.clone())),
+            None => intents.remove(application),
+        };
+        self.queue.add(application);
+    }
+
+    /// Plans the application again, as when one of its bundles has changed.
+    pub fn wake(&self, application: &AppKey) {
+        self.queue.add(application);
+    }
+
+    fn wake_namespace(&self, namespace: &str) {
+        let (intents, first) =
+            (self.intents.lock(), AppKey { namespace: namespace.into(), name: String::new() });
+        let own = intents.range(first..).map(|(key, _)| key).take_while(|it| it.namespace == namespace);
+        own.for_each(|it| self.queue.add(it));
+    }
+
+    pub fn connectivity(&self, application: &AppKey) -> Connectivity {
+        match self.link() {
+            Link::Connecting => Connectivity::Connecting { slow: self.joined.elapsed() >= FIRST_LOOK },
+            Link::Down(fault) => Connectivity::Unreachable { why: fault.message },
+            Link::Up(session) => Connectivity::Current {
+                ledger: session.ledger(application).and_then(Result::ok),
+                report: session.reports.lock().get(application).cloned(),
+            },
+        }
+    }
+
+    /// Stays connected, and at work, until dropped.
+    pub async fn run(self: Arc<Self>, hub: Arc<dyn Hub>, connector: Connector, access: Access) {
+        let end_first_look = async {
+            tokio::time::sleep(FIRST_LOOK).await;
+            if matches!(self.link(), Link::Connecting) {
+                hub.link_changed();
+            }
+        };
+        tokio::join!(end_first_look, self.stay_connected(&hub, &connector, &access));
+    }
+
+    async fn stay_connected(self: &Arc<Self>, hub: &Arc<dyn Hub>, connector: &Connector, access: &Access) {
+        let mut pauses = retries();
+        loop {
+            let began = Instant::now();
+            let fault = match connector.connect(access).await {
+                Ok(client) => session::run(self, hub, client).await,
+                Err(fault) => fault,
+            };
+            if began.elapsed() > session::STEADY {
+                pauses = retries();
+            }
+            self.set_link(&**hub, Link::Down(fault));
+            tokio::time::sleep(pauses.next().unwrap_or_default()).await;
+        }
+    }
+
+    fn set_link(&self, hub: &dyn Hub, link: Link) {
+        match (std::mem::replace(&mut *self.link.lock(), link.clone()), link) {
+            (Link::Down(was), Link::Down(is)) if was == is => return,
+            (_, Link::Down(fault)) => tracing::warn!("cluster {}: {}", self.name, fault.message),
+            _ => tracing::info!("cluster {}: connected", self.name),
+        }
+        hub.link_changed();
+    }
+}

@@ -1,0 +1,86 @@
+//! Writes lanes and the weights of routes, and reads whether the gateways have accepted them.
+
+use baton_api::keys;
+use baton_core::bundle::{Acceptance, acceptance};
+use baton_core::model::{ObjectId, Routing, annotation, label};
+use baton_core::plan::moves::Failure;
+use k8s_openapi::api::core::v1::Service;
+use kube::api::Patch;
+use serde_json::json;
+
+use super::act::{Actor, MoveError};
+use crate::runtime::{apply_params, deadline};
+
+impl Actor<'_> {
+    pub(super) async fn apply_release_service(
+        &self,
+        name: &str,
+        service: &str,
+        release: &str,
+    ) -> Result<(), MoveError> {
+        let original =
+            self.artifacts.bundles.get(release).and_then(|it| it.service(service)).ok_or(MoveError::Stale)?;
+        let (api, id) = (self.api::<Service>(), ObjectId::service(name));
+        let mut release_service = original.as_release_service(&self.application.name, release, name);
+        match deadline(api.get_metadata_opt(name)).await?.map(|found| found.metadata) {
+            Some(found) if !self.owns(&found) || label(&found, keys::COPY_OF) != Some(service) => {
+                return Err(Failure::Refused(format!(
+                    "{id} already exists, and Baton needs that name for a copy of Service {service}"
+                ))
+                .into());
+            }
+            Some(found) => release_service["metadata"]["uid"] = json!(found.uid),
+            None => {}
+        }
+        let written = deadline(api.patch(name, &apply_params(), &Patch::Apply(release_service))).await;
+        self.session.services.absorb(&written.map_err(|error| MoveError::of_manifest(&id, error))?);
+        Ok(())
+    }
+
+    pub(super) async fn route(&self, id: &ObjectId, routing: &Routing) -> Result<(), MoveError> {
+        let versions = || {
+            self.artifacts.bundles.iter().filter_map(|(release, bundle)| Some((release, bundle.object(id)?)))
+        };
+        let api = self.place_for(versions().next().ok_or(MoveError::Stale)?.1).await?.api;
+        let found = deadline(api.get_opt(&id.name)).await?;
+        let is_weighted = !routing.shares.is_empty();
+        let ledger = self.session.ledger(self.application).and_then(Result::ok).ok_or(MoveError::Stale)?;
+        let digest = match &found {
+            Some(found) if !self.owns(&found.metadata) => {
+                return Err(MoveError::not_ours(id, &found.metadata));
+            }
+            Some(found) => annotation(&found.metadata, keys::DIGEST),
+            // It sends nothing anywhere, which is all that a route without weights has to show.
+            None if !is_weighted => return Ok(()),
+            None => {
+                ledger.objects.iter().find(|entry| entry.id == *id).and_then(|entry| entry.digest.as_deref())
+            }
+        };
+        let installed = versions().find(|(_, version)| Some(version.digest.as_str()) == digest);
+        let (release, version) = installed.or(versions().next()).ok_or(MoveError::Stale)?;
+        let mut wanted = version.for_application(&self.application.name, release, None);
+        routing.rewrite(&mut wanted, &self.application.namespace);
+
+        let mut live = json!(found);
+        if found.is_none() || !Routing::is_written(&live, &wanted) {
+            let written = deadline(api.patch(&id.name, &apply_params(), &Patch::Apply(wanted))).await;
+            live = json!(written.map_err(|error| MoveError::of_manifest(id, error))?);
+            let shares =
+                routing.shares.values().flatten().map(|share| format!("{}={}", share.release, share.weight));
+            tracing::info!(
+                "{} in {}: weight {id} as {:?}",
+                self.application,
+                self.cluster,
+                Vec::from_iter(shares)
+            );
+        }
+        match acceptance(&live, routing) {
+            Acceptance::Accepted => Ok(()),
+            Acceptance::Awaited(parent) => Err(Failure::Unfinished(format!(
+                "{parent} has not accepted {id}: see that it exists, and that its controller runs"
+            ))
+            .into()),
+            Acceptance::Rejected(why) => Err(Failure::Refused(format!("{id} is rejected by {why}")).into()),
+        }
+    }
+}

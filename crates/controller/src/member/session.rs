@@ -1,0 +1,194 @@
+//! One unbroken spell of contact with a member. When it breaks, all that it saw is thrown away.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use baton_api::keys;
+use baton_core::model::{AppKey, Endpoints, Ledger, Observed, Pod, Report, Workload, stored};
+use baton_core::plan::moves::PlanState;
+use futures::{StreamExt, TryStreamExt};
+use k8s_openapi::api::core::v1::Namespace;
+use kube::api::{ApiResource, GroupVersionKind};
+use kube::discovery::Scope;
+use kube::{Api, Client};
+use parking_lot::Mutex;
+
+use super::copies::{Copies, Holder};
+use super::facts::AnyService;
+use super::ledger::StoredLedger;
+use super::{Fault, Hub, Link, Member, Reason, worker};
+use crate::runtime::{Cache, KUBE_SYSTEM};
+
+/// A watch on a hung server just goes quiet. These two bound how long that passes for calm.
+const PROBE_EVERY: Duration = Duration::from_secs(3);
+const PROBE_DEADLINE: Duration = Duration::from_secs(8);
+const PROBES_PER_VERSION: u32 = 100;
+const FIRST_LISTS_DEADLINE: Duration = Duration::from_secs(60);
+/// A session that lasted this long was not part of a run of failures.
+pub const STEADY: Duration = Duration::from_secs(15);
+const WORKERS: usize = 8;
+
+pub struct Session {
+    pub version: Mutex<String>,
+    pub(super) client: Client,
+    /// The UID of its `kube-system` namespace.
+    pub(super) cluster_id: String,
+    pub(super) copies: Copies,
+    pub(super) ledgers: Cache<StoredLedger>,
+    pub(super) workloads: Cache<Workload>,
+    pub(super) pods: Cache<Pod>,
+    pub(super) services: Cache<AnyService>,
+    pub(super) endpoints: Cache<Endpoints>,
+    pub(super) reports: Mutex<HashMap<AppKey, Arc<Report>>>,
+    pub(super) memories: Mutex<HashMap<AppKey, Box<PlanState>>>,
+    /// The last epoch under which the member answered a write.
+    pub(super) answered: Mutex<HashMap<AppKey, i64>>,
+    /// The kinds that are part of Kubernetes, which stay as they were first found.
+    pub(super) built_in: Mutex<HashMap<GroupVersionKind, (ApiResource, Scope)>>,
+}
+
+impl Session {
+    pub(super) fn ledger(&self, application: &AppKey) -> Option<Result<Arc<Ledger>, stored::Error>> {
+        self.ledgers.facts(application).first().map(|stored| stored.0.clone())
+    }
+
+    pub(super) fn observed(&self, application: &AppKey) -> Observed {
+        let (ledger, unreadable_ledger) = match self.ledger(application) {
+            Some(Ok(ledger)) => (Some(ledger), None),
+            Some(Err(later @ stored::Error::OtherVersion(_))) => (None, Some(later)),
+            // The planner writes a damaged one anew from what it finds.
+            Some(Err(_)) | None => (None, None),
+        };
+        let (mut services, mut release_services) = (Vec::new(), Vec::new());
+        for service in self.services.facts(application) {
+            match &*service {
+                AnyService::Shared(service) => services.push(service.clone()),
+                AnyService::ReleaseService(release_service) => release_services.push(release_service.clone()),
+            }
+        }
+        Observed {
+            ledger,
+            unreadable_ledger,
+            workloads: self.workloads.facts(application),
+            pods: self.pods.facts(application),
+            services,
+            release_services,
+            endpoints: self.endpoints.facts(application),
+            pinned: self.copies.pinned(application),
+            live: self.copies.live(application),
+        }
+    }
+
+    async fn watch(&self, member: &Member, hub: &dyn Hub) -> Fault {
+        let client = || self.client.clone();
+        let of_release = format!("{},{}", keys::APPLICATION, keys::RELEASE);
+        let ledgers = self.ledgers.follow(Api::all(client()), keys::LEDGER).inspect(|touched| {
+            touched.iter().flatten().for_each(|application| hub.saw(application));
+        });
+        let copies = self.copies.follow(&self.client).map_ok(|holders| {
+            let mut applications = Vec::new();
+            for holder in holders {
+                match holder {
+                    Holder::Application(application) => applications.push(application),
+                    Holder::Namespace(namespace) => member.wake_namespace(&namespace),
+                }
+            }
+            applications
+        });
+        let mut events = futures::stream::select_all([
+            ledgers.boxed(),
+            copies.boxed(),
+            self.workloads.follow(Api::all(client()), &of_release).boxed(),
+            self.pods.follow(Api::all(client()), &of_release).boxed(),
+            self.services.follow(Api::all(client()), keys::APPLICATION).boxed(),
+            self.endpoints.follow(Api::all(client()), keys::APPLICATION).boxed(),
+        ]);
+        while let Some(event) = events.next().await {
+            match event.map_err(|error| Fault::of_watch(&error)) {
+                Ok(touched) => touched.iter().for_each(|application| member.queue.add(application)),
+                Err(Some(fault)) => return fault,
+                Err(None) => {}
+            }
+        }
+        Fault::new(Reason::Unreachable, "the watches ended")
+    }
+
+    async fn filled(&self) {
+        tokio::join!(
+            self.ledgers.filled(),
+            self.copies.filled(),
+            self.workloads.filled(),
+            self.pods.filled(),
+            self.services.filled(),
+            self.endpoints.filled()
+        );
+    }
+
+    /// Asks for something that needs the credentials and the server's storage. `/version` needs
+    /// neither. Gives the cluster's id.
+    pub(super) async fn probe(&self) -> Result<String, Fault> {
+        let system = answered(Api::<Namespace>::all(self.client.clone()).get_metadata(KUBE_SYSTEM)).await?;
+        Ok(system.metadata.uid.unwrap_or_default())
+    }
+
+    async fn read_version(&self) -> Result<(), Fault> {
+        *self.version.lock() = answered(self.client.apiserver_version()).await?.git_version;
+        Ok(())
+    }
+
+    async fn keep_probing(&self) -> Result<Infallible, Fault> {
+        loop {
+            for _ in 0..PROBES_PER_VERSION {
+                tokio::time::sleep(PROBE_EVERY).await;
+                self.probe().await?;
+            }
+            self.read_version().await?;
+        }
+    }
+}
+
+async fn answered<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Fault> {
+    let silent = format!("the API server has not answered for {} s", PROBE_DEADLINE.as_secs());
+    let answer = tokio::time::timeout(PROBE_DEADLINE, call).await;
+    answer.map_err(|_| Fault::new(Reason::Timeout, silent))?.map_err(|error| Fault::of_call(&error))
+}
+
+/// Works in the member until contact is lost, and says why.
+pub(super) async fn run(member: &Arc<Member>, hub: &Arc<dyn Hub>, client: Client) -> Fault {
+    let mut session = Session {
+        cluster_id: String::new(),
+        copies: Copies::default(),
+        version: Mutex::default(),
+        client,
+        ledgers: Cache::default(),
+        workloads: Cache::default(),
+        pods: Cache::default(),
+        services: Cache::default(),
+        endpoints: Cache::default(),
+        reports: Mutex::default(),
+        memories: Mutex::default(),
+        answered: Mutex::default(),
+        built_in: Mutex::default(),
+    };
+    session.cluster_id = match tokio::try_join!(biased; session.probe(), session.read_version()) {
+        Ok((id, ())) => id,
+        Err(fault) => return fault,
+    };
+    let session = Arc::new(session);
+    let work = async {
+        if tokio::time::timeout(FIRST_LISTS_DEADLINE, session.filled()).await.is_err() {
+            return Fault::new(Reason::Timeout, "the API server has not listed Baton's objects in a minute");
+        }
+        member.set_link(&**hub, Link::Up(session.clone()));
+        member.intents.lock().keys().for_each(|application| member.queue.add(application));
+        let work = |application| worker::work(member.clone(), session.clone(), hub.clone(), application);
+        member.queue.run(WORKERS, work).await
+    };
+    tokio::select! {
+        fault = session.watch(member, &**hub) => fault,
+        Err(fault) = session.keep_probing() => fault,
+        fault = work => fault,
+    }
+}

@@ -1,0 +1,159 @@
+//! Writes and removes the objects that an application's releases share, of whatever kind.
+
+use baton_api::keys;
+use baton_core::bundle::{Shared, is_route};
+use baton_core::model::{ObjectId, Selects, annotation, label};
+use baton_core::plan::moves::{Failure, is_never_deleted};
+use kube::Api;
+use kube::api::{DynamicObject, PartialObjectMeta, Patch, PatchParams};
+
+use super::act::{Actor, MoveError};
+use super::facts::AnyService;
+use super::kinds::Place;
+use crate::runtime::{Fact, apply_params, deadline, if_same};
+
+const HELM_POLICY: &str = "helm.sh/resource-policy";
+
+impl Actor<'_> {
+    pub(super) async fn apply(
+        &self,
+        release: &str,
+        id: &ObjectId,
+        selects: Option<&Selects>,
+    ) -> Result<(), MoveError> {
+        let shared = self
+            .artifacts
+            .bundles
+            .get(release)
+            .and_then(|bundle| bundle.object(id))
+            .ok_or(MoveError::Stale)?;
+        let mut object = shared.for_application(&self.application.name, release, selects);
+        let Place { api, is_cluster_scoped } = self.place_for(shared).await?;
+        if let Some(Ok(ledger)) = self.session.ledger(self.application).filter(|_| is_route(id)) {
+            ledger.routes.routing.rewrite(&mut object, &self.application.namespace);
+        }
+        if is_cluster_scoped {
+            object["metadata"]["labels"][keys::NAMESPACE] = self.application.namespace.as_str().into();
+        }
+        let found =
+            deadline(api.get_opt(&id.name)).await.map_err(|error| MoveError::of_manifest(id, error))?;
+        let params = match &found {
+            None => PatchParams::apply(keys::FIELD_MANAGER),
+            // As with Helm, a definition that someone else has installed is used as it is.
+            Some(found) if !self.owns(&found.metadata) && id.kind == "CustomResourceDefinition" => {
+                return Ok(());
+            }
+            Some(found) if !self.owns(&found.metadata) => {
+                return Err(MoveError::not_ours(id, &found.metadata));
+            }
+            Some(found) if found.metadata.deletion_timestamp.is_some() => {
+                return Err(Failure::Other(format!("{id} is still being deleted")).into());
+            }
+            // The reply to an earlier write was lost.
+            Some(found) if is_as_wanted(found, shared, selects) => {
+                self.absorb_if_service(id, found.clone());
+                return Ok(());
+            }
+            Some(found) => {
+                object["metadata"]["uid"] = serde_json::json!(found.metadata.uid);
+                apply_params()
+            }
+        };
+        let written = deadline(api.patch(&id.name, &params, &Patch::Apply(object))).await;
+        if let (Some(job), Err(kube::Error::Api(status))) =
+            (found.filter(|_| id.is("batch", "Job")), &written)
+            && status.code == 422
+        {
+            return make_way(&api, id, &job).await;
+        }
+        self.absorb_if_service(id, written.map_err(|error| MoveError::of_manifest(id, error))?);
+        Ok(())
+    }
+
+    pub(super) fn absorb_if_service(&self, id: &ObjectId, object: DynamicObject) {
+        if id.is_service()
+            && let Ok(service) = object.try_parse()
+        {
+            self.session.services.absorb(&service);
+        }
+    }
+
+    pub(super) async fn remove(&self, id: &ObjectId) -> Result<(), MoveError> {
+        if is_never_deleted(id) || self.is_source(id) {
+            return Ok(());
+        }
+        let place = self.session.place_in_any_version(&self.application.namespace, id).await?;
+        let Some(Place { api, .. }) = place else { return Ok(()) };
+        let found = deadline(api.get_metadata_opt(&id.name)).await?;
+        // A later release has it as live config.
+        let is_live = |found: &PartialObjectMeta<_>| label(&found.metadata, keys::CONFIG).is_some();
+        let is_autoscaler = matches!(id.kind.as_str(), "HorizontalPodAutoscaler" | "ScaledObject");
+        let is_kept = |found: &PartialObjectMeta<_>| {
+            annotation(&found.metadata, HELM_POLICY) == Some("keep") && !is_autoscaler
+        };
+        if let Some(found) =
+            found.filter(|found| self.owns(&found.metadata) && !is_live(found) && !is_kept(found))
+        {
+            if found.metadata.deletion_timestamp.is_none() {
+                let deleted =
+                    deadline(api.delete_opt(&id.name, &if_same(&found.metadata.uid.unwrap_or_default())))
+                        .await;
+                deleted.map_err(|error| MoveError::about(id, error))?;
+            }
+            // It goes on scaling until its finalizer has run.
+            if is_autoscaler && deadline(api.get_metadata_opt(&id.name)).await?.is_some() {
+                return Err(Failure::Unfinished(format!(
+                    "{id} is still being deleted: see that its controller runs"
+                ))
+                .into());
+            }
+        }
+        if let Some(service) =
+            self.session.services.get(self.namespace(), &id.name).filter(|_| id.is_service())
+        {
+            self.session.services.forget(self.namespace(), &service);
+        }
+        Ok(())
+    }
+
+    /// Where an object goes, unless the member does not serve its kind or the Release may not reach it.
+    pub(super) async fn place_for(&self, shared: &Shared) -> Result<Place, MoveError> {
+        let (id, namespace) = (&shared.id, &self.application.namespace);
+        let api_version = shared.manifest["apiVersion"].as_str().unwrap_or_default();
+        let why = match self.session.place_of(namespace, id, api_version).await? {
+            None if is_route(id) => {
+                format!("{id}: the cluster does not serve {api_version}: install the Gateway API CRDs")
+            }
+            None => format!("{id}: the cluster does not serve {} in {api_version}", id.kind),
+            Some(place)
+                if place.is_cluster_scoped && !self.hub.takes_cluster_scoped(self.cluster, namespace) =>
+            {
+                format!(
+                    "{id} is cluster-scoped, and {namespace} is not in the Cluster's spec.clusterScopedNamespaces"
+                )
+            }
+            Some(place) => return Ok(place),
+        };
+        Err(Failure::Refused(why).into())
+    }
+}
+
+/// A Job cannot be changed, so it is deleted once it has ended, and the next plan creates the new one.
+async fn make_way(api: &Api<DynamicObject>, id: &ObjectId, job: &DynamicObject) -> Result<(), MoveError> {
+    if job.data["status"]["active"].as_u64().is_some_and(|pods| pods > 0) {
+        return Err(Failure::Other(format!("{id} is to be replaced, and is still running")).into());
+    }
+    deadline(api.delete_opt(&id.name, &if_same(job.metadata.uid.as_deref().unwrap_or_default()))).await?;
+    Err(MoveError::Stale)
+}
+
+fn is_as_wanted(found: &DynamicObject, wanted: &Shared, selects: Option<&Selects>) -> bool {
+    let serves_as_wanted = || {
+        let observed = found.clone().try_parse().ok().and_then(|service| AnyService::read(&service, None));
+        observed.is_some_and(|(_, observed)| {
+            matches!(observed, AnyService::Shared(it) if it.intact && it.selects.as_ref() == selects && it.provides.includes(&wanted.provides))
+        })
+    };
+    annotation(&found.metadata, keys::DIGEST) == Some(&wanted.digest)
+        && (!wanted.id.is_service() || serves_as_wanted())
+}

@@ -1,0 +1,124 @@
+//! One round for one application in one member: look, plan, report, move.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use baton_core::model::{AppKey, Clock, Report};
+use baton_core::plan::moves;
+use baton_core::plan::moves::{Artifacts, Bundles, Failure, Move, Plan};
+use futures::StreamExt;
+use jiff::Timestamp;
+
+use super::act::{Actor, MoveError};
+use super::session::Session;
+use super::{Hub, Member, causes};
+use crate::runtime::{AFTER_A_STALE_VIEW, until};
+
+/// How many of a plan's moves, which do not depend on one another, are made at once.
+const MOVES_AT_ONCE: usize = 8;
+/// Events are not watched, so a pod's cause is looked up again.
+const CAUSES_EVERY: Duration = Duration::from_secs(5);
+
+pub async fn work(
+    member: Arc<Member>,
+    session: Arc<Session>,
+    hub: Arc<dyn Hub>,
+    application: AppKey,
+) -> anyhow::Result<Option<Duration>> {
+    let Some(intent) = member.intents.lock().get(&application).cloned() else {
+        session.memories.lock().remove(&application);
+        session.reports.lock().remove(&application);
+        session.answered.lock().remove(&application);
+        return Ok(None);
+    };
+    // Read before the ledger itself, so that a change in between fails the write.
+    let ledger_version = session.ledgers.group(&application).first().map(|ledger| ledger.version);
+    let observed = session.observed(&application);
+    let installed = observed.ledger.iter().flat_map(|ledger| &ledger.releases);
+    let bundles: Bundles = installed
+        .chain(intent.sides().map(|side| &side.release))
+        .filter_map(|release| Some((release.label.clone(), hub.bundle(&application, &release.bundle)?)))
+        .collect();
+    let mut live_sources = hub.live_sources(&application);
+    // There, a live object of the application's own namespace is the source itself.
+    if hub.is_itself(&session.cluster_id) {
+        live_sources.retain(|source, _| source.namespace != application.namespace);
+    }
+    let artifacts = Artifacts { bundles, live_sources };
+
+    let mut state = session.memories.lock().remove(&application).unwrap_or_default();
+    let (Plan { moves, mut report }, next_change) = {
+        let clock = Clock::at(Timestamp::now());
+        (moves::plan(&intent, &observed, &artifacts, &mut state, &clock), clock.next_change())
+    };
+    let mut again: Vec<Duration> = Vec::new();
+    if causes::explain_waiting_pods(&session.client, &application.namespace, &mut report).await {
+        again.push(CAUSES_EVERY);
+    }
+    let published = publish(&session, &*hub, &application, report).await;
+
+    let actor = Actor {
+        cluster: &member.name,
+        session: &session,
+        hub: &*hub,
+        application: &application,
+        artifacts: &artifacts,
+        ledger_version,
+    };
+    let attempts: Vec<_> =
+        moves.iter().map(|step| async { (step.clone(), actor.make(step).await) }).collect();
+    let mut outcomes = futures::stream::iter(attempts).buffer_unordered(MOVES_AT_ONCE);
+    while let Some((step, outcome)) = outcomes.next().await {
+        let outcome = match outcome {
+            Ok(()) => Ok(()),
+            Err(MoveError::Failed(failure)) => Err(failure),
+            Err(MoveError::Stale) => {
+                again.push(AFTER_A_STALE_VIEW);
+                continue;
+            }
+        };
+        match &outcome {
+            Ok(()) if matches!(step, Move::Route(..)) => {}
+            Ok(()) => tracing::info!("{application} in {}: {step}", member.name),
+            Err(
+                Failure::Missing(why)
+                | Failure::InUse(why)
+                | Failure::Unfinished(why)
+                | Failure::HookFailed(why),
+            ) => {
+                tracing::debug!("{application} in {}: {why}", member.name)
+            }
+            Err(failure) => tracing::warn!("{application} in {}: cannot {step}: {failure:?}", member.name),
+        }
+        if outcome.is_ok() && matches!(step, Move::WriteLedger(_)) {
+            session.answered.lock().insert(application.clone(), intent.epoch);
+        }
+        state.record(&step, outcome, Timestamp::now());
+        again.push(Duration::ZERO);
+    }
+    session.memories.lock().insert(application.clone(), state);
+    published?;
+    again.extend(next_change.map(until));
+    Ok(again.into_iter().min())
+}
+
+async fn publish(
+    session: &Session,
+    hub: &dyn Hub,
+    application: &AppKey,
+    report: Report,
+) -> anyhow::Result<()> {
+    let last = session.reports.lock().get(application).cloned();
+    if last.as_deref() == Some(&report) {
+        return Ok(());
+    }
+    // A step that changes nothing here would otherwise be achieved in a member that has just hung.
+    let has_answered = session.answered.lock().get(application) == Some(&report.epoch)
+        || last.is_some_and(|last| last.achieved() && last.epoch == report.epoch);
+    if report.achieved() && !has_answered {
+        session.probe().await.map_err(|fault| anyhow::anyhow!(fault.message))?;
+    }
+    session.reports.lock().insert(application.clone(), Arc::new(report));
+    hub.saw(application);
+    Ok(())
+}

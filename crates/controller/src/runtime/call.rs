@@ -1,0 +1,93 @@
+//! The manners of one call to an API server: its deadline, its parameters, its error in words.
+
+use std::error::Error as _;
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use baton_api::keys;
+use jiff::Timestamp;
+use kube::api::{DeleteParams, PatchParams, Preconditions};
+
+/// Longer than the ten seconds that an admission webhook gets by default, so that its error is
+/// the one reported.
+const DEADLINE: Duration = Duration::from_secs(12);
+
+/// The watch normally ends this wait sooner.
+pub const AFTER_A_STALE_VIEW: Duration = Duration::from_millis(250);
+
+/// An apply ignores a version when it creates, and no object that exists has this one. A plain create
+/// would give the fields another owner, and a later apply could not remove them.
+pub const ONLY_IF_ABSENT: &str = "1";
+
+#[derive(Debug, thiserror::Error)]
+#[error("no answer in {} s", DEADLINE.as_secs())]
+struct Unanswered;
+
+/// Gives up on a call that hangs.
+pub async fn deadline<T>(call: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+    let late = |_| kube::Error::Service(Box::new(Unanswered));
+    tokio::time::timeout(DEADLINE, call).await.map_err(late)?
+}
+
+/// The pauses between attempts, without end. Jitter can double one, so the longest is 15 s.
+pub fn retries() -> ExponentialBackoff {
+    ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(100))
+        .with_max_delay(Duration::from_millis(7500))
+        .with_jitter()
+        .without_max_times()
+        .build()
+}
+
+/// At most an hour, since the wall clock can be set.
+pub fn until(time: Timestamp) -> Duration {
+    Duration::try_from(Timestamp::now().duration_until(time)).unwrap_or_default().min(Duration::from_hours(1))
+}
+
+/// What the server said, or else the innermost cause: the layers around it only name libraries.
+pub fn explain(error: &kube::Error) -> String {
+    if let kube::Error::Api(status) = error {
+        return status.message.clone();
+    }
+    let innermost = std::iter::successors(error.source(), |cause| (*cause).source()).last();
+    innermost.map_or_else(|| error.to_string(), ToString::to_string)
+}
+
+/// Whether a write lost a race with another.
+pub fn is_outdated(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == 409)
+}
+
+pub fn is_missing(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == 404)
+}
+
+pub fn patch_params() -> PatchParams {
+    PatchParams { field_manager: Some(keys::FIELD_MANAGER.to_owned()), ..PatchParams::default() }
+}
+
+pub fn apply_params() -> PatchParams {
+    PatchParams::apply(keys::FIELD_MANAGER).force()
+}
+
+/// Deletes only the object that was seen, never a later one of the same name.
+pub fn if_same(uid: &str) -> DeleteParams {
+    DeleteParams::background()
+        .preconditions(Preconditions { uid: Some(uid.to_owned()), resource_version: None })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retries_grow_to_a_ceiling_and_differ_between_callers() {
+        let pauses = || retries().take(100).collect::<Vec<_>>();
+        let (one, other) = (pauses(), pauses());
+        assert_eq!(one.len(), 100);
+        assert!(one[0] <= Duration::from_millis(200));
+        assert!(one[99] >= Duration::from_secs(7));
+        assert!(one.iter().all(|pause| *pause <= Duration::from_secs(15)));
+        assert_ne!(one, other);
+    }
+}

@@ -1,0 +1,19 @@
+//! What the hub and the members both need to talk to an API server.
+
+mod cache;
+mod call;
+mod config;
+mod queue;
+mod write_fence;
+
+pub use cache::{Cache, Fact, Item};
+pub use call::{
+    AFTER_A_STALE_VIEW, ONLY_IF_ABSENT, apply_params, deadline, explain, if_same, is_missing, is_outdated,
+    patch_params, retries, until,
+};
+pub use config::{ConfigObject, config_api, explain_about, explain_redacted};
+pub use queue::{Priority, Queue};
+pub use write_fence::WriteFence;
+
+/// Every cluster has this namespace for life, so its UID tells clusters apart.
+pub const KUBE_SYSTEM: &str = "kube-system";

@@ -1,0 +1,126 @@
+//! Sorts objects into those that each release has a copy of, and those that releases share.
+
+use serde_json::{Map, Value};
+
+use super::decode::{Invalid, Object};
+use super::references::has_pods;
+use super::targeting::{covers, scaled_deployment};
+use super::{Key, Needs, Shared, Workload};
+use crate::model::{Bounds, Provides, digest, fit_label};
+
+pub fn is_per_release(object: &Object) -> bool {
+    object.id.is("apps", "Deployment") && !object.is_marked_shared()
+}
+
+pub fn check(objects: &[Object]) -> Result<(), Invalid> {
+    let (deployments, shared): (Vec<_>, Vec<_>) = objects.iter().partition(|object| is_per_release(object));
+    for deployment in &deployments {
+        for service in shared.iter().filter(|service| selects(service, deployment)) {
+            // Baton's selector would silently cut the shared workload off.
+            if let Some(other) = shared.iter().find(|other| selects(service, other)) {
+                let (service, deployment) = (service.id.name.clone(), deployment.id.name.clone());
+                return Err(Invalid::MixedService { service, deployment, shared: other.id.clone().into() });
+            }
+        }
+        // Two autoscalers fight, and a pod under two budgets can never be evicted.
+        let scalers = shared.iter().filter(|it| scales(it, deployment) && Bounds::of(it).is_some());
+        let budgets = shared.iter().filter(|it| covers(&it.manifest, &deployment.manifest));
+        for rivals in [Vec::from_iter(scalers), Vec::from_iter(budgets)] {
+            if let [first, second, ..] = rivals[..] {
+                let (deployment, first, second) =
+                    (deployment.id.name.clone(), first.id.to_string(), second.id.to_string());
+                return Err(Invalid::Contested { deployment, first, second });
+            }
+        }
+    }
+    if deployments.is_empty() { Err(Invalid::NoDeployment) } else { Ok(()) }
+}
+
+pub fn classify(objects: Vec<(Object, Needs)>, key: &Key) -> (Vec<Workload>, Vec<Shared>) {
+    let (deployments, shared): (Vec<_>, Vec<_>) = objects.into_iter().partition(|(it, _)| is_per_release(it));
+    // A budget that covers a shared workload too keeps its selector, as those pods have none of Baton's labels.
+    let is_per_release_budget = |budget: &&Object| {
+        !shared.iter().any(|(other, _)| other.id.group == "apps" && covers(&budget.manifest, &other.manifest))
+    };
+    let workload = |(deployment, needs): (Object, Needs)| {
+        let others = || shared.iter().map(|(object, _)| object);
+        let bounds = others().filter(|it| scales(it, &deployment)).find_map(Bounds::of);
+        let budget =
+            others().find(|it| covers(&it.manifest, &deployment.manifest)).filter(is_per_release_budget);
+        let replicas = deployment.manifest["spec"]["replicas"].as_u64().unwrap_or(1) as u32;
+        let services = shared.iter().filter(|(service, _)| selects(service, &deployment));
+        Workload {
+            name: fit_label(&deployment.id.name),
+            full_size: bounds.map_or(replicas, |bounds| bounds.fit(replicas)),
+            bounds,
+            budget: budget.map(|budget| budget.id.name.clone()),
+            services: services.map(|(service, _)| service.id.name.clone()).collect(),
+            needs,
+            manifest: deployment.manifest,
+        }
+    };
+    let workloads: Vec<_> = deployments.into_iter().map(workload).collect();
+
+    let is_backed = |service: &Object| {
+        workloads.iter().any(|it| it.services.contains(&service.id.name) && it.full_size > 0)
+            || shared.iter().any(|(other, _)| selects(service, other))
+    };
+    let share = |(object, needs): &(Object, Needs)| {
+        let selects_nothing = selector(object).is_some() && !is_backed(object);
+        let (Object { id, manifest }, needs) = (object.clone(), needs.clone());
+        let routed = id.is_service() && workloads.iter().any(|workload| workload.services.contains(&id.name));
+        Shared {
+            digest: if id.is_secret() { key.digest(&manifest) } else { digest(manifest.to_string()) },
+            provides: Provides::of(&id, &manifest, routed),
+            selects_nothing,
+            scales: scaled_deployment(&manifest)
+                .map(fit_label)
+                .filter(|name| workloads.iter().any(|it| it.name == *name)),
+            is_pods_budget: id.is("policy", "PodDisruptionBudget")
+                && workloads.iter().any(|workload| workload.budget.as_ref() == Some(&id.name)),
+            needs: has_pods(&manifest).then_some(needs),
+            id,
+            manifest,
+        }
+    };
+    let shared = shared.iter().map(share).collect();
+    (workloads, shared)
+}
+
+/// Warns of each Deployment that is not made to run beside another copy of itself.
+pub fn overlaps(objects: &[Object]) -> impl Iterator<Item = String> {
+    let is_exclusive = |claim: &str| {
+        let claim = objects.iter().find(|it| it.id.is("", "PersistentVolumeClaim") && it.id.name == claim);
+        claim.is_some_and(|it| {
+            it.manifest["spec"]["accessModes"][0]
+                .as_str()
+                .is_some_and(|mode| mode.starts_with("ReadWriteOnce"))
+        })
+    };
+    objects.iter().filter(|it| is_per_release(it)).filter_map(move |Object { id, manifest }| {
+        let volumes = manifest["spec"]["template"]["spec"]["volumes"].as_array().into_iter().flatten();
+        let claim = volumes
+            .filter_map(|it| it["persistentVolumeClaim"]["claimName"].as_str())
+            .find(|it| is_exclusive(it));
+        let recreates =
+            (manifest["spec"]["strategy"]["type"] == "Recreate").then(|| "has the strategy Recreate".into());
+        let why = claim.map(|claim| format!("mounts the ReadWriteOnce claim {claim}")).or(recreates)?;
+        Some(format!("Warning: {id} {why}, and in a rollout the pods of two releases run at once."))
+    })
+}
+
+fn scales(autoscaler: &Object, deployment: &Object) -> bool {
+    scaled_deployment(&autoscaler.manifest) == Some(&deployment.id.name)
+}
+
+fn selector(service: &Object) -> Option<&Map<String, Value>> {
+    let spec = &service.manifest["spec"];
+    let selects_pods = service.id.is_service() && spec["type"] != "ExternalName";
+    spec["selector"].as_object().filter(|selector| selects_pods && !selector.is_empty())
+}
+
+fn selects(service: &Object, workload: &Object) -> bool {
+    let labels = &workload.manifest["spec"]["template"]["metadata"]["labels"];
+    workload.id.group == "apps"
+        && selector(service).is_some_and(|selector| selector.iter().all(|(key, value)| labels[key] == *value))
+}

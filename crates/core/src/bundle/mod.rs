@@ -1,0 +1,161 @@
+//! A release's source, turned once into the objects that members get.
+
+mod acceptance;
+pub mod authorship;
+mod classify;
+mod codec;
+mod config;
+#[cfg(test)]
+mod config_tests;
+mod content;
+mod decode;
+mod generated;
+mod hooks;
+mod outline;
+mod parsed;
+mod references;
+mod release_services;
+mod rewrite;
+mod routes;
+mod snapshot;
+mod strategy;
+mod targeting;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+pub use acceptance::{Acceptance, acceptance};
+use baton_api::ResolvedChart;
+pub use codec::gzip;
+pub use config::{Live, Need, Needs, Origin, Pinned};
+pub use content::{Content, Key, Source, SourceId, Sources};
+pub use decode::{Invalid, unknown_fields};
+pub use generated::{Reused, reuse_generated};
+pub use hooks::{Hook, Moment, job_name};
+pub use outline::Outline;
+pub use parsed::{BundleError, ParsedRelease};
+pub use references::references;
+pub use release_services::release_service_selector;
+pub use rewrite::{deployment_name, selector};
+pub use routes::is_route;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+pub use targeting::{covers, scaled_deployment};
+
+use crate::model::{Bounds, ObjectId, Provides, digest, fit_label};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Bundle {
+    pub namespace: String,
+    pub application: String,
+    pub workloads: Vec<Workload>,
+    pub shared: Vec<Shared>,
+    pub pinned: Vec<Pinned>,
+    pub live: Vec<Live>,
+    /// Of the hub's config as it was bundled. See [`ParsedRelease::fingerprint`].
+    pub fingerprint: String,
+    pub live_by_use: BTreeSet<ObjectId>,
+    /// In the order in which they run.
+    pub hooks: Vec<Hook>,
+    pub chart: Option<ResolvedChart>,
+    /// Sentences for the Release's status.
+    pub notes: Vec<String>,
+}
+
+/// A Deployment, of which each release has its own copy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Workload {
+    /// Its name in the manifests, shortened to fit a label.
+    pub name: String,
+    pub full_size: u32,
+    /// Set if it has an autoscaler.
+    pub bounds: Option<Bounds>,
+    /// The PodDisruptionBudget that covers its pods.
+    pub budget: Option<String>,
+    /// The Services that select its pods.
+    pub services: BTreeSet<String>,
+    pub needs: Needs,
+    pub manifest: Value,
+}
+
+/// An object of which the application has one, under its own name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Shared {
+    pub id: ObjectId,
+    pub digest: String,
+    #[serde(rename = "reach")]
+    pub provides: Provides,
+    /// A Service with a selector, and no pod of this release to match it.
+    pub selects_nothing: bool,
+    /// The workload that it is an autoscaler for.
+    pub scales: Option<String>,
+    /// A PodDisruptionBudget for the pods of every release.
+    pub is_pods_budget: bool,
+    /// None unless it makes pods.
+    pub needs: Option<Needs>,
+    pub manifest: Value,
+}
+
+impl Bundle {
+    /// For manifests that need nothing from the hub.
+    pub fn from_manifests(
+        namespace: &str,
+        application: &str,
+        manifests: &[Value],
+    ) -> Result<Self, BundleError> {
+        ParsedRelease::read(namespace, application, manifests, &[])?.bundle(&Sources::new(), &Key(Vec::new()))
+    }
+
+    /// Gives its shared objects versions of their own, so that each release writes them once, and so
+    /// repairs any that were edited or deleted by hand.
+    pub fn marked(mut self, mark: &str) -> Self {
+        self.shared.iter_mut().for_each(|it| it.digest = digest(format!("{mark}/{}", it.digest)));
+        self
+    }
+
+    /// What its pods need besides its pinned copies.
+    pub fn needs(&self) -> impl Iterator<Item = &Need> {
+        let shared = self.shared.iter().flat_map(|it| &it.needs);
+        self.workloads.iter().map(|it| &it.needs).chain(shared).flat_map(|needs| &needs.0)
+    }
+
+    /// An object under its name in the source, with its references to pinned config rewritten.
+    pub fn original(&self, id: &ObjectId) -> Option<Value> {
+        let config = |content: &Content| content.manifest(serde_json::json!({"name": id.name}));
+        let workload = self.workload(&fit_label(&id.name)).filter(|_| id.is("apps", "Deployment"));
+        let pinned = self.pinned.iter().find(|it| it.id.kind == id.kind && it.name == id.name);
+        let live = self.live.iter().find_map(|live| match &live.origin {
+            Origin::Manifests { content, .. } if live.id == *id => Some(content),
+            _ => None,
+        });
+        let manifest = workload.map(|it| &it.manifest).or(self.object(id).map(|it| &it.manifest));
+        manifest.cloned().or_else(|| pinned.map(|it| &it.content).or(live).map(config))
+    }
+
+    /// The Secrets from its source, under their names there.
+    pub fn own_secrets(&self) -> impl Iterator<Item = ObjectId> {
+        let pinned = self
+            .pinned
+            .iter()
+            .filter(|it| it.source.is_none())
+            .map(|it| ObjectId::core(&it.id.kind, &it.name));
+        let others = self.live.iter().map(|it| &it.id).chain(self.shared.iter().map(|it| &it.id));
+        pinned.chain(others.cloned()).filter(ObjectId::is_secret)
+    }
+
+    pub fn workload(&self, name: &str) -> Option<&Workload> {
+        self.workloads.iter().find(|workload| workload.name == name)
+    }
+
+    pub fn object(&self, id: &ObjectId) -> Option<&Shared> {
+        self.shared.iter().find(|object| object.id == *id)
+    }
+
+    pub fn service(&self, name: &str) -> Option<&Shared> {
+        self.shared.iter().find(|object| object.id.is_service() && object.id.name == name)
+    }
+}

@@ -1,0 +1,240 @@
+//! From a Release's manifests and `spec.config`, with the hub's objects, to its bundle.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use baton_api::{ConfigEntry, ConfigMode};
+use serde_json::Value;
+
+use super::config::{Live, Origin, Pinned, mode_of};
+use super::decode::Object;
+use super::references::{Reference, references, walk};
+use super::{Bundle, Invalid, Key, Source, SourceId, Sources, classify, decode, hooks};
+use crate::model::ObjectId;
+
+/// What one ConfigMap or Secret can hold.
+const MOST_CONFIG_BYTES: usize = 1 << 20;
+
+/// Why a Release has no bundle.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum BundleError {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    /// With the hub's config as it is now.
+    #[error(transparent)]
+    InvalidConfig(Invalid),
+    /// Objects or keys that may yet appear on the hub.
+    #[error("{}", .0.join("; "))]
+    MissingConfig(Vec<String>),
+    /// Something outside the hub that is under way, or is being tried again.
+    #[error("{0}")]
+    Waiting(String),
+    /// The hub fails a call.
+    #[error("{0}")]
+    Failing(String),
+}
+
+/// All that does not depend on the hub's objects, checked.
+pub struct ParsedRelease {
+    pub(super) namespace: String,
+    pub(super) application: String,
+    pub(super) objects: Vec<Object>,
+    own_config: Vec<(Object, Source)>,
+    entries: Vec<(SourceId, ConfigEntry)>,
+    references: Vec<Reference>,
+    notes: Vec<String>,
+}
+
+impl ParsedRelease {
+    pub fn read(
+        namespace: &str,
+        application: &str,
+        manifests: &[Value],
+        config: &[ConfigEntry],
+    ) -> Result<Self, Invalid> {
+        let (mut objects, mut own_config, mut ids) = (Vec::new(), Vec::new(), BTreeSet::new());
+        let (manifests, mut notes) = hooks::sift(manifests);
+        for object in decode::decode(namespace, manifests)? {
+            ids.insert(object.id.clone());
+            let source = Source::read(&object.id, &object.manifest);
+            if let Some(size) =
+                source.as_ref().map(|it| it.content.size()).filter(|size| *size > MOST_CONFIG_BYTES)
+            {
+                return Err(Invalid::ConfigTooLarge { id: object.id, size, limit: MOST_CONFIG_BYTES });
+            }
+            // Each cluster fills in a token for itself.
+            let is_token =
+                |it: &Source| it.content.secret_type() == Some("kubernetes.io/service-account-token");
+            match source.filter(|source| !object.is_marked_shared() && !is_token(source)) {
+                Some(source) => own_config.push((object, source)),
+                None => objects.push(object),
+            }
+        }
+        classify::check(&objects)?;
+        notes.extend(classify::overlaps(&objects));
+
+        let mut entries = Vec::new();
+        for entry in config {
+            let source = SourceId::of(entry, namespace);
+            let id = source.id.clone();
+            if id.is_ledger() {
+                return Err(Invalid::Reserved(id));
+            } else if !ids.insert(id.clone()) {
+                return Err(Invalid::ConfigTwice(id));
+            }
+            entries.push((source, entry.clone()));
+        }
+
+        let mut all = Vec::new();
+        for object in &objects {
+            let found = references(object.manifest.clone());
+            if !found.iter().all(|reference| decode::is_plain(&reference.id.name)) {
+                let why = "it names a ConfigMap or Secret in a way that Kubernetes does not allow".into();
+                return Err(Invalid::Undecodable { id: object.id.clone(), why });
+            }
+            all.extend(found);
+        }
+        let (namespace, application) = (namespace.into(), application.into());
+        Ok(Self { namespace, application, objects, own_config, entries, references: all, notes })
+    }
+
+    /// Gives only a fingerprint, for a chart that is not rendered. `live_by_use` is what its last
+    /// render made of the entries: see [`Self::live_by_use`].
+    pub fn of_config(namespace: &str, config: &[ConfigEntry], live_by_use: &BTreeSet<ObjectId>) -> Self {
+        let entries: Vec<_> =
+            config.iter().map(|entry| (SourceId::of(entry, namespace), entry.clone())).collect();
+        let references = entries.iter().map(|(SourceId { id, .. }, _)| Reference {
+            id: id.clone(),
+            keys: Vec::new(),
+            optional: true,
+            is_pull_secret: live_by_use.contains(id),
+        });
+        let (namespace, references) = (namespace.into(), references.collect());
+        let (application, objects, own_config, notes) = Default::default();
+        Self { namespace, application, objects, own_config, entries, references, notes }
+    }
+
+    /// Drops the manifests, which are most of its size. What is left gives only a fingerprint.
+    pub fn for_fingerprint(self) -> Self {
+        Self { objects: Vec::new(), own_config: Vec::new(), notes: Vec::new(), ..self }
+    }
+
+    /// The entries that are Live unless told otherwise, for the way in which pods use them.
+    fn live_by_use(&self) -> BTreeSet<ObjectId> {
+        let is_live = |id: &&ObjectId| {
+            let mut uses = self.references.iter().filter(|it| it.id == **id).peekable();
+            uses.peek().is_none() || uses.any(|it| it.is_pull_secret)
+        };
+        self.sources().map(|source| &source.id).filter(is_live).cloned().collect()
+    }
+
+    /// What may be in a member under the same name, with each object's API version.
+    pub fn names(&self) -> Vec<(ObjectId, String)> {
+        let objects = self.objects.iter().chain(self.own_config.iter().map(|(object, _)| object));
+        let version = |object: &Object| object.manifest["apiVersion"].as_str().unwrap_or_default().to_owned();
+        let installed = objects.filter(|it| !hooks::is_hook_job(it)).map(|it| (it.id.clone(), version(it)));
+        installed.chain(self.sources().map(|source| (source.id.clone(), "v1".into()))).collect()
+    }
+
+    /// Config that is pinned from the hub goes in under another name, and its namesake is left alone.
+    pub(super) fn replaces(&self, id: &ObjectId, found: &Value) -> bool {
+        let Some((_, entry)) = self.entries.iter().find(|(source, _)| source.id == *id) else { return true };
+        let asked = entry.mode.or(entry.restart.then_some(ConfigMode::Live));
+        Source::read(id, found)
+            .is_some_and(|it| mode_of(id, asked, &it, &self.references) == Ok(ConfigMode::Live))
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = &SourceId> {
+        self.entries.iter().map(|(source, _)| source)
+    }
+
+    fn found<'a>(&'a self, sources: &'a Sources) -> Result<Vec<Found<'a>>, BundleError> {
+        let absent = self.sources().filter(|id| !sources.contains_key(id));
+        let absent: Vec<_> = absent.map(|id| id.absence_for(&self.namespace)).collect();
+        if !absent.is_empty() {
+            return Err(BundleError::MissingConfig(absent));
+        }
+        let found = self.entries.iter().map(|(id, entry)| {
+            let (source, asked) = (&sources[id], entry.mode.or(entry.restart.then_some(ConfigMode::Live)));
+            let mode =
+                mode_of(&id.id, asked, source, &self.references).map_err(BundleError::InvalidConfig)?;
+            Ok(Found { id, source, mode, restart: entry.restart })
+        });
+        found.collect()
+    }
+
+    /// Changes exactly when the hub's config calls for new pods.
+    pub fn fingerprint(&self, sources: &Sources, key: &Key) -> Result<String, BundleError> {
+        let mut found = self.found(sources)?;
+        found.retain(|it| it.mode == ConfigMode::Pinned || it.restart);
+        let contents: Vec<_> = found.iter().map(|it| (it.id, &it.source.content)).collect();
+        Ok(if contents.is_empty() { String::new() } else { key.digest(&contents) })
+    }
+
+    pub fn bundle(&self, sources: &Sources, key: &Key) -> Result<Bundle, BundleError> {
+        let (mut pinned, mut live, mut lacking) = (BTreeMap::new(), Vec::new(), Vec::new());
+        for (Object { id, manifest }, source) in &self.own_config {
+            if let Some(key) = self.missing_keys(id, source).next() {
+                return Err(Invalid::MissingKey { id: id.clone(), key }.into());
+            }
+            if mode_of(id, None, source, &self.references)? == ConfigMode::Pinned {
+                pinned.insert(id, Pinned::new(&self.application, id, &source.content, None, key));
+            } else {
+                let (content, metadata) = (source.content.clone(), manifest["metadata"].clone());
+                live.push(Live { id: id.clone(), origin: Origin::Manifests { content, metadata } });
+            }
+        }
+        for Found { id: origin @ SourceId { id, .. }, source, mode, .. } in self.found(sources)? {
+            lacking.extend(self.missing_keys(id, source).map(|key| format!("{origin} has no key {key}")));
+            if mode == ConfigMode::Pinned {
+                pinned.insert(
+                    id,
+                    Pinned::new(&self.application, id, &source.content, Some(origin.clone()), key),
+                );
+            } else {
+                live.push(Live { id: id.clone(), origin: Origin::Hub(origin.clone()) });
+            }
+        }
+        if !lacking.is_empty() {
+            return Err(BundleError::MissingConfig(lacking));
+        }
+
+        let rewrite = |object: &Object| {
+            let (mut object, mut others) = (object.clone(), Vec::new());
+            walk(&mut object.manifest, &mut |reference, name| match pinned.get(&reference.id) {
+                Some(copy) => *name = copy.id.name.as_str().into(),
+                None => others.push(reference),
+            });
+            (object, super::Needs::of(others))
+        };
+        let (jobs, objects): (Vec<_>, _) =
+            self.objects.iter().map(rewrite).partition(|(it, _)| hooks::is_hook_job(it));
+        let (workloads, shared) = classify::classify(objects, key);
+        Ok(Bundle {
+            namespace: self.namespace.clone(),
+            application: self.application.clone(),
+            workloads,
+            shared,
+            pinned: pinned.into_values().collect(),
+            live,
+            fingerprint: self.fingerprint(sources, key)?,
+            live_by_use: self.live_by_use(),
+            hooks: hooks::in_order(jobs.into_iter().map(|(job, _)| job).collect()),
+            chart: None,
+            notes: self.notes.clone(),
+        })
+    }
+
+    fn missing_keys(&self, id: &ObjectId, source: &Source) -> impl Iterator<Item = String> {
+        let required = self.references.iter().filter(|it| it.id == *id && !it.optional);
+        let missing = required.flat_map(|it| &it.keys).filter(|key| !source.content.has(key));
+        missing.map(|key| key.chars().take(253).collect()).collect::<BTreeSet<_>>().into_iter()
+    }
+}
+
+struct Found<'a> {
+    id: &'a SourceId,
+    source: &'a Arc<Source>,
+    mode: ConfigMode,
+    restart: bool,
+}

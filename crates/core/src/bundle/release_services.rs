@@ -1,0 +1,40 @@
+//! Release Services: copies of a Service that reach one release only, for weighted routes and for previews.
+
+use baton_api::{Labels, keys};
+use serde_json::{Value, json};
+
+use super::{Shared, selector};
+use crate::model::Selects;
+
+const COPIED: [&str; 5] = [
+    "sessionAffinity",
+    "sessionAffinityConfig",
+    "internalTrafficPolicy",
+    "trafficDistribution",
+    "ipFamilyPolicy",
+];
+
+pub fn release_service_selector(application: &str, service: &str, release: &str) -> Labels {
+    let own = selector(application, service, &Selects::Release(release.into()));
+    own.into_iter().chain([(keys::IN_RELEASE_SERVICE.into(), "true".into())]).collect()
+}
+
+impl Shared {
+    /// It has none of the Service's labels or annotations, so nothing scrapes or exposes it a second time.
+    pub fn as_release_service(&self, application: &str, release: &str, name: &str) -> Value {
+        let own = &self.manifest["spec"];
+        let mut spec = json!({"selector": release_service_selector(application, &self.id.name, release), "ports": own["ports"]});
+        let ports = spec["ports"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut);
+        ports.for_each(|port| _ = port.remove("nodePort"));
+        COPIED
+            .iter()
+            .filter(|field| !own[field].is_null())
+            .for_each(|field| spec[field] = own[field].clone());
+        if own["ports"].as_array().is_none_or(Vec::is_empty) {
+            spec["clusterIP"] = "None".into();
+        }
+        let labels =
+            json!({keys::APPLICATION: application, keys::RELEASE: release, keys::COPY_OF: self.id.name});
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name, "labels": labels}, "spec": spec})
+    }
+}

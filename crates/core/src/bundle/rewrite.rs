@@ -1,0 +1,102 @@
+//! A bundle's objects as a member gets them. `decode` has checked every shape indexed here.
+
+use baton_api::{Labels, keys};
+use serde_json::{Value, json};
+
+use super::targeting::target_of;
+use super::{Shared, Workload};
+use crate::model::{ADOPTED, Selects, fit_label};
+
+pub fn deployment_name(release: &str, workload: &str) -> String {
+    if release == ADOPTED { workload.into() } else { fit_label(&format!("{release}-{workload}")) }
+}
+
+fn budget_label(budget: &str) -> String {
+    format!("{}{}", keys::BUDGET_PREFIX, fit_label(budget))
+}
+
+/// The selector of a Service whose pods Baton chooses.
+pub fn selector(application: &str, service: &str, selects: &Selects) -> Labels {
+    let (key, value) = match selects {
+        Selects::Release(label) => (keys::RELEASE, label.as_str()),
+        Selects::Split => (keys::TRAFFIC, "on"),
+    };
+    let membership = format!("{}{service}", keys::SERVICE_PREFIX);
+    [(keys::APPLICATION, application), (&membership, "true"), (key, value)]
+        .map(|(k, v)| (k.into(), v.into()))
+        .into()
+}
+
+impl Workload {
+    /// What says whose copy a Deployment or a pod is.
+    pub fn identity(&self, application: &str, release: &str) -> Labels {
+        let labels =
+            [(keys::APPLICATION, application), (keys::RELEASE, release), (keys::WORKLOAD, &self.name)];
+        labels.map(|(key, value)| (key.into(), value.into())).into()
+    }
+
+    /// The labels that Baton adds to its pods.
+    pub fn pod_labels(&self, application: &str, release: &str) -> Labels {
+        let services = self.services.iter().map(|service| format!("{}{service}", keys::SERVICE_PREFIX));
+        let memberships =
+            services.chain(self.budget.as_deref().map(budget_label)).map(|key| (key, "true".into()));
+        let serving = [(keys::TRAFFIC.into(), "on".into()), (keys::IN_RELEASE_SERVICE.into(), "true".into())];
+        self.identity(application, release).into_iter().chain(memberships).chain(serving).collect()
+    }
+
+    /// What lets a member be read without the hub.
+    pub fn annotations(&self) -> Labels {
+        let bounds = self.bounds.map(|bounds| (keys::BOUNDS.into(), bounds.to_string()));
+        bounds.into_iter().chain([(keys::FULL_SIZE.into(), self.full_size.to_string())]).collect()
+    }
+
+    /// The release's own copy, without its replicas.
+    pub fn for_release(&self, application: &str, release: &str) -> Value {
+        let mut deployment = self.manifest.clone();
+        deployment["metadata"]["name"] = deployment_name(release, &self.name).into();
+        for (key, value) in self.annotations() {
+            deployment["metadata"]["annotations"][key] = value.into();
+        }
+        for (key, value) in self.identity(application, release) {
+            deployment["metadata"]["labels"][&key] = value.as_str().into();
+            // A selector cannot be changed, and an adopted Deployment may be handed back.
+            if release != ADOPTED {
+                deployment["spec"]["selector"]["matchLabels"][key] = value.into();
+            }
+        }
+        for (key, value) in self.pod_labels(application, release) {
+            deployment["spec"]["template"]["metadata"]["labels"][key] = value.into();
+        }
+        deployment
+    }
+}
+
+impl Shared {
+    pub fn for_application(&self, application: &str, release: &str, selects: Option<&Selects>) -> Value {
+        let mut object = self.manifest.clone();
+        if let Some(workload) = &self.scales {
+            if let Some(target) = target_of(&object).and_then(|place| object.pointer_mut(place)) {
+                target["name"] = deployment_name(release, workload).into();
+            }
+            // KEDA would otherwise shrink the Deployment when a rollout pauses it.
+            if let Some(restores) = object.pointer_mut("/spec/advanced/restoreToOriginalReplicaCount") {
+                *restores = false.into();
+            }
+        }
+        // A selector on a version would leave one side uncovered.
+        if self.is_pods_budget && release != ADOPTED {
+            object["spec"]["selector"] =
+                json!({"matchLabels": {keys::APPLICATION: application, budget_label(&self.id.name): "true"}});
+        }
+        object["metadata"]["labels"][keys::APPLICATION] = application.into();
+        object["metadata"]["annotations"][keys::DIGEST] = self.digest.as_str().into();
+        if self.id.is_service() {
+            object["metadata"]["annotations"][keys::SELECTS] =
+                selects.map(Selects::encode).unwrap_or_default().into();
+        }
+        if let Some(selects) = selects {
+            object["spec"]["selector"] = json!(selector(application, &self.id.name, selects));
+        }
+        object
+    }
+}

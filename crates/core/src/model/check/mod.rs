@@ -1,0 +1,78 @@
+//! The checks on a step: what is run, and what comes of it. `plan::rollout::gates` judges the results.
+
+mod query;
+
+use std::collections::BTreeMap;
+
+use baton_api::{Check, CheckResult};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+pub use self::query::{Names, fill};
+
+const SHORTEST_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
+
+/// One check that is to be run, again and again, in one cluster.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CheckRequest {
+    pub check: Check,
+    pub names: Names,
+    /// The name of the release's bundle.
+    pub bundle: String,
+    /// When the step was achieved. Nothing from before counts.
+    pub began: Timestamp,
+    /// When its soak ended. Only a result from after that can pass the gate.
+    pub soaked_at: Option<Timestamp>,
+    pub deadline: SignedDuration,
+}
+
+/// By the names of the cluster and the check.
+pub type Measurements = BTreeMap<(String, String), Measurement>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Measurement {
+    pub result: CheckResult,
+    pub message: String,
+    /// When the run began.
+    pub at: Timestamp,
+}
+
+impl Measurement {
+    pub fn new(result: CheckResult, message: impl AsRef<str>, at: Timestamp) -> Self {
+        let message = message.as_ref().replace(char::is_control, " ").chars().take(300).collect();
+        Self { result, message, at }
+    }
+}
+
+impl CheckRequest {
+    pub fn interval(&self) -> SignedDuration {
+        self.check.interval.0.max(SHORTEST_INTERVAL)
+    }
+
+    /// The user's spec, with one try, a deadline, and the names in its environment.
+    pub fn job_spec(&self) -> Value {
+        let mut spec = self.check.job.clone().unwrap_or_default();
+        let defaults = [
+            ("", "backoffLimit", json!(0)),
+            ("", "activeDeadlineSeconds", json!(self.deadline.as_secs().max(1))),
+            ("/template/spec", "restartPolicy", json!("Never")),
+        ];
+        for (place, field, default) in defaults {
+            spec.pointer_mut(place)
+                .and_then(Value::as_object_mut)
+                .map(|fields| fields.entry(field).or_insert(default));
+        }
+        spec.as_object_mut().and_then(|fields| fields.remove("ttlSecondsAfterFinished"));
+        let containers = spec.pointer_mut("/template/spec/containers").and_then(Value::as_array_mut);
+        for container in containers.into_iter().flatten().filter(|it| it.is_object()) {
+            let own = container["env"].as_array().cloned().unwrap_or_default();
+            let names = self.names.all().map(
+                |(name, value)| json!({"name": format!("BATON_{}", name.to_uppercase()), "value": value}),
+            );
+            let added: Vec<_> =
+                names.into_iter().filter(|it| !own.iter().any(|own| own["name"] == it["name"])).collect();
+            container["env"] = [added, own].concat().into();
+        }
+        spec
+    }
+}

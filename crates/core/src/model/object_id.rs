@@ -1,0 +1,48 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// An object in the application's namespace, whatever its API version.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ObjectId {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub group: String,
+    pub kind: String,
+    pub name: String,
+}
+
+impl ObjectId {
+    pub fn service(name: &str) -> Self {
+        Self::core("Service", name)
+    }
+
+    pub fn deployment(name: &str) -> Self {
+        Self { group: "apps".into(), kind: "Deployment".into(), name: name.into() }
+    }
+
+    pub fn core(kind: &str, name: &str) -> Self {
+        Self { group: String::new(), kind: kind.into(), name: name.into() }
+    }
+
+    pub fn is_ledger(&self) -> bool {
+        self.is("", "ConfigMap") && self.name.starts_with(baton_api::keys::LEDGER_PREFIX)
+    }
+
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.group == group && self.kind == kind
+    }
+
+    pub fn is_service(&self) -> bool {
+        self.is("", "Service")
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.is("", "Secret")
+    }
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.name)
+    }
+}

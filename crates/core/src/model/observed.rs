@@ -1,0 +1,154 @@
+//! What a member's watches show of one application.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Bounds, Cause, Ledger, ObjectId, PodState, Provides, preview_name, stored};
+
+#[derive(Clone, Debug, Default)]
+pub struct Observed {
+    pub ledger: Option<Arc<Ledger>>,
+    /// Set when a later Baton wrote the ledger.
+    pub unreadable_ledger: Option<stored::Error>,
+    pub workloads: Vec<Arc<Workload>>,
+    /// Without those that are being deleted or have ended.
+    pub pods: Vec<Arc<Pod>>,
+    pub services: Vec<Arc<Service>>,
+    pub release_services: Vec<Arc<ReleaseService>>,
+    pub endpoints: Vec<Arc<Endpoints>>,
+    pub pinned: BTreeSet<ObjectId>,
+    /// The live objects that count the application among their users.
+    pub live: BTreeMap<ObjectId, LiveCopy>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LiveCopy {
+    /// Of the application's release that last wrote it.
+    pub sequence: i64,
+    /// Empty unless it came from the hub.
+    pub digest: String,
+    /// Where its content came from. Empty once the application that wrote it has left.
+    pub source: String,
+    /// The source that this application last wrote it from.
+    pub followed: String,
+}
+
+/// One release's copy of a Deployment.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Workload {
+    pub release: String,
+    /// Its name in the manifests.
+    pub name: String,
+    /// The replicas in its manifest.
+    pub full_size: u32,
+    /// Set if its release has an autoscaler for it.
+    pub bounds: Option<Bounds>,
+    pub services: BTreeSet<String>,
+    pub replicas: u32,
+    pub scaled_at: Timestamp,
+    pub min_ready: SignedDuration,
+    /// Whether someone else has changed it since Baton last wrote it.
+    pub edited: bool,
+    /// Why its pods cannot be created.
+    pub creation_failure: Option<Cause>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pod {
+    pub name: String,
+    pub release: String,
+    pub workload: String,
+    /// Tells the pods of a Deployment's ReplicaSets apart.
+    pub template: String,
+    /// Whether it serves in a split.
+    pub on: bool,
+    /// Whether it is in its release Services.
+    pub in_release_service: bool,
+    pub state: PodState,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Service {
+    pub name: String,
+    /// What Baton last made it select. None for a Service that keeps its manifest's selector.
+    pub selects: Option<Selects>,
+    /// Whether its selector still says so.
+    pub intact: bool,
+    pub provides: Provides,
+}
+
+/// A copy of a Service that reaches one release only.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ReleaseService {
+    pub name: String,
+    pub service: String,
+    pub release: String,
+    /// Whether its selector is as Baton wrote it.
+    pub intact: bool,
+    pub provides: Provides,
+}
+
+impl ReleaseService {
+    pub fn is_preview(&self) -> bool {
+        self.name == preview_name(&self.service)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Selects {
+    /// Every pod of the release with this label.
+    Release(String),
+    /// The pods that are on, of any release.
+    Split,
+}
+
+/// One EndpointSlice.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Endpoints {
+    pub service: String,
+    /// The names of the pods that are ready endpoints.
+    pub pods: BTreeSet<String>,
+}
+
+impl Pod {
+    pub fn is_ready(&self) -> bool {
+        self.state.ready_since.is_some()
+    }
+}
+
+impl Selects {
+    pub fn encode(&self) -> String {
+        match self {
+            Self::Release(label) => format!("release={label}"),
+            Self::Split => "split".into(),
+        }
+    }
+
+    pub fn decode(text: &str) -> Option<Self> {
+        let release = text.strip_prefix("release=").map(|label| Self::Release(label.into()));
+        release.or((text == "split").then_some(Self::Split))
+    }
+
+    pub fn covers(&self, pod: &Pod) -> bool {
+        match self {
+            Self::Release(label) => *label == pod.release,
+            Self::Split => pod.on,
+        }
+    }
+
+    pub fn is_release(&self, label: &str) -> bool {
+        matches!(self, Self::Release(selected) if selected == label)
+    }
+}
+
+impl Observed {
+    pub fn service(&self, name: &str) -> Option<&Service> {
+        self.services.iter().map(AsRef::as_ref).find(|service| service.name == name)
+    }
+
+    pub fn is_endpoint(&self, service: &str, pod: &Pod) -> bool {
+        self.endpoints.iter().any(|slice| slice.service == service && slice.pods.contains(&pod.name))
+    }
+}

@@ -1,0 +1,11 @@
+//! What to do next: `rollout` decides for the hub, and `moves` for one member.
+
+pub mod budget;
+pub mod conditions;
+pub mod health;
+pub mod history;
+pub mod moves;
+pub mod replicas;
+pub mod rollout;
+pub mod split;
+pub mod stamp;

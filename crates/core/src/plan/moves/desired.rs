@@ -1,0 +1,242 @@
+//! What this cluster can aim for right now, given who is healthy and who is forced.
+
+use std::collections::BTreeSet;
+
+use Role::{Contender, Incumbent, Leftover};
+use jiff::SignedDuration;
+
+use super::PlanState;
+use super::cluster::ClusterState;
+use super::workload::{Role, WorkloadState};
+use crate::model::{Hold, Selects, Stage};
+use crate::plan::replicas::with_shortfall;
+
+/// How long force still waits for an incumbent that is only slow, where not waiting costs traffic.
+const FORCED_PATIENCE: SignedDuration = SignedDuration::from_secs(30);
+
+#[derive(Clone)]
+pub struct DesiredState<'a> {
+    pub incumbent_weight: u32,
+    pub contender_weight: u32,
+    /// The incumbent first takes all the traffic back, so that the contender's new pods get none.
+    pub interim: bool,
+    /// Whether those that are to get the traffic can take it.
+    pub may_move: bool,
+    /// Nobody can take over from the releases that should go, so they stay, and the step counts.
+    pub old_pods_stay: bool,
+    /// The release that is to have all the traffic at full size.
+    pub sole_server: Option<&'a str>,
+    pub holds: Vec<Hold>,
+}
+
+impl<'a> DesiredState<'a> {
+    /// Also settles what each workload is wanted at, and which Services are contested.
+    pub fn compute(cluster: &mut ClusterState<'a>, state: &PlanState) -> Self {
+        let intent = cluster.intent;
+        let weight = |role| cluster.side(role).filter(|_| cluster.has(role)).map_or(0, |side| side.weight);
+        let (mut incumbent_weight, mut contender_weight) = (weight(Incumbent), weight(Contender));
+        let given_up = intent.forced && is_beyond_waiting(cluster, state);
+
+        keep_unshared_services(cluster);
+        let interim = !given_up && new_pods_would_serve(cluster, contender_weight);
+        if interim {
+            (incumbent_weight, contender_weight) = (1, 0);
+            for workload in &mut cluster.workloads {
+                workload.wanted = if workload.role == Incumbent {
+                    workload.full_size
+                } else {
+                    workload.wanted.min(workload.replicas())
+                };
+            }
+        } else if intent.forced && contender_weight > 0 {
+            make_up_shortfall(cluster);
+        }
+
+        let mut desired = Self {
+            incumbent_weight,
+            contender_weight,
+            interim,
+            may_move: false,
+            old_pods_stay: false,
+            sole_server: None,
+            holds: Vec::new(),
+        };
+        desired.find_contested(cluster);
+        desired.judge(cluster, state, given_up);
+        desired
+    }
+
+    pub fn weight(&self, role: Role) -> u32 {
+        match role {
+            Incumbent => self.incumbent_weight,
+            Contender => self.contender_weight,
+            Leftover => 0,
+        }
+    }
+
+    pub fn contender_takes_all(&self) -> bool {
+        self.contender_weight > 0 && self.incumbent_weight == 0 && !self.old_pods_stay
+    }
+
+    /// What the contested Services are to select.
+    pub fn selector(&self, cluster: &ClusterState) -> Selects {
+        let taker = if self.contender_takes_all() {
+            cluster.label(Contender)
+        } else {
+            cluster.label(Incumbent).filter(|_| self.incumbent_weight > 0 && self.contender_weight == 0)
+        };
+        taker.map_or(Selects::Split, |label| Selects::Release(label.into()))
+    }
+
+    fn find_contested(&self, cluster: &mut ClusterState<'a>) {
+        for service in &cluster.observed.services {
+            let releases_behind = cluster.releases_behind(&service.name);
+            let weighted = releases_behind.iter().any(|release| self.weight(cluster.role_of(release)) > 0);
+            if let Some(selects) = &service.selects
+                && releases_behind.len() > 1
+                && (weighted || !cluster.has(Incumbent))
+            {
+                cluster.contested.insert(&service.name, selects);
+            }
+        }
+    }
+
+    fn judge(&mut self, cluster: &ClusterState<'a>, state: &PlanState, given_up: bool) {
+        let intent = cluster.intent;
+        let (incumbent_ready, contender_ready) =
+            (cluster.is_satisfied(Incumbent), cluster.is_satisfied(Contender));
+        let aborting = intent.stage == Stage::Aborting;
+        let incumbent_alone = cluster.label(Incumbent).is_some_and(|label| cluster.is_alone(label));
+        let waived = if aborting {
+            let has_a_pod = |workload: &WorkloadState| {
+                workload.wanted == 0 || (workload.health.healthy > 0 && !workload.is_shrinking())
+            };
+            incumbent_alone || (given_up && cluster.of(Incumbent).all(has_a_pod))
+        } else {
+            intent.forced && !self.interim
+        };
+
+        self.old_pods_stay = if cluster.has(Incumbent) {
+            waived && !aborting && !incumbent_ready && self.contender_weight == 0 && old_pods_work(cluster)
+        } else {
+            let whole = cluster.side(Contender).is_some_and(|side| side.percent == 100);
+            !(whole && self.contender_weight > 0) && cluster.of(Leftover).any(WorkloadState::runs)
+        };
+        // Force does not wait for the incumbent, but it cannot count on pods that are being removed.
+        let incumbent_steady =
+            !cluster.of(Incumbent).any(|workload| workload.wanted > 0 && workload.is_shrinking());
+        self.may_move = (incumbent_ready || (waived && incumbent_steady))
+            && match self.contender_weight {
+                0 => self.incumbent_weight > 0 && !self.old_pods_stay,
+                _ => contender_ready,
+            };
+
+        if !incumbent_ready && !waived {
+            let failing = |workload: &WorkloadState| {
+                workload.health.cause.is_some() && !workload.is_satisfied(intent.settings)
+            };
+            let sick = cluster.of(Incumbent).any(failing) || is_refused(cluster, state);
+            self.holds.push(Hold::Incumbent { sick });
+        } else if aborting && !intent.forced && is_refused(cluster, state) {
+            self.holds.push(Hold::Incumbent { sick: true });
+        }
+        if !contender_ready {
+            self.holds.push(Hold::Contender);
+        }
+        if let Some(service) = self.unsplittable(cluster) {
+            self.may_move = false;
+            self.holds.push(Hold::Unsplittable { service: service.into() });
+        }
+        if let Selects::Release(label) = self.selector(cluster) {
+            let role = cluster.role_of(&label);
+            let whole = cluster.of(role).all(|workload| workload.wanted == workload.full_size);
+            self.sole_server = cluster.label(role).filter(|_| whole && cluster.is_satisfied(role));
+        }
+    }
+
+    fn unsplittable(&self, cluster: &ClusterState<'a>) -> Option<&'a str> {
+        if self.contender_weight == 0 || self.contender_takes_all() {
+            return None;
+        }
+        cluster.contested.keys().copied().find(|service| {
+            let provides =
+                |role| Some(&cluster.bundles.get(cluster.label(role)?)?.service(service)?.provides);
+            let other = provides(Incumbent).or(cluster.observed.service(service).map(|live| &live.provides));
+            provides(Contender).zip(other).is_some_and(|(own, other)| own.contradicts(other))
+        })
+    }
+}
+
+fn is_refused(cluster: &ClusterState, state: &PlanState) -> bool {
+    cluster.label(Incumbent).is_some_and(|label| state.refusal(label).is_some())
+}
+
+fn is_beyond_waiting(cluster: &ClusterState, state: &PlanState) -> bool {
+    let stalled = |since| cluster.clock.passed(since, FORCED_PATIENCE);
+    is_refused(cluster, state)
+        || cluster.of(Incumbent).any(|workload| {
+            workload.health.cause.is_some() || workload.health.short_since.is_some_and(stalled)
+        })
+}
+
+/// A new pod is on, so it serves in any split, and in the one that a handover passes through.
+fn new_pods_would_serve(cluster: &ClusterState, contender_weight: u32) -> bool {
+    let newcomer = !cluster.of(Contender).any(WorkloadState::runs);
+    let growing = cluster.of(Contender).filter(|workload| workload.wanted > workload.replicas());
+    let mut services = growing.flat_map(|workload| workload.services);
+    (newcomer || contender_weight == 0)
+        && services.any(|name| {
+            let Some(selects) = cluster.observed.service(name).and_then(|service| service.selects.as_ref())
+            else {
+                return false;
+            };
+            let narrow = cluster.intent.sides().any(|side| selects.is_release(&side.release.label));
+            cluster.of(Incumbent).any(|workload| workload.services.contains(name) && workload.full_size > 0)
+                && (!narrow || cluster.has_stale_endpoints(name, selects))
+        })
+}
+
+/// The contender takes none of the load of a Service that it has no pods behind, so the incumbent
+/// stays whole there for as long as it stays at all.
+fn keep_unshared_services(cluster: &mut ClusterState) {
+    let shared: BTreeSet<_> = cluster.of(Contender).flat_map(|workload| workload.services).collect();
+    for workload in
+        cluster.workloads.iter_mut().filter(|workload| workload.role == Incumbent && workload.wanted > 0)
+    {
+        if workload.services.iter().any(|service| !shared.contains(service)) {
+            workload.wanted = workload.full_size;
+        }
+    }
+}
+
+/// Each of the contender's Deployments stands in for those of the same name or Service.
+fn make_up_shortfall(cluster: &mut ClusterState) {
+    let settings = cluster.intent.settings;
+    let grown = |workload: &WorkloadState| {
+        let peers = cluster
+            .of(Incumbent)
+            .filter(|peer| peer.name == workload.name || !peer.services.is_disjoint(workload.services));
+        let sizes =
+            peers.filter(|peer| workload.role == Contender && !peer.is_satisfied(settings)).map(|peer| {
+                with_shortfall(
+                    workload.wanted,
+                    workload.full_size,
+                    peer.wanted.saturating_sub(peer.health.healthy),
+                    peer.full_size,
+                )
+            });
+        sizes.max().unwrap_or(workload.wanted)
+    };
+    let sizes: Vec<_> = cluster.workloads.iter().map(grown).collect();
+    cluster.workloads.iter_mut().zip(sizes).for_each(|(workload, size)| workload.wanted = size);
+}
+
+/// Whether a release that is to give up its work is still doing some.
+fn old_pods_work(cluster: &ClusterState) -> bool {
+    let had_work = |role| role == Leftover || (role == Contender && cluster.intent.contender_had_traffic);
+    cluster.workloads.iter().filter(|workload| had_work(workload.role)).any(|workload| {
+        let is_worker =
+            cluster.contested_services(workload).next().is_none() && workload.replicas() > workload.wanted;
+        workload.pods.iter().any(|(pod, _)| cluster.serves(workload, pod) || (is_worker && pod.is_ready()))
+    })
+}

@@ -1,0 +1,153 @@
+//! The safe next moves in one cluster: grow, wait for ready pods, move traffic, confirm, drain, shrink.
+//!
+//! The moves of one plan do not depend on each other. Any of them may be lost, and the caller
+//! plans again after making them.
+
+mod adoption;
+mod capacity;
+mod cluster;
+mod config;
+mod desired;
+mod drains;
+mod hooks;
+mod leaving;
+mod objects;
+mod reporting;
+mod rolling;
+mod scaling;
+mod state;
+#[cfg(test)]
+mod tests;
+mod traffic;
+mod unanswered;
+mod workload;
+mod write;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use cluster::{ClusterState, Scaling};
+use jiff::SignedDuration;
+pub use objects::is_never_deleted;
+pub use state::{Failure, PlanState};
+use workload::Role;
+pub use write::{ConfigMove, Move};
+
+use crate::bundle::{Bundle, Source, SourceId};
+use crate::model::{Clock, Hold, Intent, Observed, Report, Stage};
+
+/// How long a change that is expected may take to show in the watches before it is given up on.
+const WATCH_PATIENCE: SignedDuration = SignedDuration::from_secs(30);
+
+/// The bundles that the hub could give, by the label of their release.
+pub type Bundles = BTreeMap<String, Arc<Bundle>>;
+
+/// Live config as it is on the hub now.
+pub type LiveSources = BTreeMap<SourceId, LiveSource>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LiveSource {
+    pub digest: String,
+    pub source: Arc<Source>,
+    /// A RolloutBlock keeps the copies as they are.
+    pub frozen: bool,
+}
+
+/// What the hub has to install from.
+#[derive(Default)]
+pub struct Artifacts {
+    pub bundles: Bundles,
+    pub live_sources: LiveSources,
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    pub moves: Vec<Move>,
+    pub report: Report,
+}
+
+pub fn plan(
+    intent: &Intent,
+    observed: &Observed,
+    artifacts: &Artifacts,
+    state: &mut PlanState,
+    clock: &Clock,
+) -> Plan {
+    let mut cluster = ClusterState::new(intent, observed, artifacts, &mut state.short_since, clock);
+    scaling::size(&mut cluster);
+    state.unanswered.review(&cluster);
+    let mut plan = match obstacle(&cluster) {
+        Some(hold) => Plan { moves: Vec::new(), report: Report { holds: vec![hold], ..Report::default() } },
+        None if intent.stage == Stage::Leaving => leaving::plan(&cluster, state),
+        None if state.unanswered.may_hide_a_leftover(&cluster) => {
+            Plan { moves: Vec::new(), report: Report::default() }
+        }
+        None => match adoption::outside(&cluster, state) {
+            Some(plan) => {
+                // Its pods are not Baton's to watch, so nothing can be said of their health.
+                cluster.workloads.clear();
+                plan
+            }
+            None if cluster.scaling == Scaling::Pausing => pause_autoscaling(&cluster, state),
+            None => adoption::after(rolling::plan(&mut cluster, state), &cluster),
+        },
+    };
+    if intent.suspended {
+        plan.moves.clear();
+    }
+    state.withhold_failed(&mut plan.moves, clock);
+    plan.report.holds.extend(state.lasting_failure().map(|message| Hold::Failing { message }));
+    plan.report.holds.extend(state.absences().map(|what| Hold::Missing { what }));
+    plan.report.epoch = intent.epoch;
+    plan.report.releases = reporting::of_each_release(&cluster, state);
+    plan
+}
+
+/// A reason to touch nothing.
+fn obstacle(cluster: &ClusterState) -> Option<Hold> {
+    let (intent, observed) = (cluster.intent, cluster.observed);
+    let failing = |message| Some(Hold::Failing { message });
+    if let Some(error) = &observed.unreadable_ledger {
+        return failing(format!("its ledger cannot be read, as {error}"));
+    }
+    if observed.ledger.as_ref().is_some_and(|ledger| ledger.is_later_than(intent.epoch, intent.latest)) {
+        return Some(Hold::Ahead);
+    }
+    if let Some(side) = &intent.contender
+        && side.install
+        && !cluster.bundles.contains_key(&side.release.label)
+    {
+        return failing(format!("the bundle of {} is missing from the hub", side.release.label));
+    }
+    if let Some(side) = &intent.incumbent
+        && intent.stage == Stage::Aborting
+        && !cluster.has(Role::Incumbent)
+    {
+        return failing(format!(
+            "{} is not installed there, and the hub has lost its bundle",
+            side.release.label
+        ));
+    }
+    service_without_pods(cluster).map(|service| Hold::NoPodsForService { service })
+}
+
+/// A mistyped selector, or no replicas, would take the traffic and have no pod to send it to.
+fn service_without_pods(cluster: &ClusterState) -> Option<String> {
+    let contender = cluster.side(Role::Contender).filter(|side| side.install)?;
+    let bundle = cluster.bundles.get(&contender.release.label)?;
+    let serving = cluster
+        .workloads
+        .iter()
+        .filter(|workload| workload.role != Role::Contender && workload.replicas() > 0);
+    let mut services = serving.flat_map(|workload| workload.services);
+    services.find(|name| bundle.service(name).is_some_and(|service| service.selects_nothing)).cloned()
+}
+
+fn pause_autoscaling(cluster: &ClusterState, state: &PlanState) -> Plan {
+    let removals = scaling::removals(cluster, state);
+    let ledger = objects::ledger_before(&removals, cluster, None, cluster.routes(), state);
+    Plan {
+        moves: ledger.map_or(removals, |ledger| vec![Move::WriteLedger(ledger)]),
+        report: Report::default(),
+    }
+}

@@ -1,0 +1,105 @@
+//! How each release is doing, for the report.
+
+use std::collections::BTreeMap;
+
+use super::PlanState;
+use super::cluster::ClusterState;
+use super::desired::DesiredState;
+use super::workload::Role;
+use crate::model::{Cause, MOST_SAD_PODS, ReleaseReport, Trouble};
+use crate::plan::health::PodHealth;
+
+pub fn of_each_release(cluster: &ClusterState, state: &PlanState) -> Vec<ReleaseReport> {
+    let mut summaries = BTreeMap::<_, ReleaseReport>::new();
+    for workload in &cluster.workloads {
+        let summary = summaries.entry(workload.release).or_default();
+        summary.deployments += u32::from(workload.live.is_some());
+        summary.wanted = summary.wanted.saturating_add(workload.wanted);
+        summary.replicas = summary.replicas.saturating_add(workload.replicas());
+        summary.healthy += workload.health.healthy;
+        summary.behind_service |= !workload.services.is_empty();
+        let serves = |pod| workload.services.iter().any(|service| cluster.observed.is_endpoint(service, pod));
+        summary.serving += workload.pods.iter().filter(|(pod, _)| serves(pod)).count() as u32;
+
+        if let (None, Some(cause)) = (&summary.trouble, &workload.health.cause) {
+            let (healthy, replicas) = (workload.health.healthy, workload.replicas());
+            summary.trouble = Some(Trouble {
+                workload: Some(workload.name.into()),
+                healthy,
+                replicas,
+                cause: cause.clone(),
+            });
+        }
+        let sad = workload.pods.iter().filter_map(|(pod, health)| match health {
+            PodHealth::Failing(cause) => Some((pod.name.clone(), (*cause).clone())),
+            PodHealth::Starting if workload.health.cause.is_some() => {
+                Some((pod.name.clone(), pod.state.waiting_for.clone()?))
+            }
+            _ => None,
+        });
+        summary.sad_pods.extend(sad.take(MOST_SAD_PODS - summary.sad_pods.len()));
+    }
+    let finish = |(label, mut summary): (&str, ReleaseReport)| {
+        let absence = state
+            .overdue(cluster.intent.settings.deadline, cluster.clock)
+            .or_else(|| broken_route(cluster, state));
+        if let Some(cause) =
+            state.refusal(label).or(absence.filter(|_| cluster.role_of(label) == Role::Contender))
+        {
+            summary.trouble =
+                Some(Trouble { workload: None, healthy: summary.healthy, replicas: summary.wanted, cause });
+        }
+        let shares = cluster
+            .routes()
+            .routing
+            .shares
+            .values()
+            .next()
+            .filter(|shares| shares.iter().any(|share| share.weight > 0 && !share.is_down));
+        let weight = shares.map(|shares| {
+            shares
+                .iter()
+                .filter(|share| share.release == label && !share.is_down)
+                .map(|share| share.weight)
+                .sum()
+        });
+        ReleaseReport { label: label.into(), weight, ..summary }
+    };
+    summaries.into_iter().map(finish).collect()
+}
+
+/// A route that is not accepted is the contender's fault once it has changed it.
+fn broken_route(cluster: &ClusterState, state: &PlanState) -> Option<Cause> {
+    let (id, why) = state.unaccepted_route(cluster.intent.settings.deadline, cluster.clock)?;
+    let version = |role| cluster.bundles.get(cluster.label(role)?)?.object(id);
+    let (own, old) = (version(Role::Contender)?, version(Role::Incumbent)?);
+    let installed = cluster.observed.ledger.as_ref()?.objects.iter().find(|entry| entry.id == *id)?;
+    (installed.digest.as_ref() == Some(&own.digest) && own.provides != old.provides)
+        .then(|| Cause::new("RouteNotAccepted", why))
+}
+
+/// Notes on traffic that is not where the weights would have one think.
+pub fn unseen_traffic(cluster: &ClusterState, desired: &DesiredState) -> Vec<String> {
+    let is_split = desired.contender_weight > 0 && desired.incumbent_weight > 0;
+    let own =
+        |service: &&String| cluster.of(Role::Contender).any(|workload| workload.services.contains(*service));
+    let unshared =
+        cluster.of(Role::Incumbent).flat_map(|workload| workload.services).filter(|it| is_split && !own(it));
+    let unshared = unshared.map(|it| {
+        format!(
+            "Warning: the contender has no Service {it}, so this step tests it with none of that traffic."
+        )
+    });
+    let shares = cluster.routes().routing.shares.values().flatten();
+    let down = shares.filter(|share| share.is_down).map(|share| {
+        format!("{} has no ready pod, so its share of the routes goes to the other side.", share.release)
+    });
+    let contender = cluster
+        .label(Role::Contender)
+        .filter(|it| desired.contender_weight == 0 && cluster.routes().exposed.contains(*it));
+    let is_routed = |label: &&str| cluster.routes().routing.releases().contains(*label);
+    let lingering = contender
+        .filter(|it| !is_routed(it))
+        .map(|it| format!("{it} keeps its pods, and may get requests, until the routes are accepted."));
+    unshared.chain(down).chain(lingering).collect()
+}

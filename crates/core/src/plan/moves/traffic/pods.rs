@@ -1,0 +1,227 @@
+//! The `Pods` traffic provider: selectors and pod labels, each change confirmed before the next.
+//!
+//! Traffic passes from one release to another through a split, so that pods are only ever added
+//! or only ever taken away.
+
+use jiff::Timestamp;
+
+use super::choice::PodChoice;
+use super::{Provider, Traffic, choice};
+use crate::model::{Hold, Selects};
+use crate::plan::health::PodHealth;
+use crate::plan::moves::cluster::ClusterState;
+use crate::plan::moves::desired::DesiredState;
+use crate::plan::moves::objects::Changes;
+use crate::plan::moves::workload::Role;
+use crate::plan::moves::{Move, PlanState, WATCH_PATIENCE};
+
+pub struct Pods;
+
+impl Provider for Pods {
+    fn route<'a>(
+        &self,
+        cluster: &ClusterState<'a>,
+        desired: &DesiredState,
+        changes: &Changes,
+        state: &mut PlanState,
+    ) -> Traffic<'a> {
+        route(cluster, desired, changes, state)
+    }
+}
+
+enum Next<'a> {
+    Make(Vec<Move>),
+    Confirm(&'a str),
+}
+
+fn route<'a>(
+    cluster: &ClusterState<'a>,
+    desired: &DesiredState,
+    changes: &Changes,
+    state: &mut PlanState,
+) -> Traffic<'a> {
+    let since = state.unconfirmed_since.take().unwrap_or(cluster.clock.now());
+    let repairs = repairs(cluster);
+    let next = match repairs.is_empty() {
+        false => Err(Next::Make(repairs)),
+        true if desired.may_move => advance(cluster, desired, changes, since),
+        true => hold(cluster, desired, since),
+    };
+    let done = next.is_ok() && !changes.lacks_a_service();
+    let nothing_to_move =
+        desired.contender_weight == 0 && (desired.old_pods_stay || desired.incumbent_weight == 0);
+    let mut traffic = Traffic {
+        moved: done && desired.may_move,
+        routed: done && (desired.may_move || nothing_to_move),
+        ..Traffic::default()
+    };
+    if next.is_ok() {
+        traffic.moves = stale_labels(cluster);
+    }
+    match next.and_then(|()| confirm_uncontested(cluster)) {
+        Ok(()) => {}
+        Err(Next::Make(moves)) => traffic.moves = moves,
+        Err(Next::Confirm(service)) => {
+            traffic.routed = false;
+            state.unconfirmed_since = Some(since);
+            let overdue = cluster.clock.passed(since, cluster.intent.settings.deadline);
+            traffic.hold = Some(Hold::Unconfirmed { service: service.into(), overdue });
+        }
+    }
+    traffic
+}
+
+/// Edited selectors are put back, and a Service with one release behind it selects that release.
+fn repairs(cluster: &ClusterState) -> Vec<Move> {
+    let repairs = cluster.observed.services.iter().filter_map(|service| {
+        let current = service.selects.as_ref()?;
+        let selects = match Vec::from_iter(cluster.releases_behind(&service.name))[..] {
+            [only] => Selects::Release(only.into()),
+            _ => current.clone(),
+        };
+        (!service.intact || selects != *current)
+            .then(|| Move::Select { service: service.name.clone(), selects })
+    });
+    repairs.collect()
+}
+
+/// Under a narrow selector a label has no effect, so this is the time to clear it for the next split.
+fn stale_labels(cluster: &ClusterState) -> Vec<Move> {
+    let selects =
+        |service: &String| cluster.observed.service(service).and_then(|service| service.selects.as_ref());
+    let narrowly_selected = cluster.workloads.iter().filter(|workload| {
+        !workload.is_shrinking()
+            && workload
+                .services
+                .iter()
+                .all(|service| selects(service).is_some_and(|it| it.is_release(workload.release)))
+    });
+    let stale = narrowly_selected.flat_map(|workload| &workload.pods).filter(|(pod, _)| !pod.on);
+    stale.map(|(pod, _)| Move::SetTrafficLabel { pod: pod.name.clone(), on: true }).collect()
+}
+
+fn advance<'a>(
+    cluster: &ClusterState<'a>,
+    desired: &DesiredState,
+    changes: &Changes,
+    since: Timestamp,
+) -> Result<(), Next<'a>> {
+    let goal = desired.selector(cluster);
+    let choices = choice::at_goal(cluster, desired);
+    let select =
+        |service: &str, selects: &Selects| Move::Select { service: service.into(), selects: selects.clone() };
+    let away = || cluster.contested.iter().filter(|(_, selects)| **selects != &goal);
+    let by_label = |choice: &&PodChoice| {
+        cluster
+            .contested_services(choice.workload)
+            .any(|(_, selects)| *selects == Selects::Split || *selects != goal)
+    };
+    let labelled = || choices.iter().filter(by_label);
+
+    // The EndpointSlices could otherwise confirm an addition with a state from before the last removal.
+    confirm_removals(cluster)?;
+
+    // Labels first, so that widening adds the chosen pods and changes nothing else.
+    let is_narrowly_selected = |choice: &PodChoice| {
+        cluster
+            .contested_services(choice.workload)
+            .any(|(_, selects)| selects.is_release(choice.workload.release))
+    };
+    make(labelled().filter_map(|choice| match choice.pod.on {
+        false if choice.on || is_narrowly_selected(choice) => Some(set_label(choice, true)),
+        true if !choice.on && !cluster.is_selected(choice.workload, choice.pod) => {
+            Some(set_label(choice, false))
+        }
+        _ => None,
+    }))?;
+    make(away().filter(|(_, selects)| ***selects != Selects::Split).map(|(service, _)| {
+        // Where no one Service can reach both releases, ports and selector change in one write.
+        changes.contradicting(service, &goal).unwrap_or_else(|| select(service, &Selects::Split))
+    }))?;
+    confirm_additions(cluster, &choices)?;
+    confirm_before_removal(cluster, &choices, since)?;
+
+    make(cluster.contested.iter().filter_map(|(service, selects)| {
+        changes.cutting(service, &goal).or_else(|| (**selects != goal).then(|| select(service, &goal)))
+    }))?;
+    make(labelled().filter(|choice| choice.pod.on && !choice.on).map(|choice| set_label(choice, false)))
+}
+
+fn hold<'a>(cluster: &ClusterState<'a>, desired: &DesiredState, since: Timestamp) -> Result<(), Next<'a>> {
+    let mut choices = choice::while_held(cluster, desired);
+    choices.retain(|choice| {
+        cluster.contested_services(choice.workload).any(|(_, selects)| *selects == Selects::Split)
+    });
+    let label_changes =
+        |on: bool| choices.iter().filter(move |choice| choice.on == on && choice.pod.on != on);
+
+    let never_to_serve = !cluster.intent.contender_had_traffic && desired.weight(Role::Contender) == 0;
+    make(
+        label_changes(false)
+            .filter(|choice| never_to_serve || !choice.pod.is_ready())
+            .map(|choice| set_label(choice, false)),
+    )?;
+    confirm_removals(cluster)?;
+    make(label_changes(true).map(|choice| set_label(choice, true)))?;
+    if label_changes(false).next().is_some() {
+        confirm_additions(cluster, &choices)?;
+        confirm_before_removal(cluster, &choices, since)?;
+    }
+    make(label_changes(false).map(|choice| set_label(choice, false)))
+}
+
+fn set_label(choice: &PodChoice, on: bool) -> Move {
+    Move::SetTrafficLabel { pod: choice.pod.name.clone(), on }
+}
+
+fn make<'a>(moves: impl Iterator<Item = Move>) -> Result<(), Next<'a>> {
+    let moves: Vec<_> = moves.collect();
+    if moves.is_empty() { Ok(()) } else { Err(Next::Make(moves)) }
+}
+
+fn confirm_removals<'a>(cluster: &ClusterState<'a>) -> Result<(), Next<'a>> {
+    let lagging =
+        cluster.contested.iter().find(|(service, selects)| cluster.has_stale_endpoints(service, selects));
+    lagging.map_or(Ok(()), |(service, _)| Err(Next::Confirm(service)))
+}
+
+/// A Service with one release behind it holds up no move, but a step waits until it really serves.
+fn confirm_uncontested<'a>(cluster: &ClusterState<'a>) -> Result<(), Next<'a>> {
+    let lagging = cluster.observed.services.iter().find(|service| {
+        let behind = cluster.workloads.iter().filter(|workload| workload.services.contains(&service.name));
+        !cluster.contested.contains_key(service.name.as_str())
+            && behind.flat_map(|workload| &workload.pods).any(|(pod, health)| {
+                *health == PodHealth::Healthy
+                    && service.selects.as_ref().is_some_and(|selects| selects.covers(pod))
+                    && !cluster.observed.is_endpoint(&service.name, pod)
+            })
+    });
+    lagging.map_or(Ok(()), |service| Err(Next::Confirm(&service.name)))
+}
+
+fn confirm_additions<'a>(cluster: &ClusterState<'a>, choices: &[PodChoice<'_, 'a>]) -> Result<(), Next<'a>> {
+    let lagging = choices.iter().filter(|choice| choice.on).find_map(|choice| unlisted(cluster, choice));
+    lagging.map_or(Ok(()), |service| Err(Next::Confirm(service)))
+}
+
+/// A pod's removal can be confirmed only once its addition has shown. A pod that never shows must
+/// not hold up an abort, so this wait has an end.
+fn confirm_before_removal<'a>(
+    cluster: &ClusterState<'a>,
+    choices: &[PodChoice<'_, 'a>],
+    since: Timestamp,
+) -> Result<(), Next<'a>> {
+    let lagging = choices.iter().filter(|choice| !choice.on).find_map(|choice| unlisted(cluster, choice));
+    let lagging = lagging.filter(|_| !cluster.clock.passed(since, WATCH_PATIENCE));
+    lagging.map_or(Ok(()), |service| Err(Next::Confirm(service)))
+}
+
+/// A Service that selects this healthy pod, and does not list it yet.
+fn unlisted<'a>(cluster: &ClusterState<'a>, choice: &PodChoice<'_, 'a>) -> Option<&'a str> {
+    let mut selecting = cluster
+        .contested_services(choice.workload)
+        .filter(|(_, selects)| choice.healthy && selects.covers(choice.pod));
+    selecting
+        .find(|(service, _)| !cluster.observed.is_endpoint(service, choice.pod))
+        .map(|(service, _)| service)
+}

@@ -1,0 +1,49 @@
+//! Keeps the Services that reach one release only: those that routes are weighted over, and previews.
+
+use std::collections::BTreeMap;
+
+use crate::model::{ObjectId, ReleaseService, preview_name, release_service_name};
+use crate::plan::moves::Move;
+use crate::plan::moves::cluster::ClusterState;
+use crate::plan::moves::workload::Role;
+
+/// The write that makes a release Service as it should be, if one is due and the hub has the Service to copy.
+pub fn due(cluster: &ClusterState, name: String, service: &str, release: &str) -> Option<Move> {
+    let original = cluster.bundles.get(release)?.service(service)?;
+    let is_right = |release_service: &ReleaseService| {
+        release_service.intact
+            && release_service.release == release
+            && release_service.provides.includes(&original.provides)
+    };
+    let step =
+        Move::ApplyReleaseService { name: name.clone(), service: service.into(), release: release.into() };
+    (!cluster
+        .observed
+        .release_services
+        .iter()
+        .any(|release_service| release_service.name == name && is_right(release_service)))
+    .then_some(step)
+}
+
+pub fn of_release(cluster: &ClusterState, service: &str, release: &str) -> Option<Move> {
+    due(cluster, release_service_name(service, release), service, release)
+}
+
+pub fn remove(release_service: &ReleaseService) -> Move {
+    Move::Remove(ObjectId::service(&release_service.name))
+}
+
+pub fn previews(cluster: &ClusterState) -> Vec<Move> {
+    let is_wanted =
+        cluster.intent.traffic.preview && cluster.side(Role::Contender).is_some_and(|side| side.install);
+    let workloads = cluster.of(Role::Contender).filter(|_| is_wanted);
+    let wanted: BTreeMap<_, _> = workloads
+        .flat_map(|workload| workload.services.iter().map(|it| (preview_name(it), (it, workload.release))))
+        .collect();
+    let unwanted = cluster.observed.release_services.iter().filter(|release_service| {
+        release_service.is_preview() && !wanted.contains_key(&release_service.name)
+    });
+    let writes =
+        wanted.iter().filter_map(|(name, (service, release))| due(cluster, name.clone(), service, release));
+    writes.chain(unwanted.map(|release_service| remove(release_service))).collect()
+}

@@ -1,0 +1,127 @@
+//! The writes that a plan can ask of a member.
+
+use std::fmt;
+
+use crate::bundle::Need;
+use crate::model::{Ledger, ObjectId, Routing, Selects};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Move {
+    Config(ConfigMove),
+    WriteLedger(Ledger),
+    DeleteLedger,
+    /// Installs this release's version of a shared object.
+    Apply {
+        release: String,
+        id: ObjectId,
+        digest: String,
+        selects: Option<Selects>,
+    },
+    Remove(ObjectId),
+    /// Creates, scales or repairs a Deployment.
+    ApplyWorkload {
+        release: String,
+        workload: String,
+        replicas: u32,
+    },
+    /// Repairs a Deployment whose replicas are its autoscaler's.
+    RepairWorkload {
+        release: String,
+        workload: String,
+    },
+    /// Starts a hook's Job, and succeeds once that has.
+    Hook {
+        release: String,
+        hook: String,
+    },
+    /// Deletes a release's hook Jobs; `gently`, each only once it has ended.
+    DeleteHooks {
+        release: String,
+        gently: bool,
+    },
+    Adopt,
+    HandBack,
+    DeleteWorkload {
+        release: String,
+        workload: String,
+    },
+    Select {
+        service: String,
+        selects: Selects,
+    },
+    /// Puts a pod in its release Services, or takes it out to drain.
+    SetReleaseServiceLabel {
+        pod: String,
+        included: bool,
+    },
+    /// Writes a copy of a Service that reaches only this release.
+    ApplyReleaseService {
+        name: String,
+        service: String,
+        release: String,
+    },
+    /// Writes a route's weights, and succeeds once its parents have accepted them.
+    Route(ObjectId, Routing),
+    SetTrafficLabel {
+        pod: String,
+        on: bool,
+    },
+}
+
+impl fmt::Display for Move {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Config(step) => step.fmt(f),
+            Self::WriteLedger(ledger) => write!(f, "write the ledger at epoch {}", ledger.epoch),
+            Self::DeleteLedger => write!(f, "delete the ledger"),
+            Self::Apply { release, id, .. } => write!(f, "apply {id} from {release}"),
+            Self::Remove(id) => write!(f, "remove {id}"),
+            Self::ApplyWorkload { release, workload, replicas } => {
+                write!(f, "run {replicas} of {workload} from {release}")
+            }
+            Self::RepairWorkload { release, workload } => {
+                write!(f, "check {workload} from {release} for edits")
+            }
+            Self::Hook { release, hook } => write!(f, "run the hook {hook} of {release}"),
+            Self::DeleteHooks { release, .. } => write!(f, "remove the hooks of {release}"),
+            Self::Adopt => write!(f, "adopt what runs"),
+            Self::HandBack => write!(f, "hand back what was adopted"),
+            Self::DeleteWorkload { release, workload } => write!(f, "remove {workload} from {release}"),
+            Self::Select { service, selects } => write!(f, "point Service {service} at {}", selects.encode()),
+            Self::SetReleaseServiceLabel { pod, included } => {
+                write!(f, "{} {pod}", if *included { "keep" } else { "retire" })
+            }
+            Self::ApplyReleaseService { name, release, .. } => write!(f, "point Service {name} at {release}"),
+            Self::Route(id, _) => write!(f, "confirm {id}"),
+            Self::SetTrafficLabel { pod, on } => {
+                write!(f, "turn traffic {} for {pod}", if *on { "on" } else { "off" })
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ConfigMove {
+    /// Creates one of this release's pinned copies.
+    Pin { release: String, id: ObjectId },
+    /// Deletes a pinned copy, unless a pod uses it.
+    Unpin(ObjectId),
+    /// Writes a live object as this release has it, and counts the application among its users.
+    Follow { release: String, id: ObjectId, sequence: i64 },
+    /// Takes the application off a live object's users. The last one deletes it.
+    Unfollow(ObjectId),
+    /// Only reads: whether the member has what pods will need.
+    Check(Need),
+}
+
+impl fmt::Display for ConfigMove {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Pin { release, id } => write!(f, "pin {id} for {release}"),
+            Self::Unpin(id) => write!(f, "remove {id}"),
+            Self::Follow { release, id, .. } => write!(f, "write live {id} for {release}"),
+            Self::Unfollow(id) => write!(f, "let go of live {id}"),
+            Self::Check(need) => write!(f, "find {}", need.id),
+        }
+    }
+}

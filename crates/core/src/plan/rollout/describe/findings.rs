@@ -1,0 +1,200 @@
+//! Everything that holds a rollout or is worth a note, as sentences.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use baton_api::keys;
+
+use super::commands::Commands;
+use super::words::{about, troubles};
+use crate::model::{Hold, ReleaseReport, Stage};
+use crate::plan::budget::Wait;
+use crate::plan::rollout::Connectivity;
+use crate::plan::rollout::progress::{ClusterRollout, Obstacle, Progress};
+use crate::plan::rollout::record::State;
+use crate::plan::rollout::strategy::Rollout;
+use crate::plan::rollout::text::{list, quote};
+
+pub fn troubles_of<'p, 'a: 'p>(
+    clusters: impl Iterator<Item = &'p ClusterRollout<'a>>,
+    side: impl Fn(&ClusterRollout<'a>) -> Option<&'a ReleaseReport>,
+) -> Option<String> {
+    troubles(clusters.filter_map(|cluster| Some((cluster.name, side(cluster)?.trouble.as_ref()?))))
+}
+
+/// The clusters in which a sick incumbent has left a Service with no endpoint.
+pub fn outage(progress: &Progress) -> Option<String> {
+    let dark = progress.clusters.iter().filter(|cluster| {
+        cluster.incumbent().is_some_and(|summary| summary.behind_service && summary.trouble.is_some())
+            && cluster.report.iter().flat_map(|report| &report.releases).all(|it| it.serving == 0)
+    });
+    about(dark.map(|cluster| cluster.name), ", ", |list| format!("Nothing is serving in {list}."))
+}
+
+/// What is wrong, and the command that goes on without those clusters.
+pub fn unreachable(progress: &Progress) -> Option<(String, String)> {
+    let lost = progress.awaited().filter_map(|cluster| match &cluster.member.connectivity {
+        Connectivity::Unreachable { why } => Some(format!("{} is unreachable ({why})", cluster.name)),
+        _ => None,
+    });
+    let finding = about(lost, "; ", |list| format!("Cluster {list}."))?;
+    let Rollout { app, release, .. } = progress.rollout;
+    let to_skip = |cluster: &&ClusterRollout| {
+        release.annotations.skip.contains(cluster.name) || (cluster.awaited && !cluster.member.is_reachable())
+    };
+    let names: Vec<_> = progress.clusters.iter().filter(to_skip).map(|cluster| cluster.name).collect();
+    Some((finding, format!("To stop waiting for it: {}", Commands::on(app, release).skip(&names))))
+}
+
+/// What only a person can clear, and is neither side's health.
+pub fn blocks(progress: &Progress) -> Vec<String> {
+    let rolling = progress.rollout.record.state == State::Rolling;
+    let obstacle = progress.obstacle().filter(|_| rolling).map(|obstacle| match obstacle {
+        Obstacle::EmptyWave(step) => format!(
+            "Step {} selects no cluster of this Release: label a Cluster to match, or apply a corrected Release.",
+            quote(&step.name)
+        ),
+        Obstacle::NoClusterLeft => "Every cluster of this Release is skipped or deleted.".into(),
+    });
+    let holds = progress.awaited().flat_map(|cluster| {
+        let name = cluster.name;
+        cluster.holds().iter().filter_map(move |hold| match hold {
+            Hold::Unsplittable { service } => Some(format!(
+                "in {name}, Service {service} cannot serve both sides, as their target ports differ: \
+                 use a named port, or apply a Release whose steps do not share traffic"
+            )),
+            Hold::Unconfirmed { service, overdue: true } => Some(format!(
+                "in {name}, the EndpointSlices of {service} do not show the traffic where it was sent"
+            )),
+            Hold::NoPodsForService { service } => Some(format!(
+                "in {name}, Service {service} would be left with no pods: check its selector and the \
+                 replicas behind it, and apply a corrected Release"
+            )),
+            Hold::Ahead => Some(format!("what runs in {name} is later than the hub knows")),
+            Hold::Failing { message } => Some(format!("in {name}, {message}")),
+            _ => None,
+        })
+    });
+    obstacle.into_iter().chain(about(holds, "; ", |list| format!("Held: {list}."))).collect()
+}
+
+/// The config that the contender waits for, and where.
+pub fn absences(progress: &Progress) -> Option<String> {
+    let mut places = BTreeMap::<_, Vec<_>>::new();
+    for cluster in progress.awaited() {
+        for hold in cluster.holds() {
+            if let Hold::Missing { what } = hold {
+                places.entry(what).or_default().push(cluster.name);
+            }
+        }
+    }
+    let absences = places.into_iter().map(|(what, clusters)| format!("{what} in {}", list(clusters, ", ")));
+    about(absences, "; ", |list| format!("Waiting for config: {list}."))
+}
+
+/// Says nothing of the place in the queue, so that it stays as it is while the queue moves.
+pub fn queued(wait: &Wait, commands: &Commands) -> (String, String) {
+    let finding = match wait.halted.as_slice() {
+        [] => format!("Waiting for a slot under RolloutBudget {}.", list(&wait.budgets, ", ")),
+        halted => {
+            format!("RolloutBudget {} has halted, as too many applications are failing.", list(halted, ", "))
+        }
+    };
+    let force = commands.force();
+    (finding, format!("To see what holds it: kubectl get rolloutbudgets -o wide\nTo pass the queue: {force}"))
+}
+
+/// What is suspended, and the command that ends it.
+pub fn suspension(progress: &Progress) -> Option<(String, String)> {
+    if let Some((release, why)) = progress.rollout.roles.suspension() {
+        let resume = Commands::on(progress.rollout.app, release).resume();
+        return Some((
+            format!("{} is suspended ({why}): nothing is written to members.", release.name),
+            format!("To resume: {resume}"),
+        ));
+    }
+    let suspended =
+        progress.clusters.iter().filter_map(|it| Some((it.name, it.member.info.suspended.as_ref()?)));
+    let (first, _) = suspended.clone().next()?;
+    let reasons = suspended.map(|(name, why)| format!("{name} is suspended ({why})"));
+    let finding = about(reasons, "; ", |list| format!("Cluster {list}: nothing is written there."))?;
+    Some((finding, format!("To resume: kubectl annotate clusters.baton.dev {first} {}-", keys::SUSPEND)))
+}
+
+/// A scale is never inherited, so a rollout would quietly undo one that was set for an emergency.
+pub fn lost_scale(progress: &Progress) -> Option<(String, String)> {
+    let Rollout { app, roles, release, record } = progress.rollout;
+    let incumbent = roles.incumbent().filter(|_| record.state == State::Rolling)?;
+    let (was, is) = (&incumbent.record.scale, &record.scale);
+    let shrinking = progress.placed().filter(|it| was.percent_in(it.name) > is.percent_in(it.name).max(100));
+    let finding = about(shrinking.map(|it| it.name), ", ", |list| {
+        format!(
+            "Warning: {} is scaled up and {} is not, so fewer pods serve in {list} once it has traffic.",
+            incumbent.release.name, release.name
+        )
+    })?;
+    Some((finding, format!("To keep the size: {}", Commands::on(app, release).scale(was))))
+}
+
+/// The clusters in which a completed Release has yet to take over.
+pub fn lagging_clusters(progress: &Progress) -> Option<String> {
+    let record = progress.rollout.record;
+    let behind = progress.awaited().filter(|cluster| {
+        let mut releases = cluster.report.into_iter().flat_map(|report| &report.releases);
+        record.state == State::Completed
+            && releases.any(|it| it.label != record.release.label && it.serving > 0)
+    });
+    about(behind.map(|cluster| cluster.name), ", ", |list| format!("Another release still serves in {list}."))
+}
+
+pub fn notes(progress: &Progress) -> Vec<String> {
+    let Rollout { app, release, record, .. } = progress.rollout;
+    let lagging = progress.clusters.iter().filter(|cluster| !cluster.achieved);
+    let skipped =
+        lagging.filter_map(|cluster| Some(format!("{} ({})", cluster.name, quote(cluster.skipped?))));
+    let former = progress
+        .clusters
+        .iter()
+        .filter(|cluster| !cluster.recorded.placed && record.state == State::Completed);
+    let named = release.annotations.skip.iter().chain(record.scale.clusters());
+    let unknown = named.filter(|name| !app.members.contains_key(*name)).map(|name| quote(name));
+    let reported = progress.clusters.iter().flat_map(|it| it.report).flat_map(|report| &report.notes);
+    let notes = [
+        about(reported.collect::<BTreeSet<_>>(), " ", |list| list),
+        about(skipped, ", ", |list| format!("Skipped, and yet to catch up: {list}.")),
+        about(former.map(|cluster| cluster.name), ", ", |list| {
+            format!("The application has yet to leave {list}.")
+        }),
+        about(unknown, ", ", |list| format!("An annotation names {list}, and there is no such Cluster.")),
+    ];
+    notes
+        .into_iter()
+        .flatten()
+        .chain(release.annotations.mistakes.iter().chain(&app.notes).cloned())
+        .collect()
+}
+
+/// What each cluster is waiting for, where time will bring it.
+pub fn activity(progress: &Progress) -> Option<String> {
+    let busy = progress.awaited().filter(|cluster| !cluster.achieved && cluster.report.is_some());
+    let doing = busy.map(|cluster| {
+        let pods = |it: Option<&ReleaseReport>| {
+            it.map(|it| format!("{} of {} pods of {} ready", it.healthy, it.wanted, it.label))
+        };
+        let doing = match cluster.holds().first() {
+            Some(Hold::Incumbent { .. }) => pods(cluster.incumbent()),
+            Some(Hold::Contender) => pods(progress.own(cluster)),
+            Some(Hold::Unconfirmed { .. }) => Some("moving traffic".into()),
+            Some(Hold::InUse { why }) => Some(why.clone()),
+            Some(Hold::Hook { job }) => Some(format!("running the hook Job {job}")),
+            Some(Hold::Adoption) if cluster.is_at(Stage::Aborting) => Some("handing back".into()),
+            Some(Hold::Adoption) => Some("adopting what runs".into()),
+            Some(Hold::Route { route }) => Some(format!("waiting for {route} to be accepted")),
+            Some(Hold::Draining) => Some("draining".into()),
+            _ if cluster.incumbent_short => pods(cluster.incumbent()),
+            _ if cluster.is_at(Stage::Leaving) => Some("removing the application".into()),
+            _ => None,
+        };
+        format!("{}: {}", cluster.name, doing.as_deref().unwrap_or("under way"))
+    });
+    about(doing, "; ", |list| format!("In {list}."))
+}

@@ -1,0 +1,106 @@
+//! What a status says of soaks, checks and RolloutBlocks.
+
+use baton_api::{CheckResult, CheckStatus, Duration, Phase};
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::commands::Commands;
+use super::words::about;
+use crate::plan::rollout::gates::cluster_checks;
+use crate::plan::rollout::progress::Progress;
+use crate::plan::rollout::text::{list, quote};
+use crate::plan::rollout::{Application, Record, ReleaseInfo};
+
+const MOST_RESULTS: usize = 50;
+
+/// The phase, the finding and the remedy, while a gate holds the rollout.
+pub fn gate(progress: &Progress) -> Option<(Phase, String, String)> {
+    let (record, step) = (progress.rollout.record, progress.step()?);
+    let gate = record.gate.as_ref().filter(|_| progress.is_gated(record))?;
+    let commands = Commands::on(progress.rollout.app, progress.rollout.release);
+    if let Some((cluster, cause)) = &gate.failed {
+        let remedy = format!(
+            "To go back: {}\nTo go on all the same: {}",
+            commands.set_aborted(true),
+            commands.skip_gates()
+        );
+        return Some((
+            Phase::ContenderUnhealthy,
+            format!("The gate has failed in {cluster}: {cause}."),
+            remedy,
+        ));
+    }
+    let soak = step.soak.filter(|_| gate.soaked_at.is_none()).map(|soak| {
+        let paused = if gate.healthy_since.is_none() {
+            ", and paused until it is healthy in every cluster"
+        } else {
+            ""
+        };
+        format!(
+            "Soaked for {} of {soak}{paused}.",
+            Duration(SignedDuration::from_secs(gate.soaked.as_secs()))
+        )
+    });
+    let open = cluster_checks(progress, step, gate).into_iter().filter_map(|check| {
+        let (name, cluster) = (&check.check.name, check.cluster);
+        match check.latest {
+            Some(it) if it.result != CheckResult::Passed => {
+                Some(format!("{name} in {cluster} ({:?}: {})", it.result, it.message))
+            }
+            _ => (gate.soaked_at.is_some() && !check.passes(gate)).then(|| format!("{name} in {cluster}")),
+        }
+    });
+    let findings = soak.into_iter().chain(about(open, "; ", |list| format!("Checks yet to pass: {list}.")));
+    Some((
+        Phase::Soaking,
+        Vec::from_iter(findings).join(" "),
+        format!("To go on without the gate: {}", commands.skip_gates()),
+    ))
+}
+
+pub fn results(progress: &Progress) -> Vec<CheckStatus> {
+    let Some((gate, step)) = progress.rollout.record.gate.as_ref().zip(progress.step()) else {
+        return Vec::new();
+    };
+    let results = cluster_checks(progress, step, gate).into_iter().filter_map(|check| {
+        let latest = check.latest?;
+        Some(CheckStatus {
+            step: step.name.clone(),
+            name: check.check.name.clone(),
+            cluster: check.cluster.into(),
+            result: latest.result,
+            message: latest.message.clone(),
+            failures: gate.failures.get(&check.key()).map_or(0, |(count, _)| *count),
+            // The server keeps whole seconds, and a status is written only when it differs.
+            time: Time(Timestamp::from_second(latest.at.as_second()).ok()?),
+        })
+    });
+    let mut results: Vec<_> = results.collect();
+    results.sort_by_key(|it| it.result);
+    results.truncate(MOST_RESULTS);
+    results
+}
+
+/// It stays once a gate has been skipped, whatever becomes of the annotation.
+pub fn skipped(release: &ReleaseInfo, record: &Record) -> Option<String> {
+    let steps = record.skipped_gates.iter().filter_map(|(index, why)| {
+        Some(format!("{}: {why}", quote(&release.strategy.steps.get(*index)?.name)))
+    });
+    about(steps, "; ", |list| list)
+}
+
+/// The finding and the remedy, if any block is in a Release's way.
+pub fn blocks(app: &Application, release: &ReleaseInfo) -> Option<(String, String)> {
+    let blocks = app.blocks_on(release);
+    let each = blocks.iter().map(|block| {
+        let until = block.end.map(|end| format!(" until {end}")).unwrap_or_default();
+        format!(
+            "{}{until}: {}",
+            block.id,
+            block.message.replace(char::is_control, " ").trim_end_matches(['.', ' '])
+        )
+    });
+    let all = Vec::from_iter(app.blocks.iter().map(|block| block.id.as_str()));
+    let remedy = format!("To pass it: {}", Commands::on(app, release).override_blocks(&all));
+    (!blocks.is_empty()).then(|| (format!("Held by RolloutBlock {}.", list(each, "; ")), remedy))
+}

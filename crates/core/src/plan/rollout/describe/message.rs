@@ -1,0 +1,27 @@
+//! A message gives every finding, then what to type.
+
+use baton_api::Phase;
+
+use super::Summary;
+
+/// The first phase that is given is the one that is shown.
+#[derive(Default)]
+pub struct Message {
+    pub phase: Option<Phase>,
+    pub findings: Vec<String>,
+    pub remedies: Vec<String>,
+}
+
+impl Message {
+    pub fn hold(&mut self, phase: Phase, finding: String, remedy: Option<String>) {
+        self.phase.get_or_insert(phase);
+        self.findings.push(finding);
+        self.remedies.extend(remedy);
+    }
+
+    /// Each command ends a line, so that it can be copied.
+    pub fn finish(self, otherwise: Phase) -> Summary {
+        let text = [self.findings.join(" "), self.remedies.join("\n")].join(" ");
+        Summary::new(self.phase.unwrap_or(otherwise), text.trim_end().into())
+    }
+}

@@ -1,0 +1,197 @@
+//! What each Release's status says.
+
+mod commands;
+mod current;
+mod evidence;
+mod findings;
+mod gates;
+mod message;
+mod stage;
+mod words;
+
+use baton_api::{AchievedStep, CheckStatus, ClusterProgress, Phase, SadPod, keys};
+use commands::Commands;
+
+use super::application::{Application, ReleaseInfo};
+use super::progress::Progress;
+use super::record::{Record, State};
+use super::roles::Roles;
+use super::starting::{NotStarted, try_start};
+use super::strategy::Rollout;
+use super::text::list;
+use crate::bundle::{BundleError, Invalid};
+
+/// A status, before it has conditions and times.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Summary {
+    pub phase: Phase,
+    pub message: String,
+    pub incumbent: Option<String>,
+    pub achieved: Option<AchievedStep>,
+    pub healthy: Option<Health>,
+    pub incumbent_healthy: Option<Health>,
+    /// The reason that a person gave.
+    pub forced: Option<String>,
+    /// The steps, each with the reason that a person gave.
+    pub skipped_gates: Option<String>,
+    pub checks: Vec<CheckStatus>,
+    pub clusters: Vec<ClusterProgress>,
+    pub sad_pods: Vec<SadPod>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Health {
+    Healthy,
+    Unhealthy(String),
+    Unknown(&'static str),
+    /// An incumbent that is scaled to nothing, which shows neither a fault nor a recovery.
+    NoPods,
+}
+
+impl Summary {
+    pub fn new(phase: Phase, message: String) -> Self {
+        Self {
+            phase,
+            message,
+            incumbent: None,
+            achieved: None,
+            healthy: None,
+            incumbent_healthy: None,
+            forced: None,
+            skipped_gates: None,
+            checks: Vec::new(),
+            clusters: Vec::new(),
+            sad_pods: Vec::new(),
+        }
+    }
+}
+
+/// One for each of `app.releases`, once its records are up to date. None leaves a status as it is,
+/// while a cluster has yet to answer.
+pub fn describe(app: &Application) -> Vec<Option<Summary>> {
+    if let Some((release, error)) = super::later_format(app) {
+        let message = format!(
+            "The record of {} cannot be read, as {error}. Run the later Baton that wrote it.",
+            release.name
+        );
+        return vec![Some(Summary::new(Phase::Blocked, message)); app.releases.len()];
+    }
+    let roles = Roles::of(app);
+    let rollout = roles.current().map(|current| Rollout {
+        app,
+        roles: &roles,
+        release: current.release,
+        record: current.record,
+    });
+    let intents = rollout.map(|rollout| rollout.intents()).unwrap_or_default();
+    let progress = rollout.map(|rollout| Progress::of(rollout, &intents));
+
+    let summary = |release: &ReleaseInfo| {
+        let Some(record) = release.record() else {
+            return try_start(app, &roles, release).err().and_then(|why| not_started(app, release, why));
+        };
+        let is_incumbent = roles.incumbent().is_some_and(|it| it.release.name == release.name);
+        let active = progress.as_ref().filter(|progress| {
+            let Rollout { release: current, record, .. } = progress.rollout;
+            current.name == release.name || (is_incumbent && record.state != State::Completed)
+        });
+        let mut summary = match active.map(|progress| (progress, &progress.rollout.record.behind)) {
+            None => past(release, record),
+            Some((_, Some(cluster))) => behind(cluster),
+            Some((progress, None)) if !progress.is_answered() => return None,
+            Some((progress, None)) if is_incumbent => current::incumbent_of(progress, release, record),
+            Some((progress, None)) => current::summarise(progress),
+        };
+        summary.incumbent = words::incumbents(&roles, record);
+        summary.skipped_gates = gates::skipped(release, record);
+        summary.achieved = record.achieved.and_then(|index| {
+            Some(AchievedStep { index: index as u32, name: release.strategy.steps.get(index)?.name.clone() })
+        });
+        Some(summary)
+    };
+    app.releases.iter().map(|release| summary(release)).collect()
+}
+
+fn not_started(app: &Application, release: &ReleaseInfo, why: NotStarted) -> Option<Summary> {
+    let commands = Commands::on(app, release);
+    let (phase, message) = match why {
+        NotStarted::Deleting => return None,
+        NotStarted::BundleError(BundleError::MissingConfig(what)) => {
+            (Phase::Pending, format!("Waiting for config: {}.", list(what, "; ")))
+        }
+        NotStarted::BundleError(BundleError::Failing(why)) => (Phase::Blocked, why.clone()),
+        NotStarted::BundleError(BundleError::InvalidConfig(
+            why @ (Invalid::Chart(_) | Invalid::NoEarlierBundle(_)),
+        )) => (
+            Phase::Invalid,
+            format!("Nothing was changed: {why}. Apply a corrected Release under a new name."),
+        ),
+        NotStarted::BundleError(BundleError::InvalidConfig(why)) => (
+            Phase::Invalid,
+            format!("Nothing was changed: {why}. Correct the config, or apply a corrected Release."),
+        ),
+        NotStarted::Blocked => {
+            let (finding, remedy) = gates::blocks(app, release)?;
+            (Phase::Blocked, format!("{finding} {remedy}"))
+        }
+        NotStarted::Queued(wait) => {
+            let (finding, remedy) = findings::queued(wait, &commands);
+            (Phase::Queued, format!("{finding} {remedy}"))
+        }
+        NotStarted::BundleError(BundleError::Invalid(why)) => (
+            Phase::Invalid,
+            format!("Nothing was changed: {why}. Apply a corrected Release under a new name."),
+        ),
+        NotStarted::UnreadableRecord(why) => (
+            Phase::Invalid,
+            format!(
+                "The annotation {} cannot be read, as {why}. Apply the Release again under a new name.",
+                keys::RECORD
+            ),
+        ),
+        NotStarted::Aborted => {
+            (Phase::Aborted, format!("Aborted before it started. To start: {}", commands.set_aborted(false)))
+        }
+        NotStarted::Suspended(by, why) => {
+            let resume = Commands::on(app, by).resume();
+            (
+                Phase::Blocked,
+                format!("It has not started, as {} is suspended ({why}). To start: {resume}", by.name),
+            )
+        }
+        NotStarted::Unplaced(why) => (Phase::Pending, why.explain(app)),
+        NotStarted::BundleError(BundleError::Waiting(what)) => (Phase::Pending, what.clone()),
+        NotStarted::ClusterScoped(object, clusters) => (
+            Phase::Invalid,
+            format!(
+                "Nothing was changed: {object} is cluster-scoped, and the namespace {} is not in \
+                 spec.clusterScopedNamespaces of Cluster {}. Have an admin add it, or apply a Release without that object.",
+                app.namespace,
+                list(clusters, ", ")
+            ),
+        ),
+    };
+    Some(Summary::new(phase, message))
+}
+
+/// It names no later Release, or each new one would cost a write for every old one.
+fn past(release: &ReleaseInfo, record: &Record) -> Summary {
+    let (phase, what) = match record.state {
+        State::Rolling => (Phase::Superseded, "A later Release overtook it, and it will not resume."),
+        State::Completed if release.aborted => {
+            (Phase::Superseded, "A later Release replaced it. Abort the serving Release to go back.")
+        }
+        State::Completed => (Phase::Superseded, "A later Release replaced it."),
+        State::Aborting | State::Aborted => (Phase::Aborted, "Aborted, and it will not resume."),
+    };
+    Summary::new(phase, what.into())
+}
+
+fn behind(cluster: &str) -> Summary {
+    let message = format!(
+        "What runs in {cluster} is later than the hub knows, as after a restore from an old backup. \
+         Baton leaves the application untouched in every cluster. To go on, apply a Release with a new name: \
+         it takes what serves as its incumbent."
+    );
+    Summary::new(Phase::Blocked, message)
+}

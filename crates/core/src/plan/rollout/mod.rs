@@ -1,0 +1,144 @@
+//! The hub's decisions about one application: roles, placement, steps, and what to tell people.
+//!
+//! Each decision is one write, and the caller decides again after it, so a crash between any two
+//! changes nothing. Clusters are told only what the records already say.
+
+mod annotations;
+mod application;
+mod describe;
+mod gates;
+mod placement;
+mod progress;
+mod record;
+mod retirement;
+mod roles;
+mod starting;
+mod strategy;
+mod text;
+mod transition;
+mod usage;
+
+pub use annotations::{UserAnnotations, reason};
+pub use application::{Application, Block, ClusterInfo, Connectivity, Member, ReleaseInfo};
+pub use describe::{Health, Summary, describe};
+use progress::Progress;
+pub use record::{Record, State};
+use roles::Roles;
+pub use starting::{ExpectedPlacement, expected_placement};
+use strategy::Rollout;
+pub use text::list;
+pub use usage::{is_in_use, usage, wants_slot};
+
+use crate::model::{CheckRequest, Intents, digest_of_intents, stored};
+
+#[derive(Debug, PartialEq)]
+pub enum Decision {
+    /// A member may yet turn out to know more than the hub.
+    Wait,
+    /// Write this record, and the finalizer.
+    Record { release: String, record: Box<Record> },
+    /// Remove the finalizer.
+    RemoveFinalizer { release: String },
+    /// The records are up to date. With no goal, no cluster is to be touched.
+    SendIntents(Option<Goal>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Goal {
+    /// The name of the current Release.
+    pub release: String,
+    pub epoch: i64,
+    pub intents: Intents,
+    /// The checks to run.
+    pub check_requests: Vec<CheckRequest>,
+    /// When to decide again, though nothing has changed.
+    pub next_look: Option<jiff::Timestamp>,
+}
+
+impl Decision {
+    fn record(release: &ReleaseInfo, mut record: Record) -> Self {
+        record.revision = record.revision.saturating_add(1);
+        Self::Record { release: release.name.clone(), record: Box::new(record) }
+    }
+
+    fn remove_finalizer(release: &ReleaseInfo) -> Self {
+        Self::RemoveFinalizer { release: release.name.clone() }
+    }
+}
+
+pub fn decide(app: &Application) -> Decision {
+    let is_loose =
+        |release: &ReleaseInfo| release.deleting && (app.terminating || release.record().is_none());
+    if let Some(release) = app.releases.iter().find(|release| release.has_finalizer && is_loose(release)) {
+        return Decision::remove_finalizer(release);
+    }
+    if app.terminating || later_format(app).is_some() {
+        return Decision::SendIntents(None);
+    }
+    if app
+        .members
+        .values()
+        .any(|member| matches!(member.connectivity, Connectivity::Connecting { slow: false }))
+    {
+        return Decision::Wait;
+    }
+    let roles = Roles::of(app);
+    let tidying = refresh_records(app, &roles)
+        .or_else(|| roles.retire_one())
+        .or_else(|| starting::next(app, &roles))
+        .or_else(|| roles.drop_one());
+    tidying.unwrap_or_else(|| decide_current(app, &roles))
+}
+
+/// A Release whose record a later Baton wrote. Without it, no roles can be told.
+fn later_format(app: &Application) -> Option<(&ReleaseInfo, &stored::Error)> {
+    let errors = app.releases.iter().filter_map(|release| Some((&**release, release.record.as_ref().err()?)));
+    errors.into_iter().find(|(_, error)| matches!(error, stored::Error::OtherVersion(_)))
+}
+
+fn refresh_records(app: &Application, roles: &Roles) -> Option<Decision> {
+    app.releases.iter().find_map(|release| {
+        let old = release.record()?;
+        let mut record = old.clone();
+        if let Some(scale) = release.annotations.scale.as_ref().filter(|_| !record.retired) {
+            record.scale.clone_from(scale);
+        }
+        if roles.current().is_some_and(|current| current.release.name == release.name) {
+            starting::compare_with_ledgers(app, &mut record);
+        }
+        (record != *old || !release.intact).then(|| Decision::record(release, record))
+    })
+}
+
+fn decide_current(app: &Application, roles: &Roles) -> Decision {
+    let Some(current) = roles.current().filter(|current| current.record.behind.is_none()) else {
+        return roles.succession(app, false).unwrap_or(Decision::SendIntents(None));
+    };
+    let rollout = Rollout { app, roles, release: current.release, record: current.record };
+    let intents = rollout.intents();
+    let progress = Progress::of(rollout, &intents);
+    let mut record = transition::next(&progress);
+    let unchanged = record == *current.record;
+    if unchanged && let Some(decision) = roles.succession(app, progress.arrived()) {
+        return decision;
+    }
+
+    let digest = if unchanged {
+        digest_of_intents(&intents)
+    } else {
+        digest_of_intents(&Rollout { record: &record, ..rollout }.intents())
+    };
+    if digest != record.intents {
+        (record.epoch, record.intents) = (record.epoch.saturating_add(1), digest);
+    } else if unchanged {
+        let gate = record.gate.as_ref().zip(progress.step());
+        return Decision::SendIntents(Some(Goal {
+            check_requests: gate.map(|(gate, step)| gate.check_requests(&progress, step)).unwrap_or_default(),
+            next_look: gate.and_then(|(gate, step)| gate.next_look(step)),
+            release: current.release.name.clone(),
+            epoch: record.epoch,
+            intents,
+        }));
+    }
+    Decision::record(current.release, record)
+}

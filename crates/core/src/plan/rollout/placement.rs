@@ -1,0 +1,146 @@
+//! Choosing a release's clusters.
+
+use std::collections::BTreeSet;
+
+use baton_api::Placement;
+
+use super::application::{Application, ClusterInfo};
+use crate::model::digest;
+
+/// Why a release fits nowhere.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Unplaced {
+    #[error("there is no Cluster")]
+    NoClusters,
+    #[error("no Cluster matches placement.selector")]
+    Selector,
+    #[error("no matching Cluster has the capabilities {0}")]
+    Capabilities(String),
+    #[error("every matching Cluster is unschedulable")]
+    Unschedulable,
+    #[error("the region {region} needs {wanted} and has {found} schedulable matching Clusters")]
+    Region { region: String, wanted: usize, found: usize },
+}
+
+impl Unplaced {
+    pub fn explain(&self, app: &Application) -> String {
+        let disallowed = (!app.disallowed.is_empty()).then(|| {
+            format!(
+                " The namespace {} is not in spec.namespaces of Cluster {}.",
+                app.namespace,
+                super::list(&app.disallowed, ", ")
+            )
+        });
+        format!("Waiting for a place to run: {self}.{}", disallowed.unwrap_or_default())
+    }
+}
+
+/// `runs_there` says where the application runs now.
+pub fn place(
+    app: &Application,
+    placement: &Placement,
+    runs_there: impl Fn(&str) -> bool,
+) -> Result<BTreeSet<String>, Unplaced> {
+    let mut fit: Vec<_> = app.members.iter().map(|(name, member)| (name, &*member.info)).collect();
+    let mut keep = |test: &dyn Fn(&str, &ClusterInfo) -> bool, otherwise| {
+        fit.retain(|(name, info)| test(name, info));
+        if fit.is_empty() { Err(otherwise) } else { Ok(()) }
+    };
+    keep(&|_, _| true, Unplaced::NoClusters)?;
+    keep(
+        &|_, it| placement.selector.iter().all(|selector| selector.matches(&it.labels)),
+        Unplaced::Selector,
+    )?;
+    keep(
+        &|_, it| placement.capabilities.iter().all(|needed| it.spec.capabilities.contains(needed)),
+        Unplaced::Capabilities(super::text::quote(&placement.capabilities.join(", "))),
+    )?;
+    keep(&|name, it| !it.spec.unschedulable || runs_there(name), Unplaced::Unschedulable)?;
+    if placement.regions.is_empty() {
+        return Ok(fit.into_iter().map(|(name, _)| name.clone()).collect());
+    }
+
+    // Rendezvous hashing: a cluster's rank does not depend on the others, so adding one moves little.
+    fit.sort_by_cached_key(|(name, _)| {
+        (!runs_there(name), digest(format!("{}/{}/{name}", app.namespace, app.name)))
+    });
+    let mut chosen = BTreeSet::new();
+    for region in &placement.regions {
+        let inside = fit.iter().filter(|(_, it)| it.spec.region.as_ref() == Some(&region.name));
+        let found = inside.clone().count();
+        let wanted = region.count.map_or(found.max(1), |count| count as usize);
+        if found < wanted {
+            return Err(Unplaced::Region { region: region.name.clone(), wanted, found });
+        }
+        chosen.extend(inside.take(wanted).map(|(name, _)| (*name).clone()));
+    }
+    Ok(chosen)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use serde_json::{Value, from_value, json};
+
+    use super::super::application::{Connectivity, Member};
+    use super::*;
+
+    fn fleet(name: &str, clusters: impl IntoIterator<Item = (String, Value)>) -> Application {
+        let member = |(name, spec): (String, Value)| {
+            let labels = [("name".into(), name.clone())].into();
+            let info = Arc::new(ClusterInfo { labels, spec: from_value(spec).unwrap(), suspended: None });
+            (name, Member { info, connectivity: Connectivity::Connecting { slow: false } })
+        };
+        Application {
+            name: name.into(),
+            members: clusters.into_iter().map(member).collect(),
+            ..Default::default()
+        }
+    }
+
+    #[test]
+    fn every_part_of_a_placement_narrows_it_and_the_part_that_leaves_nothing_is_named() {
+        let clusters = [
+            ("a", json!({"region": "eu", "capabilities": ["gpu"]})),
+            ("b", json!({"region": "eu"})),
+            ("c", json!({"region": "us", "unschedulable": true})),
+        ];
+        let app = fleet("shop", clusters.map(|(name, spec)| (name.into(), spec)));
+        let named = |name: &str| json!({"selector": {"matchLabels": {"name": name}}});
+        let too_few =
+            |region: &str, wanted, found| Err(Unplaced::Region { region: region.into(), wanted, found });
+        for (placement, cluster_of, expected) in [
+            (json!({}), "", Ok("ab")),
+            (json!({}), "c", Ok("abc")),
+            (named("b"), "a", Ok("b")),
+            (named("x"), "", Err(Unplaced::Selector)),
+            (named("c"), "", Err(Unplaced::Unschedulable)),
+            (json!({"capabilities": ["gpu"]}), "b", Ok("a")),
+            (json!({"capabilities": ["gpu", "ssd"]}), "", Err(Unplaced::Capabilities("gpu, ssd".into()))),
+            (json!({"regions": [{"name": "eu", "count": 1}]}), "a", Ok("a")),
+            (json!({"regions": [{"name": "eu", "count": 1}]}), "b", Ok("b")),
+            (json!({"regions": [{"name": "eu", "count": 3}]}), "", too_few("eu", 3, 2)),
+            (json!({"regions": [{"name": "eu"}, {"name": "us"}]}), "", too_few("us", 1, 0)),
+        ] {
+            let placed = place(&app, &from_value(placement.clone()).unwrap(), |name| name == cluster_of);
+            assert_eq!(
+                placed.map(String::from_iter),
+                expected.map(String::from),
+                "{placement} at home in {cluster_of}"
+            );
+        }
+    }
+
+    #[test]
+    fn applications_spread_over_a_region_and_a_new_cluster_takes_only_its_share() {
+        let placement = from_value(json!({"regions": [{"name": "eu", "count": 1}]})).unwrap();
+        let cluster_of = |app: usize, clusters: usize| {
+            let clusters = (0..clusters).map(|index| (index.to_string(), json!({"region": "eu"})));
+            String::from_iter(place(&fleet(&app.to_string(), clusters), &placement, |_| false).unwrap())
+        };
+        let moved: Vec<_> = (0..400).filter(|app| cluster_of(*app, 3) != cluster_of(*app, 4)).collect();
+        assert!(moved.iter().all(|app| cluster_of(*app, 4) == "3"));
+        assert!((60..140).contains(&moved.len()), "{} of 400 moved", moved.len());
+    }
+}

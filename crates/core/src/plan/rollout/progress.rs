@@ -1,0 +1,153 @@
+//! How far each cluster has come, by the reports that answer the current intents.
+
+use baton_api::{Step, keys};
+
+use super::application::{Connectivity, Member};
+use super::record::{ClusterRecord, Exposure, State};
+use super::strategy::{Rollout, selects};
+use crate::model::{Hold, Intent, Intents, ReleaseReport, Report, Stage, digest_of_intents};
+use crate::plan::replicas::percent_of;
+
+pub struct Progress<'a> {
+    pub rollout: Rollout<'a>,
+    pub clusters: Vec<ClusterRollout<'a>>,
+}
+
+/// One cluster's part.
+pub struct ClusterRollout<'a> {
+    pub name: &'a str,
+    pub recorded: &'a ClusterRecord,
+    pub member: &'a Member,
+    pub intent: Option<&'a Intent>,
+    pub report: Option<&'a Report>,
+    /// Why a person has said not to wait for it.
+    pub skipped: Option<&'a str>,
+    /// Whether the rollout waits for it.
+    pub awaited: bool,
+    pub achieved: bool,
+    /// In an abort, other clusters wait for the incumbent's pods here.
+    pub incumbent_short: bool,
+}
+
+/// Why a step cannot be achieved, whatever the clusters do.
+pub enum Obstacle<'a> {
+    EmptyWave(&'a Step),
+    NoClusterLeft,
+}
+
+impl<'a> ClusterRollout<'a> {
+    pub fn incumbent(&self) -> Option<&'a ReleaseReport> {
+        self.report?.release(&self.recorded.incumbent.as_ref()?.label)
+    }
+
+    pub fn holds(&self) -> &'a [Hold] {
+        self.report.map_or(&[], |report| &report.holds)
+    }
+
+    pub fn is_held_by_incumbent(&self) -> bool {
+        let sick = self.incumbent().is_some_and(|summary| summary.trouble.is_some());
+        self.holds().contains(&Hold::Incumbent { sick: true }) || (self.incumbent_short && sick)
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        let lasts = |hold: &Hold| {
+            matches!(hold, Hold::Unsplittable { .. } | Hold::NoPodsForService { .. } | Hold::Ahead)
+        };
+        self.holds().iter().any(lasts) || self.intent.is_some_and(|intent| intent.suspended)
+    }
+
+    pub fn is_lost(&self) -> bool {
+        matches!(self.member.connectivity, Connectivity::Unreachable { .. })
+    }
+
+    pub fn is_at(&self, stage: Stage) -> bool {
+        self.intent.is_some_and(|intent| intent.stage == stage)
+    }
+}
+
+impl<'a> Progress<'a> {
+    pub fn of(rollout: Rollout<'a>, intents: &'a Intents) -> Self {
+        let Rollout { release, record, .. } = rollout;
+        let published = digest_of_intents(intents) == record.intents;
+        let vacates = record.is_undoing() && rollout.abort_vacates();
+        let uninstalling = rollout.roles.is_uninstalling(rollout.app);
+        let cluster_rollout = |(name, recorded, member): (&'a str, &'a ClusterRecord, &'a Member)| {
+            let intent = intents.get(name);
+            let report = match &member.connectivity {
+                Connectivity::Current { report: Some(report), .. } if published && intent.is_some() => {
+                    Some(&**report)
+                }
+                _ => None,
+            };
+            let report = report.filter(|report| report.epoch == record.epoch);
+            let on_cluster = member.info.spec.skipped.as_deref().filter(|why| !why.trim().is_empty());
+            let skipped =
+                on_cluster.or(release.annotations.skip.contains(name).then_some(keys::SKIP_CLUSTERS));
+            let touched = recorded.exposure != Exposure::Nothing;
+            let concerned = match record.state {
+                State::Rolling => touched,
+                State::Completed => recorded.placed || uninstalling,
+                State::Aborting | State::Aborted => {
+                    touched || !recorded.placed || vacates || recorded.is_adopted()
+                }
+            };
+            let awaited = concerned && skipped.is_none();
+            let achieved = report.is_some_and(Report::achieved);
+            let mut it = ClusterRollout {
+                name,
+                recorded,
+                member,
+                intent,
+                report,
+                skipped,
+                awaited,
+                achieved,
+                incumbent_short: false,
+            };
+            if vacates && !record.vacating {
+                let needed = |summary: &ReleaseReport| match release.annotations.force {
+                    Some(_) if summary.trouble.is_some() => 1,
+                    _ => percent_of(summary.wanted, release.strategy.min_ready_percent),
+                };
+                it.incumbent_short = it.incumbent().is_some_and(|summary| summary.healthy < needed(summary));
+                it.achieved &= recorded.incumbent.is_some() && !it.incumbent_short;
+            }
+            it
+        };
+        Self { rollout, clusters: rollout.clusters().map(cluster_rollout).collect() }
+    }
+
+    pub fn awaited(&self) -> impl Iterator<Item = &ClusterRollout<'a>> + Clone {
+        self.clusters.iter().filter(|cluster| cluster.awaited)
+    }
+
+    pub fn placed(&self) -> impl Iterator<Item = &ClusterRollout<'a>> + Clone {
+        self.clusters.iter().filter(|cluster| cluster.recorded.placed)
+    }
+
+    pub fn arrived(&self) -> bool {
+        self.awaited().all(|cluster| cluster.achieved)
+    }
+
+    /// Whether every cluster that is waited for, and can answer, has.
+    pub fn is_answered(&self) -> bool {
+        self.awaited().all(|cluster| cluster.report.is_some() || cluster.is_lost())
+    }
+
+    pub fn own(&self, cluster: &ClusterRollout<'a>) -> Option<&'a ReleaseReport> {
+        cluster.report?.release(&self.rollout.record.release.label)
+    }
+
+    pub fn step(&self) -> Option<&'a Step> {
+        self.rollout.release.strategy.steps.get(self.rollout.record.step)
+    }
+
+    pub fn obstacle(&self) -> Option<Obstacle<'a>> {
+        let step = self.step()?;
+        if self.placed().all(|cluster| cluster.skipped.is_some() && !cluster.achieved) {
+            return Some(Obstacle::NoClusterLeft);
+        }
+        let matched = self.placed().any(|cluster| selects(step, &cluster.member.info.labels));
+        (!matched).then_some(Obstacle::EmptyWave(step))
+    }
+}

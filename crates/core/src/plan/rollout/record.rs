@@ -1,0 +1,181 @@
+//! What Baton has decided about a Release. It is kept in an annotation, since backups drop status.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::annotations::Scale;
+use crate::model::ReleaseRef;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    /// The identity of its Release. A record that was copied to another Release is ignored.
+    pub subject: String,
+    /// Rises with each write, to tell the later of two copies.
+    pub revision: u64,
+    pub release: ReleaseRef,
+    pub state: State,
+    /// It will never be current, or be anyone's incumbent, again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retired: bool,
+    /// The step that the clusters are sent to.
+    pub step: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub achieved: Option<usize>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failure: Option<Failure>,
+    /// Set while it rests at a step that has one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gate: Option<Gate>,
+    /// Each step whose gate was skipped, with the reason given.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skipped_gates: Vec<(usize, String)>,
+    /// It is moving, and counts against every RolloutBudget that covers it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub slot: bool,
+    /// Its own pods were unhealthy when they were last seen.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unhealthy: bool,
+    /// The last `baton.dev/scale` that could be read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scale: Scale,
+    #[serde(rename = "sites")]
+    pub clusters: BTreeMap<String, ClusterRecord>,
+    /// The side that is to serve does so in all its clusters, so the application may leave the others.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub vacating: bool,
+    /// Rises whenever the intents change. Sequence numbers come from the same counter.
+    pub epoch: i64,
+    /// The digest of the intents of this epoch.
+    pub intents: u64,
+    /// The highest sequence number that is known to have been given.
+    pub latest: i64,
+    /// A cluster that was found to be later than the hub. Only a new Release ends the hold.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub behind: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum State {
+    Rolling,
+    Completed,
+    Aborting,
+    Aborted,
+}
+
+/// How far the soak and the checks of the current step have come.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Gate {
+    pub began: Timestamp,
+    pub soaked: SignedDuration,
+    /// Since when it has been healthy, beyond what `soaked` holds.
+    pub healthy_since: Option<Timestamp>,
+    pub soaked_at: Option<Timestamp>,
+    /// Since when the soak has been over, with a check that does not pass.
+    #[serde(rename = "doubtedSince")]
+    pub not_passing_since: Option<Timestamp>,
+    /// By `<cluster>/<check>`: how many, and when the last one ran.
+    pub failures: BTreeMap<String, (u32, Timestamp)>,
+    /// The cluster and the cause. Only a person gets past it.
+    pub failed: Option<(String, String)>,
+}
+
+/// Why `onFailure: Abort` aborted a rollout.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    /// The Release's generation at the time.
+    pub generation: i64,
+    pub cluster: String,
+    pub cause: String,
+}
+
+/// A cluster that the release is placed in, or that the application ran in before it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterRecord {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub placed: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub incumbent: Option<ReleaseRef>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exposure: Exposure,
+    /// The application has been removed from it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub left: bool,
+    /// It was unreachable at the start, when the counter stood at this, and its ledger is still unread.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unseen_since: Option<i64>,
+}
+
+/// The most that a cluster has been told to give the release.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Exposure {
+    #[default]
+    Nothing,
+    Pods,
+    Traffic,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl ClusterRecord {
+    pub fn is_adopted(&self) -> bool {
+        self.incumbent.as_ref().is_some_and(ReleaseRef::is_adopted)
+    }
+}
+
+impl Record {
+    pub fn new(subject: &str, release: ReleaseRef) -> Self {
+        Self {
+            subject: subject.into(),
+            revision: 0,
+            state: State::Rolling,
+            retired: false,
+            step: 0,
+            achieved: None,
+            failure: None,
+            gate: None,
+            skipped_gates: Vec::new(),
+            slot: false,
+            unhealthy: false,
+            scale: Scale::default(),
+            clusters: BTreeMap::new(),
+            vacating: false,
+            epoch: release.sequence,
+            intents: 0,
+            latest: release.sequence,
+            behind: None,
+            release,
+        }
+    }
+
+    pub fn is_undoing(&self) -> bool {
+        matches!(self.state, State::Aborting | State::Aborted)
+    }
+
+    pub fn incumbents(&self) -> impl Iterator<Item = &ReleaseRef> {
+        self.clusters.values().filter_map(|recorded| recorded.incumbent.as_ref())
+    }
+
+    /// Whether `older` is the incumbent, in every cluster that the two share.
+    pub fn succeeds(&self, older: &Self) -> bool {
+        let shared = older
+            .clusters
+            .iter()
+            .filter(|(_, recorded)| recorded.placed)
+            .filter_map(|(name, _)| self.clusters.get(name));
+        let mut incumbents = shared.map(|recorded| recorded.incumbent.as_ref()).peekable();
+        incumbents.peek().is_some() && incumbents.all(|incumbent| incumbent == Some(&older.release))
+    }
+
+    /// The bundles that it may yet need.
+    pub fn bundles(&self) -> impl Iterator<Item = &str> {
+        let releases = self.incumbents().chain([&self.release]).filter(|_| !self.retired);
+        releases.map(|release| release.bundle.as_str())
+    }
+}

@@ -1,0 +1,247 @@
+//! Giving a new Release its sequence number, its clusters, and its incumbent in each.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Decision;
+use super::application::{Application, ReleaseInfo};
+use super::placement::{Unplaced, place};
+use super::record::{ClusterRecord, Record, State};
+use super::roles::Roles;
+use crate::bundle::BundleError;
+use crate::model::{Ledger, ObjectId, ReleaseRef, fit_label, stored};
+use crate::plan::budget::Wait;
+
+/// Why a Release has no role.
+pub enum NotStarted<'a> {
+    UnreadableRecord(&'a stored::Error),
+    BundleError(&'a BundleError),
+    Deleting,
+    Aborted,
+    /// By an annotation on this Release, or on one that it would take over from.
+    Suspended(&'a ReleaseInfo, &'a str),
+    Unplaced(Unplaced),
+    /// The object, and the chosen clusters that do not allow it.
+    ClusterScoped(&'a ObjectId, Vec<String>),
+    Blocked,
+    Queued(&'a Wait),
+}
+
+impl NotStarted<'_> {
+    /// Whether it starts by itself as soon as it can.
+    pub fn is_waiting(&self) -> bool {
+        match self {
+            Self::BundleError(why) => !matches!(why, BundleError::Invalid(_)),
+            Self::Unplaced(_) | Self::ClusterScoped(..) | Self::Blocked | Self::Queued(_) => true,
+            _ => false,
+        }
+    }
+}
+
+pub fn next(app: &Application, roles: &Roles) -> Option<Decision> {
+    let mut passed_over = None;
+    for release in app.releases.iter().filter(|release| release.record().is_none()) {
+        match (try_start(app, roles, release), passed_over) {
+            (Ok(record), None) => return Some(Decision::record(release, record)),
+            // Or it could start later on, and take the application back to an older version.
+            (Ok(_) | Err(NotStarted::Blocked | NotStarted::Queued(_)), Some(earlier)) => {
+                return Some(supersede(earlier));
+            }
+            (Err(NotStarted::Aborted | NotStarted::Suspended(..)), _) => passed_over = Some(release),
+            (Err(why), _) if why.is_waiting() => passed_over = Some(release),
+            (Err(_), _) => {}
+        }
+    }
+    None
+}
+
+fn supersede(release: &ReleaseInfo) -> Decision {
+    let unnumbered = ReleaseRef { label: release.name.clone(), sequence: 0, bundle: String::new() };
+    Decision::record(release, Record { retired: true, ..Record::new(&release.identity, unnumbered) })
+}
+
+pub fn try_start<'a>(
+    app: &'a Application,
+    roles: &Roles<'a>,
+    release: &'a ReleaseInfo,
+) -> Result<Record, NotStarted<'a>> {
+    release.record.as_ref().map_err(NotStarted::UnreadableRecord)?;
+    let bundle = release.bundle.as_ref().map_err(NotStarted::BundleError)?.clone();
+    let own = release.annotations.suspend.as_deref().map(|why| (release, why));
+    match own.or_else(|| roles.suspension()) {
+        _ if release.deleting => return Err(NotStarted::Deleting),
+        _ if release.aborted => return Err(NotStarted::Aborted),
+        Some((by, why)) => return Err(NotStarted::Suspended(by, why)),
+        None => {}
+    }
+
+    let mut clusters = clusters_of(app, roles, release).map_err(NotStarted::Unplaced)?;
+    if let Some(object) = &release.cluster_scoped {
+        let placed = clusters.iter().filter(|(_, recorded)| recorded.placed).map(|(name, _)| name);
+        let refusing =
+            placed.filter(|name| !app.members[*name].info.spec.takes_cluster_scoped(&app.namespace));
+        if let refusing @ [_, ..] = &Vec::from_iter(refusing.cloned())[..] {
+            return Err(NotStarted::ClusterScoped(object, refusing.to_vec()));
+        }
+    }
+    for (name, snapshot) in &release.snapshots {
+        if let Some(recorded) =
+            clusters.get_mut(name).filter(|recorded| recorded.placed && is_vacant(app, name, recorded))
+        {
+            recorded.incumbent = Some(ReleaseRef::adopted(snapshot.clone()));
+        }
+    }
+    if !app.blocks_on(release).is_empty() {
+        return Err(NotStarted::Blocked);
+    } else if let Some(wait) = app.wait_of(release) {
+        return Err(NotStarted::Queued(wait));
+    }
+
+    let records = || app.releases.iter().filter_map(|release| release.record());
+    let ledgers = || app.members.values().filter_map(|member| member.ledger());
+    let counter = records().map(|record| record.epoch).chain(ledgers().map(highest)).max().unwrap_or(0);
+    for (name, recorded) in &mut clusters {
+        if !app.members[name].is_reachable() {
+            recorded.unseen_since.get_or_insert(counter);
+        }
+    }
+
+    let sequence = counter.saturating_add(1);
+    let recorded = records().flat_map(|record| record.incumbents().chain([&record.release]));
+    let taken =
+        recorded.chain(ledgers().flat_map(|ledger| &ledger.releases)).any(|it| it.label == release.name);
+    // A cluster that cannot be seen may still have a deleted Release of this name.
+    let unsure = clusters.values().any(|recorded| recorded.unseen_since.is_some())
+        && sequence > 1
+        && roles.current().is_none();
+    let label = if taken || unsure {
+        fit_label(&format!("{}.{sequence}", release.name))
+    } else {
+        release.name.clone()
+    };
+    Ok(Record {
+        clusters,
+        slot: true,
+        ..Record::new(&release.identity, ReleaseRef { label, sequence, bundle })
+    })
+}
+
+fn clusters_of(
+    app: &Application,
+    roles: &Roles,
+    release: &ReleaseInfo,
+) -> Result<BTreeMap<String, ClusterRecord>, Unplaced> {
+    let mut clusters = existing_clusters(app, roles);
+    let has_incumbent = clusters.values().any(|recorded| recorded.incumbent.is_some());
+    let runs_there = |name: &str| {
+        clusters.get(name).is_some_and(|recorded| recorded.incumbent.is_some() || !has_incumbent)
+    };
+    for name in place(app, &release.placement, runs_there)? {
+        clusters.entry(name).or_default().placed = true;
+    }
+    Ok(clusters)
+}
+
+/// Whether nothing of Baton's serves there.
+fn is_vacant(app: &Application, cluster: &str, recorded: &ClusterRecord) -> bool {
+    let is_listed =
+        |it: &ReleaseRef| app.members[cluster].ledger().is_some_and(|ledger| ledger.has(&it.label));
+    recorded.incumbent.as_ref().is_none_or(|incumbent| incumbent.is_adopted() && !is_listed(incumbent))
+}
+
+/// Where a Release would run if it started now.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ExpectedPlacement {
+    pub clusters: BTreeSet<String>,
+    /// Those of them that could have something to adopt, and are not skipped.
+    pub vacant: BTreeSet<String>,
+    /// Whether it would replace a release in any.
+    pub upgrades: bool,
+}
+
+pub fn expected_placement(
+    app: &Application,
+    release: &ReleaseInfo,
+) -> Result<ExpectedPlacement, BundleError> {
+    let clusters =
+        clusters_of(app, &Roles::of(app), release).map_err(|why| BundleError::Waiting(why.explain(app)))?;
+    let placed = || clusters.iter().filter(|(_, recorded)| recorded.placed);
+    let is_skipped = |name: &String| {
+        release.annotations.skip.contains(name) || app.members[name].info.spec.skipped.is_some()
+    };
+    let vacant = placed().filter(|(name, recorded)| {
+        is_vacant(app, name, recorded) && (app.members[*name].is_reachable() || !is_skipped(name))
+    });
+    Ok(ExpectedPlacement {
+        clusters: placed().map(|(name, _)| name.clone()).collect(),
+        vacant: vacant.map(|(name, _)| name.clone()).collect(),
+        upgrades: clusters.values().any(|recorded| recorded.incumbent.is_some()),
+    })
+}
+
+fn highest(ledger: &Ledger) -> i64 {
+    ledger.releases.iter().map(|release| release.sequence).fold(ledger.epoch, Ord::max)
+}
+
+/// Where the application runs, and what a new Release has to take over from there.
+fn existing_clusters(app: &Application, roles: &Roles) -> BTreeMap<String, ClusterRecord> {
+    let mut clusters = BTreeMap::new();
+    let previous = roles.current().map(|current| current.record);
+    for (name, member) in &app.members {
+        let known = previous
+            .and_then(|record| Some((record, record.clusters.get(name).filter(|recorded| !recorded.left)?)));
+        let recorded = match (known, member.ledger()) {
+            (Some((record, recorded)), _) if record.behind.is_none() => {
+                let incumbent = match record.state {
+                    State::Completed if recorded.placed => Some(record.release.clone()),
+                    State::Completed if record.vacating => None,
+                    _ => recorded.incumbent.clone(),
+                };
+                // What was handed back is adopted again only by a Release that asks for it.
+                let is_handed_back =
+                    record.is_undoing() && member.is_reachable() && member.ledger().is_none();
+                let incumbent = incumbent.filter(|it| !(it.is_adopted() && is_handed_back));
+                ClusterRecord { incumbent, unseen_since: recorded.unseen_since, ..ClusterRecord::default() }
+            }
+            (_, Some(ledger)) if !ledger.releases.is_empty() => {
+                ClusterRecord { incumbent: ledger.settled_release().cloned(), ..ClusterRecord::default() }
+            }
+            (Some(_), _) if !member.is_reachable() => ClusterRecord::default(),
+            _ => continue,
+        };
+        clusters.insert(name.clone(), recorded);
+    }
+    clusters
+}
+
+/// Reads the ledgers that could not be read at the start, and notices any that is later than the hub.
+pub fn compare_with_ledgers(app: &Application, record: &mut Record) {
+    for (name, member) in app.members.iter().filter(|(_, member)| member.is_reachable()) {
+        let unseen = record
+            .clusters
+            .get_mut(name)
+            .and_then(|recorded| Some((recorded.unseen_since.take()?, recorded)));
+        let Some(ledger) = member.ledger() else { continue };
+        let is_later = match unseen {
+            Some((counter, recorded)) => {
+                if recorded.incumbent.is_none() || ledger.is_later_than(counter, counter) {
+                    recorded.incumbent = ledger.settled_release().cloned();
+                }
+                record.epoch = record.epoch.max(highest(ledger));
+                record.latest = ledger.releases.iter().map(|it| it.sequence).fold(record.latest, Ord::max);
+                // Another release's Deployments would be taken for this one's.
+                ledger
+                    .releases
+                    .iter()
+                    .any(|it| it.label == record.release.label && it.bundle != record.release.bundle)
+            }
+            None => ledger.is_later_than(record.epoch, record.latest),
+        };
+        if is_later {
+            record.behind.get_or_insert_with(|| name.clone());
+        }
+        let own = &record.release.label;
+        if let Some(recorded) = record.clusters.get_mut(name) {
+            recorded.incumbent.take_if(|incumbent| incumbent.label == *own);
+        }
+    }
+}

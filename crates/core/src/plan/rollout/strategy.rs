@@ -1,0 +1,118 @@
+//! From the current Release's record to what is wanted in each cluster: a step's end state, all at once.
+
+use baton_api::{Labels, Step, TrafficProvider};
+
+use super::application::{Application, Member, ReleaseInfo};
+use super::record::{ClusterRecord, Exposure, Record, State};
+use super::roles::Roles;
+use crate::model::{Intent, Intents, ReleaseRef, Settings, Side, Stage, TrafficOptions};
+
+/// The current Release, with the record that is being considered for it.
+#[derive(Clone, Copy)]
+pub struct Rollout<'a> {
+    pub app: &'a Application,
+    pub roles: &'a Roles<'a>,
+    pub release: &'a ReleaseInfo,
+    pub record: &'a Record,
+}
+
+pub fn selects(step: &Step, labels: &Labels) -> bool {
+    step.clusters.as_ref().is_none_or(|selector| selector.matches(labels))
+}
+
+impl<'a> Rollout<'a> {
+    /// Its clusters, without those whose Cluster is gone or that the application has left.
+    pub fn clusters(
+        &self,
+    ) -> impl Iterator<Item = (&'a str, &'a ClusterRecord, &'a Member)> + Clone + use<'a> {
+        let members = &self.app.members;
+        let clusters = self.record.clusters.iter().filter(|(_, recorded)| !recorded.left);
+        clusters.filter_map(|(name, recorded)| Some((name.as_str(), recorded, members.get(name)?)))
+    }
+
+    /// The last step, up to the current one, that selects a cluster.
+    pub fn step_in(&self, recorded: &ClusterRecord, member: &Member) -> Option<&'a Step> {
+        let taken = self.release.strategy.steps.get(..=self.record.step).filter(|_| recorded.placed)?;
+        taken.iter().rev().find(|step| selects(step, &member.info.labels))
+    }
+
+    pub fn has_incumbent(&self) -> bool {
+        self.clusters().any(|(_, recorded, _)| recorded.incumbent.is_some())
+    }
+
+    /// Whether an abort has clusters to leave, once the incumbent serves in its own.
+    pub fn abort_vacates(&self) -> bool {
+        self.has_incumbent() && self.clusters().any(|(_, recorded, _)| recorded.incumbent.is_none())
+    }
+
+    pub fn intents(&self) -> Intents {
+        let (uninstalling, has_incumbent) = (self.roles.is_uninstalling(self.app), self.has_incumbent());
+        let observed = self.clusters().filter(|(_, recorded, _)| recorded.unseen_since.is_none());
+        let intent = |(name, recorded, member): (&str, &ClusterRecord, &Member)| {
+            let stage = match self.record.state {
+                State::Rolling => Stage::Rolling,
+                State::Completed if uninstalling => Stage::Leaving,
+                State::Completed if recorded.placed => Stage::Complete,
+                State::Aborting | State::Aborted if recorded.incumbent.is_some() || !has_incumbent => {
+                    Stage::Aborting
+                }
+                _ if self.record.vacating => Stage::Leaving,
+                _ => Stage::Rolling,
+            };
+            (name.to_owned(), self.intent(name, recorded, member, stage))
+        };
+        observed.map(intent).collect()
+    }
+
+    fn intent(&self, cluster: &str, recorded: &ClusterRecord, member: &Member, stage: Stage) -> Intent {
+        const UNUSED: (bool, u32, u32) = (false, 0, 0);
+        const WHOLE: (bool, u32, u32) = (true, 100, 100);
+        let (incumbent, contender) = match (stage, self.step_in(recorded, member)) {
+            (Stage::Rolling, Some(Step { capacity, traffic, .. })) => {
+                ((true, capacity.incumbent, traffic.incumbent), (true, capacity.contender, traffic.contender))
+            }
+            (Stage::Complete, _) => (UNUSED, WHOLE),
+            _ => (WHOLE, UNUSED),
+        };
+        let side = |release: &ReleaseRef, (install, percent, weight)| {
+            let own = Some(self.record).filter(|record| record.release == *release);
+            let record = own.or_else(|| Some(self.roles.find(release)?.record));
+            let scale = record.map_or(100, |record| record.scale.percent_in(cluster));
+            (stage != Stage::Leaving).then(|| Side {
+                release: release.clone(),
+                install,
+                percent,
+                weight,
+                scale,
+            })
+        };
+        // Without a contender, a member hands back what it adopted.
+        let dropped = (self.release.deleting || recorded.is_adopted()) && self.record.state == State::Aborted;
+        let strategy = &self.release.strategy;
+        Intent {
+            epoch: self.record.epoch,
+            latest: self.record.latest,
+            stage,
+            incumbent: recorded.incumbent.as_ref().and_then(|release| side(release, incumbent)),
+            contender: side(&self.record.release, contender).filter(|_| recorded.placed && !dropped),
+            contender_had_traffic: recorded.exposure == Exposure::Traffic,
+            forced: self.release.annotations.force.is_some(),
+            suspended: self.roles.suspension().is_some() || member.info.suspended.is_some(),
+            traffic: TrafficOptions {
+                // What is handed back gets its routes as they were.
+                gateway: strategy.traffic_provider == TrafficProvider::GatewayApi
+                    && !(dropped && recorded.is_adopted()),
+                header: self
+                    .step_in(recorded, member)
+                    .filter(|_| stage == Stage::Rolling)
+                    .and_then(|step| step.header.clone()),
+                preview: strategy.preview,
+            },
+            settings: Settings {
+                drain: strategy.drain.0,
+                deadline: strategy.progress_deadline.0,
+                min_ready_percent: strategy.min_ready_percent,
+            },
+        }
+    }
+}

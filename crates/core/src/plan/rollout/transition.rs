@@ -1,0 +1,190 @@
+//! The current Release's next record: by what a person asks for, or else by what the clusters have achieved.
+
+use baton_api::OnFailure;
+
+use super::application::ReleaseInfo;
+use super::progress::{ClusterRollout, Progress};
+use super::record::{Exposure, Failure, Gate, Record, State};
+use super::strategy::Rollout;
+use crate::model::Stage;
+
+pub fn next(progress: &Progress) -> Record {
+    let mut record = progress.rollout.record.clone();
+    match record.state {
+        State::Rolling => roll(progress, &mut record),
+        State::Completed => serve(progress, &mut record),
+        State::Aborting | State::Aborted => undo(progress, &mut record),
+    }
+    if record.state == State::Rolling {
+        expose(progress.rollout, &mut record);
+    }
+    record.gate.take_if(|_| record.state != State::Rolling || record.achieved != Some(record.step));
+    let has_failed = record.gate.as_ref().is_some_and(|gate| gate.failed.is_some());
+    let has_trouble = |cluster| progress.own(cluster).is_some_and(|own| own.trouble.is_some());
+    if record.is_undoing() || progress.is_answered() {
+        record.unhealthy = !record.is_undoing() && (has_failed || progress.awaited().any(has_trouble));
+    }
+    // A rollout that only a person, a recovered pod or a returning cluster can move gives up its slot.
+    let lagging = || progress.awaited().filter(|cluster| !cluster.achieved);
+    let is_held = lagging().next().is_some() && lagging().all(|it| it.is_lost() || it.is_blocked());
+    let just_moved =
+        (record.state, record.step) != (progress.rollout.record.state, progress.rollout.record.step);
+    let is_stuck = record.unhealthy
+        || (!just_moved && (is_held || progress.awaited().any(ClusterRollout::is_held_by_incumbent)));
+    record.slot &= record.state == State::Rolling
+        && (record.achieved != Some(record.step) || progress.is_gated(&record))
+        && !is_stuck;
+    record
+}
+
+fn roll(progress: &Progress, record: &mut Record) {
+    let Rollout { app, release, .. } = progress.rollout;
+    if release.aborted || release.deleting {
+        abort(record);
+    } else if release.target_step < record.step {
+        (record.step, record.achieved, record.slot) = (release.target_step, None, false);
+    } else if let Some(failure) = failure(progress) {
+        record.failure = Some(failure);
+        abort(record);
+    } else {
+        let has_arrived = progress.obstacle().is_none() && has_arrived(progress);
+        record.achieved = has_arrived.then_some(record.step).or(record.achieved);
+        watch_gate(progress, record);
+        if let Some(failure) = gate_failure(progress, record) {
+            record.failure = Some(failure);
+            abort(record);
+        } else if has_arrived && !progress.is_gated(record) {
+            let may_move =
+                app.blocks_on(release).is_empty() && (record.slot || app.wait_of(release).is_none());
+            if record.step == release.last_step() {
+                record.state = State::Completed;
+            } else if record.step < release.target_step && may_move {
+                (record.step, record.slot) = (record.step + 1, true);
+            }
+        }
+    }
+}
+
+fn watch_gate(progress: &Progress, record: &mut Record) {
+    let Some(step) = progress.step().filter(|step| step.has_gate() && record.achieved == Some(record.step))
+    else {
+        return;
+    };
+    match &progress.rollout.release.annotations.skip_gates {
+        None => record.gate.get_or_insert(Gate::begin(progress.rollout.app.now)).watch(progress, step),
+        Some(why) => {
+            record.gate = None;
+            if !record.skipped_gates.iter().any(|(skipped, _)| *skipped == record.step) {
+                record.skipped_gates.push((record.step, why.clone()));
+            }
+        }
+    }
+}
+
+fn gate_failure(progress: &Progress, record: &Record) -> Option<Failure> {
+    let Rollout { roles, release, .. } = progress.rollout;
+    let aborts = release.strategy.on_failure == OnFailure::Abort && roles.suspension().is_none();
+    let (cluster, cause) = record.gate.as_ref()?.failed.clone().filter(|_| aborts)?;
+    Some(Failure { generation: release.generation, cluster, cause })
+}
+
+/// A cluster that has only now joined the step has not been waited for yet.
+fn has_arrived(progress: &Progress) -> bool {
+    let record = progress.rollout.record;
+    let mut exposed = record.clone();
+    expose(progress.rollout, &mut exposed);
+    // A cluster that was lost after it achieved the step does not keep the others from the next.
+    let stands = record.achieved == Some(record.step)
+        && progress.awaited().all(|cluster| cluster.achieved || cluster.is_lost());
+    (progress.arrived() || stands) && exposed.clusters == record.clusters
+}
+
+fn failure(progress: &Progress) -> Option<Failure> {
+    let release = progress.rollout.release;
+    if release.strategy.on_failure != OnFailure::Abort {
+        return None;
+    }
+    let mut active =
+        progress.awaited().filter(|cluster| cluster.intent.is_some_and(|intent| !intent.suspended));
+    active.find_map(|cluster| {
+        let cause = progress.own(cluster)?.trouble.as_ref()?.cause.to_string();
+        Some(Failure { generation: release.generation, cluster: cluster.name.into(), cause })
+    })
+}
+
+fn serve(progress: &Progress, record: &mut Record) {
+    let Rollout { app, release, .. } = progress.rollout;
+    let can_go_back = record
+        .clusters
+        .iter()
+        .any(|(name, recorded)| recorded.incumbent.is_some() && app.members.contains_key(name));
+    if release.aborted && can_go_back {
+        return abort(record);
+    }
+    let former = || progress.clusters.iter().filter(|cluster| !cluster.recorded.placed);
+    // A skip lets the rollout end, but a skipped cluster is not known to serve.
+    let serves = progress.placed().next().is_some() && progress.placed().all(|cluster| cluster.achieved);
+    record.vacating |= serves && former().next().is_some();
+    for cluster in former().filter(|cluster| cluster.achieved && cluster.is_at(Stage::Leaving)) {
+        record.clusters.entry(cluster.name.into()).and_modify(|recorded| recorded.left = true);
+    }
+}
+
+fn abort(record: &mut Record) {
+    (record.state, record.achieved, record.vacating) = (State::Aborting, None, false);
+    record
+        .clusters
+        .values_mut()
+        .filter(|recorded| recorded.incumbent.is_some())
+        .for_each(|recorded| recorded.left = false);
+}
+
+/// An automatic abort is taken back by true, then false. Both edits may have passed unseen.
+pub fn is_taken_back(release: &ReleaseInfo, record: &Record) -> bool {
+    !release.aborted
+        && !release.deleting
+        && record.failure.as_ref().is_none_or(|failure| release.generation >= failure.generation + 2)
+}
+
+fn undo(progress: &Progress, record: &mut Record) {
+    let Rollout { app, release, .. } = progress.rollout;
+    let taken_back = is_taken_back(release, record);
+    if taken_back && app.blocks_on(release).is_empty() && app.wait_of(release).is_none() {
+        record.slot = true;
+        (record.state, record.step, record.failure, record.vacating) = (State::Rolling, 0, None, false);
+        for cluster in progress.clusters.iter().filter(|cluster| cluster.achieved) {
+            record
+                .clusters
+                .entry(cluster.name.into())
+                .and_modify(|recorded| recorded.exposure = Exposure::Nothing);
+        }
+        return;
+    }
+    if let Some(failure) = record.failure.as_mut().filter(|_| !taken_back) {
+        // Only the edit after `aborted: true` counts. Edits of targetStep alone do not add up.
+        failure.generation = release.generation - i64::from(release.aborted);
+    }
+
+    if progress.rollout.abort_vacates() && !record.vacating {
+        let mut incumbent_clusters =
+            progress.clusters.iter().filter(|cluster| cluster.recorded.incumbent.is_some());
+        record.vacating = incumbent_clusters.all(|cluster| cluster.achieved || !cluster.awaited);
+    } else if progress.arrived() {
+        record.state = State::Aborted;
+    }
+}
+
+/// Notes what the current step gives the release, before any cluster is told.
+fn expose(rollout: Rollout, record: &mut Record) {
+    let rollout = Rollout { record: &record.clone(), ..rollout };
+    for (name, recorded, member) in rollout.clusters() {
+        if let Some(step) = rollout.step_in(recorded, member) {
+            let serves = step.traffic.contender > 0;
+            let exposure = if serves { Exposure::Traffic } else { Exposure::Pods };
+            record
+                .clusters
+                .entry(name.into())
+                .and_modify(|recorded| recorded.exposure = recorded.exposure.max(exposure));
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Asks the hub who a caller is, and whether they may read Releases.
+
+use baton_controller::runtime::deadline;
+use http::{HeaderMap, StatusCode};
+use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec};
+use k8s_openapi::api::authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec};
+use kube::api::PostParams;
+use kube::{Api, Client};
+
+use super::Refusal;
+
+/// Without a name, the caller must be able to list them.
+pub async fn may_read(
+    client: &Client,
+    headers: &HeaderMap,
+    namespace: Option<&str>,
+    name: Option<&str>,
+) -> Result<(), Refusal> {
+    let unknown =
+        || Refusal(StatusCode::UNAUTHORIZED, "give a token of the hub in Authorization: Bearer".into());
+    let token = headers
+        .get("authorization")
+        .and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "))
+        .filter(|it| !it.is_empty());
+    let spec = TokenReviewSpec { token: Some(token.ok_or_else(unknown)?.into()), audiences: None };
+    let review = deadline(
+        Api::all(client.clone())
+            .create(&PostParams::default(), &TokenReview { spec, ..TokenReview::default() }),
+    )
+    .await?;
+    let user = review
+        .status
+        .filter(|status| status.authenticated == Some(true))
+        .and_then(|status| status.user)
+        .ok_or_else(unknown)?;
+
+    let verb = if name.is_some() { "get" } else { "list" };
+    let wanted = ResourceAttributes {
+        group: Some("baton.dev".into()),
+        resource: Some("releases".into()),
+        verb: Some(verb.into()),
+        namespace: namespace.map(Into::into),
+        name: name.map(Into::into),
+        ..ResourceAttributes::default()
+    };
+    let denied = format!(
+        "{} may not {verb} releases in {}",
+        user.username.as_deref().unwrap_or_default(),
+        namespace.unwrap_or("every namespace")
+    );
+    let spec = SubjectAccessReviewSpec {
+        user: user.username,
+        uid: user.uid,
+        groups: user.groups,
+        extra: user.extra,
+        resource_attributes: Some(wanted),
+        non_resource_attributes: None,
+    };
+    let review = deadline(
+        Api::all(client.clone())
+            .create(&PostParams::default(), &SubjectAccessReview { spec, ..Default::default() }),
+    )
+    .await?;
+    if review.status.is_some_and(|status| status.allowed) {
+        Ok(())
+    } else {
+        Err(Refusal(StatusCode::FORBIDDEN, denied))
+    }
+}
