@@ -1,26 +1,34 @@
-//! How rough a run is.
+//! What goes wrong around the controller in one run.
 
 use fastrand::Rng;
 
 use crate::worker::WATCHES;
 
 /// Each is a chance in a hundred.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Faults {
-    /// That a watch, or the EndpointSlice controller, is passed over when it could catch up.
-    pub lag: [u8; WATCHES.len() + 1],
-    /// These three are for each write.
+    /// That a watch is passed over when it could catch up.
+    pub watch_lag: [u8; WATCHES.len()],
+    /// The same for the EndpointSlice controller and the gateway.
+    pub traffic_lag: u8,
+    /// The rest are for each write.
     pub lost: u8,
+    pub altered: u8,
     pub crash: u8,
     pub partition: u8,
 }
 
 impl Faults {
-    pub const NONE: Self = Self { lag: [0; _], lost: 0, crash: 0, partition: 0 };
-
     pub fn of(seed: u64) -> Self {
         let mut rng = Rng::with_seed(!seed);
-        let lag = std::array::from_fn(|_| [0, 50, 90][rng.usize(..3)]);
-        Self { lag, lost: rng.u8(..15), crash: rng.u8(..10), partition: rng.u8(..4) }
+        let mut lag = || [0, 50, 90][rng.usize(..3)];
+        Self {
+            watch_lag: WATCHES.map(|_| lag()),
+            traffic_lag: lag(),
+            lost: rng.u8(..15),
+            altered: rng.u8(..10),
+            crash: rng.u8(..10),
+            partition: rng.u8(..4),
+        }
     }
 }

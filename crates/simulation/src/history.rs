@@ -1,199 +1,223 @@
-//! What people do to an application, and when.
+//! Makes a script from a seed: what people and clusters do to an application or two, and when.
 
-use std::sync::{Arc, LazyLock};
-
-use baton_api::{Placement, Strategy};
-use baton_core::bundle::Bundle;
 use fastrand::Rng;
-use serde_json::{Value, from_value, json};
 
-pub const CLUSTERS: [&str; 2] = ["early", "late"];
-pub const WEB: &str = "web";
-pub const SERVICE: &str = "shop";
-pub const DRAIN_SECONDS: i64 = 5;
-const SIZES: [u32; 5] = [1, 2, 3, 4, 7];
+use crate::CLUSTERS;
+
 const MOST_RELEASES: usize = 4;
+const SIZES: [u32; 5] = [1, 2, 3, 4, 7];
+const STRATEGIES: [&str; 8] = [
+    "",
+    "staging,canary",
+    "staging,canary",
+    "blue,green",
+    "tenth,most",
+    "early,half",
+    "staging,soak",
+    "few,checked",
+];
+const PARTS: [&str; 7] = ["account", "autoscaler", "hooks", "route", "settings", "flags", "secret"];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Breakage {
-    EveryPod,
-    /// The pods that run go on, and no new one starts.
-    NewPods,
+/// What may happen in one history, besides releases that are steered, aborted and deleted.
+#[derive(Clone, Copy, PartialEq)]
+enum Trouble {
+    BrokenPods,
+    Refusals,
+    Outages,
+    Blocks,
+    Suspensions,
+    FailingChecks,
 }
 
-#[derive(Clone, Debug)]
-pub struct Draft {
-    pub version: usize,
-    pub size: u32,
-    pub has_worker: bool,
-    pub strategy: usize,
-    pub placement: usize,
-    pub target_step: usize,
+struct Generator {
+    rng: Rng,
+    lines: Vec<String>,
+    size: u32,
+    has_worker: bool,
+    parts: Vec<&'static str>,
+    adopts: bool,
+    changes_clusters: bool,
+    trouble: Trouble,
+    /// The steps of each release, by its version.
+    steps: Vec<Vec<&'static str>>,
+    /// What ends the trouble that is going on.
+    remedies: Vec<String>,
 }
 
-/// Releases are named by their version: v0, v1 and so on.
-#[derive(Clone, Debug)]
-pub enum Act {
-    Release(Draft),
-    Target(usize, usize),
-    Abort(usize, bool),
-    Force(usize, bool),
-    Delete(usize),
-    Break { version: usize, cluster: usize, how: Breakage },
-    RepairWorkload,
+pub fn history(seed: u64) -> String {
+    use Trouble::*;
+    let mut rng = Rng::with_seed(seed);
+    let troubles =
+        [BrokenPods, BrokenPods, BrokenPods, Refusals, Outages, Blocks, Suspensions, FailingChecks];
+    let mut generator = Generator {
+        lines: Vec::new(),
+        size: SIZES[rng.usize(..SIZES.len())],
+        has_worker: rng.u8(..4) == 0,
+        parts: PARTS
+            .into_iter()
+            .filter(|part| rng.u8(..4) == 0 || (*part == "settings" && rng.bool()))
+            .collect(),
+        adopts: rng.u8(..8) == 0,
+        changes_clusters: rng.u8(..5) == 0,
+        trouble: troubles[rng.usize(..troubles.len())],
+        steps: Vec::new(),
+        remedies: Vec::new(),
+        rng,
+    };
+    // What is adopted has no worker to take over from the contender's.
+    generator.has_worker &= !generator.adopts;
+    generator.write();
+    generator.lines.join("\n")
 }
 
-#[derive(Clone, Copy, Debug)]
-pub enum When {
-    Settled,
-    /// After this many events, but before Baton records an outcome: who won that race is a fact of
-    /// the history, and faults must not change it.
-    After(u32),
-}
+impl Generator {
+    fn one_in(&mut self, count: u8) -> bool {
+        self.rng.u8(..count) == 0
+    }
 
-pub struct History {
-    pub acts: Vec<(When, Act)>,
-    /// The smallest full size of its releases.
-    pub floor: u32,
-}
+    fn pick<T: Copy>(&mut self, items: &[T]) -> T {
+        items[self.rng.usize(..items.len())]
+    }
 
-impl History {
-    pub fn of(seed: u64) -> Self {
-        let mut rng = Rng::with_seed(seed);
-        let (usual_size, has_worker, moves_house) =
-            (SIZES[rng.usize(..SIZES.len())], rng.u8(..4) == 0, rng.u8(..5) == 0);
-        let draft = |rng: &mut Rng, version| {
-            let strategy = rng.usize(..STRATEGIES.len());
-            Draft {
-                version,
-                size: if rng.u8(..5) == 0 { SIZES[rng.usize(..SIZES.len())] } else { usual_size },
-                has_worker,
-                strategy,
-                placement: if moves_house { rng.usize(..PLACEMENTS.len()) } else { 0 },
-                target_step: rng.usize(..=3).min(STRATEGIES[strategy].steps.len() - 1),
-            }
-        };
-        let mut drafts = vec![Draft { strategy: 0, target_step: 0, ..draft(&mut rng, 0) }];
-        let mut acts = vec![(When::Settled, Act::Release(drafts[0].clone()))];
-        let mut broken = false;
-        for _ in 0..rng.usize(2..=7) {
-            let newest = drafts.len() - 1;
-            let any = if rng.bool() { newest } else { rng.usize(..=newest) };
-            let act = match if newest == 0 { 0 } else { rng.u8(..16) } {
-                0..=2 if drafts.len() < MOST_RELEASES => {
-                    drafts.push(draft(&mut rng, newest + 1));
-                    Act::Release(drafts[newest + 1].clone())
-                }
-                0..=6 => Act::Target(newest, rng.usize(..STRATEGIES[drafts[newest].strategy].steps.len())),
-                7..=9 => Act::Abort(newest, rng.u8(..4) > 0),
-                10 => Act::Delete(any),
-                11 | 12 if broken => Act::Force(newest, rng.u8(..5) > 0),
-                13 if broken => Act::RepairWorkload,
-                _ => Act::Break {
-                    version: rng.usize(..=newest + 1),
-                    cluster: rng.usize(..CLUSTERS.len()),
-                    how: if rng.bool() { Breakage::EveryPod } else { Breakage::NewPods },
-                },
-            };
-            // How far a rollout got before its pods broke decides whether it can finish, and faults
-            // may delay it. So only what starts the steps afresh comes in mid-flight then.
-            let starts_afresh = matches!(act, Act::Release(_) | Act::Abort(_, true));
-            broken |= matches!(act, Act::Break { .. });
-            let hasty = newest > 0 && (starts_afresh || !broken) && rng.u8(..3) > 0;
-            broken &= !matches!(act, Act::RepairWorkload);
-            acts.push((if hasty { When::After(rng.u32(..120)) } else { When::Settled }, act));
+    fn write(&mut self) {
+        let has_neighbour = self.one_in(6) && !self.adopts;
+        if has_neighbour {
+            self.lines.push("budget maxConcurrent=1".into());
         }
-        acts.push((When::Settled, Act::RepairWorkload));
+        if self.adopts {
+            self.lines.push(format!(
+                "run replicas={} {}",
+                self.size,
+                if self.rng.bool() { "in late" } else { "" }
+            ));
+        }
+        self.lines.push("create-secret".into());
+        let first = self.release(!self.adopts);
+        self.lines.push(first);
+        for turn in 0..self.rng.usize(2..=7) {
+            if has_neighbour && self.rng.bool() {
+                self.lines.push(format!("release cart-v{turn} replicas=2 targetStep=full"));
+            }
+            self.add_command();
+        }
+        self.lines.append(&mut self.remedies);
         // Where a cluster has no incumbent, an overtaken release serves on at whatever size it had
         // reached, which faults may change. So these histories end with one that takes over.
-        if moves_house {
-            drafts.push(Draft { strategy: 0, target_step: 0, ..draft(&mut rng, drafts.len()) });
-            acts.push((When::Settled, Act::Release(drafts[drafts.len() - 1].clone())));
+        if self.changes_clusters || self.adopts {
+            let last = self.release(true);
+            self.lines.push(last);
         }
-        Self { acts, floor: drafts.iter().map(|draft| draft.size).min().unwrap() }
     }
-}
 
-impl Draft {
-    pub fn bundle(&self) -> &'static (String, Arc<Bundle>) {
-        static BUNDLES: LazyLock<Vec<(String, Arc<Bundle>)>> = LazyLock::new(|| {
-            let kinds = (0..=MOST_RELEASES).flat_map(|version| SIZES.map(|size| (version, size)));
-            let manifests = kinds
-                .flat_map(|(version, size)| [false, true].map(|worker| manifests(version, size, worker)));
-            let bundles =
-                manifests.map(|manifests| Bundle::from_manifests("shop", "shop", &manifests).unwrap());
-            bundles
-                .enumerate()
-                .map(|(index, bundle)| (index.to_string(), Arc::new(bundle.marked(&index.to_string()))))
-                .collect()
+    fn release(&mut self, at_once: bool) -> String {
+        let version = self.steps.len();
+        let trouble = self.trouble;
+        let strategy = match trouble {
+            _ if at_once => "",
+            Trouble::FailingChecks if self.rng.bool() => "few,checked",
+            _ => self.pick(&STRATEGIES),
+        };
+        self.steps.push(strategy.split(',').filter(|step| !step.is_empty()).chain(["full"]).collect());
+        let size = if self.one_in(5) && !self.adopts { self.pick(&SIZES) } else { self.size };
+        let mut parts = self.parts.clone();
+        parts.retain(|_| !self.one_in(8));
+        parts.extend(self.has_worker.then_some("worker"));
+        let target = self.steps[version][self.rng.usize(..=3).min(self.steps[version].len() - 1)];
+        let mut line = format!(
+            "release v{version} steps={strategy} targetStep={target} replicas={size} with={} strategy.progressDeadline=60s",
+            parts.join(",")
+        );
+        let placement = format!(" placement.selector.matchLabels.wave={}", self.pick(&CLUSTERS));
+        for (option, is_set) in [
+            (" strategy.onFailure=Abort", self.one_in(6)),
+            (" strategy.preview=true", self.one_in(8)),
+            (" adopt=true", self.adopts),
+            (&placement, self.changes_clusters && !self.one_in(3)),
+            (" manifests.0.spec.paused=true", !at_once && self.one_in(30)),
+        ] {
+            line += if is_set { option } else { "" };
+        }
+        line
+    }
+
+    fn add_command(&mut self) {
+        let newest = self.steps.len() - 1;
+        let any = if self.rng.bool() { newest } else { self.rng.usize(..=newest) };
+        let (is_troubled, has_contender) = (!self.remedies.is_empty(), newest > 0 || self.adopts);
+        // How far a rollout got before its trouble decides whether it can finish, and faults may
+        // delay it. So during trouble, only what starts the steps afresh comes in mid-flight.
+        let (command, may_interrupt) = match if has_contender { self.rng.u8(..18) } else { 0 } {
+            0..=2 if self.steps.len() < MOST_RELEASES => (self.release(false), true),
+            0..=6 => (format!("target v{newest} {}", self.pick(&self.steps[newest].clone())), !is_troubled),
+            7..=9 if self.one_in(4) => (format!("retry v{newest}"), !is_troubled),
+            7..=9 => (format!("abort v{newest}"), true),
+            10 => (format!("delete v{any}"), !is_troubled),
+            11 | 12 if is_troubled => (self.waiver(newest), false),
+            13 if is_troubled => return self.lines.append(&mut self.remedies),
+            14 if self.parts.contains(&"autoscaler") => {
+                (format!("autoscale {} in early", self.rng.u32(7..=9)), false)
+            }
+            15 if self.parts.contains(&"flags") => (format!("flags {}", self.lines.len()), !is_troubled),
+            _ => (self.start_trouble(newest), false),
+        };
+        let interrupts = has_contender && may_interrupt && !self.one_in(3);
+        self.lines.push(if interrupts {
+            format!("after {} {command}", self.rng.u32(..120))
+        } else {
+            command
         });
-        let size = SIZES.iter().position(|size| *size == self.size).unwrap();
-        &BUNDLES[(self.version * SIZES.len() + size) * 2 + usize::from(self.has_worker)]
+    }
+
+    fn start_trouble(&mut self, newest: usize) -> String {
+        let (version, cluster) = (self.rng.usize(..=newest + 1), self.pick(&CLUSTERS));
+        let trouble = self.trouble;
+        let (command, remedy) = match trouble {
+            Trouble::BrokenPods if self.parts.contains(&"hooks") && self.one_in(3) => {
+                let removals =
+                    (0..=MOST_RELEASES).map(|version| format!("\nat-once remove v{version}-pre-migrate"));
+                (
+                    format!("break pre-migrate crash in {cluster}"),
+                    format!("fix{}", String::from_iter(removals)),
+                )
+            }
+            Trouble::BrokenPods => (
+                format!("break v{version} crash {} in {cluster}", self.pick(&["", "running=0"])),
+                "fix".into(),
+            ),
+            Trouble::Refusals => {
+                let name = self.pick(&["pods", "shop", "flags", &format!("v{version}-web")]).to_owned();
+                (format!("refuse {name} in {cluster}"), "allow".into())
+            }
+            Trouble::Outages => (format!("disconnect in {cluster}"), "connect".into()),
+            Trouble::Blocks => ("block".into(), "unblock".into()),
+            Trouble::Suspensions if self.rng.bool() => {
+                (format!("cluster suspend=why in {cluster}"), "cluster suspend=null".into())
+            }
+            Trouble::Suspensions => {
+                (format!("annotate v{newest} suspend=why"), format!("annotate v{newest} suspend-"))
+            }
+            Trouble::FailingChecks => {
+                let version = newest + self.rng.usize(..2);
+                (
+                    format!("check v{version} {} in {cluster}", self.pick(&["Failed", "NoData"])),
+                    "# none".into(),
+                )
+            }
+        };
+        self.remedies.push(remedy);
+        command
+    }
+
+    /// What a person does to get past the trouble.
+    fn waiver(&mut self, version: usize) -> String {
+        let trouble = self.trouble;
+        let annotation = match trouble {
+            Trouble::BrokenPods | Trouble::Refusals if self.one_in(5) => "force-continue-".into(),
+            Trouble::BrokenPods | Trouble::Refusals => "force-continue=outage".into(),
+            Trouble::Outages | Trouble::Suspensions => format!("skip-clusters={}", self.pick(&CLUSTERS)),
+            Trouble::Blocks => "override-block=shop/holiday".into(),
+            Trouble::FailingChecks => "skip-gates=urgent".to_owned(),
+        };
+        format!("annotate v{version} {annotation}")
     }
 }
-
-fn manifests(version: usize, size: u32, has_worker: bool) -> Vec<Value> {
-    let deployment = |name: &str| {
-        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": {
-            "replicas": size,
-            "selector": {"matchLabels": {"app": name}},
-            "template": {
-                "metadata": {"labels": {"app": name}},
-                "spec": {"containers": [{"name": name, "image": format!("shop:v{version}"), "envFrom": [{"configMapRef": {"name": "settings"}}]}]},
-            },
-        }})
-    };
-    let account = |name: String| json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "labels": {"of": format!("v{version}")}}});
-    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": SERVICE},
-        "spec": {"selector": {"app": WEB}, "ports": [{"port": 80}]}});
-    // Each version of the config is shared by two releases.
-    let settings = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"},
-        "data": {"version": version.div_ceil(2).to_string()}});
-    let mut manifests = vec![deployment(WEB), service, settings];
-    manifests.extend(
-        has_worker
-            .then(|| [deployment("worker"), account(format!("account-{}", version / 2))])
-            .into_iter()
-            .flatten(),
-    );
-    manifests
-}
-
-pub static STRATEGIES: LazyLock<Vec<Arc<Strategy>>> = LazyLock::new(|| {
-    let step = |name, capacity: [u32; 2], traffic: [u32; 2]| {
-        json!({
-            "name": name,
-            "capacity": {"incumbent": capacity[0], "contender": capacity[1]},
-            "traffic": {"incumbent": traffic[0], "contender": traffic[1]},
-        })
-    };
-    let (staging, half, full) = (
-        step("staging", [100, 1], [100, 0]),
-        step("half", [50, 50], [50, 50]),
-        step("full", [0, 100], [0, 100]),
-    );
-    let mut wave = step("wave", [0, 100], [0, 100]);
-    wave["clusters"] = json!({"matchLabels": {"name": CLUSTERS[0]}});
-    let strategies = [
-        ("Hold", json!([full])),
-        ("Hold", json!([staging, half, full])),
-        ("Abort", json!([staging, half, full])),
-        ("Hold", json!([step("blue", [100, 100], [100, 0]), step("green", [100, 100], [0, 100]), full])),
-        ("Hold", json!([step("tenth", [100, 100], [90, 10]), step("most", [30, 70], [30, 70]), full])),
-        ("Hold", json!([wave, half, full])),
-    ];
-    let strategy = |(on_failure, steps)| {
-        Arc::new(
-            from_value(
-                json!({"drain": format!("{DRAIN_SECONDS}s"), "onFailure": on_failure, "steps": steps}),
-            )
-            .unwrap(),
-        )
-    };
-    strategies.into_iter().map(strategy).collect()
-});
-
-pub static PLACEMENTS: LazyLock<Vec<Placement>> = LazyLock::new(|| {
-    let only = |name| from_value(json!({"selector": {"matchLabels": {"name": name}}})).unwrap();
-    vec![Placement::default(), only(CLUSTERS[0]), only(CLUSTERS[1])]
-});

@@ -1,106 +1,200 @@
-//! A model of the hub: the Releases, as people and the controller edit them.
+//! A model of one application on the hub: its Releases, as people and the controller edit them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use baton_api::keys;
-use baton_core::bundle::Bundle;
+use baton_api::{CheckResult, Labels, Phase};
+use baton_core::model::{AppKey, CheckRequest, Measurement};
+use baton_core::plan::conditions;
 use baton_core::plan::rollout::{
-    Application, ClusterInfo, Connectivity, Member, Record, ReleaseInfo, State, UserAnnotations,
+    Application, ClusterInfo, Connectivity, Member, Record, ReleaseInfo, State, Summary, UserAnnotations,
+    describe,
 };
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
-use crate::history::{Draft, PLACEMENTS, STRATEGIES};
+use crate::script::{Draft, Edit};
 
-pub struct Hub {
+pub struct App {
+    pub key: AppKey,
     pub application: Application,
-    pub bundles: BTreeMap<&'static str, Arc<Bundle>>,
+    /// The rest of each Release, by name.
+    pub objects: BTreeMap<String, Object>,
+    /// When the hub is to decide again.
+    pub due: Option<Timestamp>,
+    pub check_requests: Vec<CheckRequest>,
+    created: u32,
 }
 
-pub fn name(version: usize) -> String {
-    format!("v{version}")
+pub struct Object {
+    pub draft: Arc<Draft>,
+    /// The name of its bundle.
+    pub bundle: String,
+    annotations: Labels,
+    pub status: Option<Summary>,
+    pub conditions: Vec<Condition>,
 }
 
-impl Hub {
-    pub fn new<'a>(clusters: impl IntoIterator<Item = &'a str>) -> Self {
-        let member = |name: &str| {
-            let info =
-                ClusterInfo { labels: [("name".into(), name.into())].into(), ..ClusterInfo::default() };
+impl App {
+    pub fn new(key: AppKey, clusters: &[&str]) -> Self {
+        let member = |(index, name): (usize, &&str)| {
+            let mut info =
+                ClusterInfo { labels: [("wave".into(), name.to_string())].into(), ..ClusterInfo::default() };
+            info.spec.region = Some(["eu", "us"][index % 2].into());
             (
-                name.to_owned(),
+                name.to_string(),
                 Member { info: Arc::new(info), connectivity: Connectivity::Connecting { slow: false } },
             )
         };
-        let (namespace, name, members) =
-            ("shop".into(), "shop".into(), clusters.into_iter().map(member).collect());
-        Self {
-            application: Application { namespace, name, members, ..Application::default() },
-            bundles: BTreeMap::new(),
-        }
+        let application = Application {
+            namespace: key.namespace.clone(),
+            name: key.name.clone(),
+            members: clusters.iter().enumerate().map(member).collect(),
+            ..Application::default()
+        };
+        Self { key, application, objects: BTreeMap::new(), due: None, check_requests: Vec::new(), created: 0 }
     }
 
-    pub fn create(&mut self, draft: &Draft) {
-        let (bundle_name, bundle) = draft.bundle();
-        self.bundles.insert(bundle_name, bundle.clone());
+    pub fn release(&self, name: &str) -> Option<&ReleaseInfo> {
+        self.application.releases.iter().map(AsRef::as_ref).find(|release| release.name == name)
+    }
+
+    pub fn create(&mut self, draft: &Arc<Draft>) -> &Object {
+        self.created += 1;
+        let (spec, bundle) = (&draft.spec, format!("{}/{}", self.key, self.created));
         self.application.releases.push(Arc::new(ReleaseInfo {
-            name: name(draft.version),
+            name: draft.name.clone(),
             generation: 1,
-            identity: name(draft.version),
-            bundle: Ok(bundle_name.clone()),
+            identity: bundle.clone(),
+            bundle: draft.bundle.clone().map(|_| bundle.clone()),
             cluster_scoped: None,
             snapshots: [].into(),
-            placement: PLACEMENTS[draft.placement].clone(),
-            strategy: STRATEGIES[draft.strategy].clone(),
-            target_step: draft.target_step,
+            placement: spec.placement.clone().unwrap_or_default(),
+            strategy: Arc::new(spec.strategy.clone()),
+            target_step: spec.target_index(),
             aborted: false,
             deleting: false,
-            annotations: annotations(false),
+            annotations: UserAnnotations::default(),
             record: Ok(None),
             intact: false,
             has_finalizer: false,
             shows_slot: false,
             from_flux: false,
         }));
+        let object = Object {
+            draft: draft.clone(),
+            bundle,
+            annotations: [].into(),
+            status: None,
+            conditions: Vec::new(),
+        };
+        self.objects.entry(draft.name.clone()).insert_entry(object).into_mut()
     }
 
     /// Changes a Release, if it still exists.
-    pub fn edit(&mut self, name: &str, change: impl FnOnce(&mut ReleaseInfo)) {
-        if let Some(release) = self.application.releases.iter_mut().find(|release| release.name == name) {
-            change(Arc::make_mut(release));
+    pub fn update(&mut self, name: &str, change: impl FnOnce(&mut ReleaseInfo)) {
+        let releases = &mut self.application.releases;
+        let Some(index) = releases.iter().position(|release| release.name == name) else { return };
+        change(Arc::make_mut(&mut releases[index]));
+        if releases[index].deleting && !releases[index].has_finalizer {
+            releases.remove(index);
+            self.objects.remove(name);
         }
-        self.application.releases.retain(|release| release.has_finalizer || !release.deleting);
     }
 
-    /// Changes what a person can, who leaves a deleted Release alone.
-    pub fn edit_spec(&mut self, version: usize, change: impl FnOnce(&mut ReleaseInfo)) {
-        self.edit(&name(version), |release| {
-            if !release.deleting {
-                change(release);
-                release.generation += 1;
+    pub fn edit(&mut self, name: &str, edit: &Edit) {
+        let Some(object) = self.objects.get_mut(name) else { return };
+        match edit {
+            Edit::Annotate(key, Some(value)) => _ = object.annotations.insert(key.clone(), value.clone()),
+            Edit::Annotate(key, None) => _ = object.annotations.remove(key),
+            _ => {}
+        }
+        let annotations = UserAnnotations::read(&object.annotations);
+        self.update(name, |release| {
+            match edit {
+                Edit::Annotate(..) => return release.annotations = annotations,
+                // People leave the spec of a deleted Release alone.
+                _ if release.deleting => return,
+                Edit::Target(step) => {
+                    let index = release.strategy.steps.iter().position(|it| it.name == *step);
+                    release.target_step = index.expect("the target is one of the Release's steps");
+                }
+                Edit::Aborted(aborted) => release.aborted = *aborted,
+                Edit::Delete => release.deleting = true,
             }
+            release.generation += 1;
         });
     }
 
     pub fn write_record(&mut self, name: &str, record: Record) {
-        self.edit(name, |release| {
-            (release.record, release.intact, release.has_finalizer) = (Ok(Some(record)), true, true)
+        self.update(name, |release| {
+            (release.record, release.intact, release.has_finalizer) = (Ok(Some(record)), true, true);
         });
     }
 
-    /// Whether the record says for the first time that the Release completed, failed, or has no heir.
-    pub fn is_outcome(&self, name: &str, record: &Record) -> bool {
-        let outcome = |record: &Record| {
-            let is_over = record.retired && record.state != State::Rolling;
-            [record.state == State::Completed, record.failure.is_some(), is_over]
-        };
-        let before =
-            self.application.releases.iter().find(|release| release.name == name).and_then(|it| it.record());
-        let (was, is) = (before.map(outcome).unwrap_or_default(), outcome(record));
-        was.into_iter().zip(is).any(|(was, is)| is && !was)
+    /// Gives each Release whose phase or achieved step is new.
+    pub fn write_statuses(&mut self) -> Vec<(String, Summary)> {
+        let (summaries, now, mut news) = (describe(&self.application), self.application.now, Vec::new());
+        for (release, summary) in self.application.releases.iter_mut().zip(summaries) {
+            let (Some(summary), Some(object)) = (summary, self.objects.get_mut(&release.name)) else {
+                continue;
+            };
+            let has_slot = release.record().is_some_and(|record| record.slot);
+            let is_new = object
+                .status
+                .as_ref()
+                .is_none_or(|it| (it.phase, &it.achieved) != (summary.phase, &summary.achieved));
+            if is_new || has_slot != release.shows_slot {
+                (Arc::make_mut(release).shows_slot, self.due) = (has_slot, Some(now));
+            }
+            news.extend(is_new.then(|| (release.name.clone(), summary.clone())));
+            if object.status.as_ref() != Some(&summary) {
+                object.conditions = conditions::of(&summary, release.generation, &object.conditions, now);
+                object.status = Some(summary);
+            }
+        }
+        news
     }
-}
 
-pub fn annotations(forced: bool) -> UserAnnotations {
-    UserAnnotations::read(
-        &forced.then(|| (keys::FORCE.to_owned(), "outage".to_owned())).into_iter().collect(),
-    )
+    pub fn shows_queued(&self) -> bool {
+        self.objects.values().flat_map(|it| &it.status).any(|status| status.phase == Phase::Queued)
+    }
+
+    /// Runs the checks that are due, and gives the time of the next.
+    pub fn run_checks(&mut self, result_of: impl Fn(&CheckRequest) -> CheckResult) -> Option<Timestamp> {
+        let Application { measurements, now, .. } = &mut self.application;
+        let times = self.check_requests.iter().map(|request| {
+            let key = (request.names.cluster.clone(), request.check.name.clone());
+            let counts = |it: &Measurement| it.at >= request.soaked_at.unwrap_or(request.began);
+            if measurements.get(&key).is_none_or(|it| !counts(it) || it.at + request.interval() <= *now) {
+                measurements.insert(key.clone(), Measurement::new(result_of(request), "simulated", *now));
+                self.due = Some(*now);
+            }
+            measurements[&key].at + request.interval()
+        });
+        times.min()
+    }
+
+    /// Whether the record says for the first time that the Release completed, failed, or is over.
+    pub fn is_outcome(&self, name: &str, record: &Record) -> bool {
+        let outcomes = |record: &Record| {
+            [
+                record.state == State::Completed,
+                record.failure.is_some(),
+                record.gate.as_ref().is_some_and(|gate| gate.failed.is_some()),
+                record.retired && record.state != State::Rolling,
+            ]
+        };
+        let before = self.release(name).and_then(ReleaseInfo::record).map(outcomes).unwrap_or_default();
+        before.into_iter().zip(outcomes(record)).any(|(was, is)| is && !was)
+    }
+
+    /// Whether the record tells of nothing but the time that a soak has run.
+    pub fn only_soaks(&self, name: &str, record: &Record) -> bool {
+        let gate = record.gate.as_ref().filter(|gate| gate.healthy_since.is_some());
+        self.release(name).and_then(ReleaseInfo::record).is_some_and(|old| {
+            gate.is_some()
+                && *record == Record { gate: record.gate.clone(), revision: record.revision, ..old.clone() }
+        })
+    }
 }

@@ -2,162 +2,197 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use baton_api::Phase;
-use baton_core::model::{Intent, ObjectId, Pod, Stage};
-use baton_core::plan::rollout::{Application, describe};
+use anyhow::{Result, bail, ensure};
+use baton_core::bundle::Moment;
+use baton_core::model::{ADOPTED, Intent, Pod, Stage, release_service_name};
+use baton_core::plan::moves::Move;
+use baton_core::plan::replicas::percent_of;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::cluster::Cluster;
-use crate::history::{DRAIN_SECONDS, SERVICE, WEB};
+use crate::cluster::{Cluster, Job, SERVICE, WEB};
 
-/// Watches one cluster.
+/// Watches one application in one cluster.
 #[derive(Default)]
-pub struct Referee {
+pub struct Checker {
     /// The fewest pods that Baton may leave at work.
-    floor: u32,
+    pub floor: u32,
     forced: bool,
     /// There is nobody to hand over to, or the application is to leave.
-    may_go_dark: bool,
+    may_stop_serving: bool,
+    suspended: bool,
+    drain: SignedDuration,
     /// The releases that have been given traffic here.
-    started: BTreeSet<String>,
+    weighted: BTreeSet<String>,
+    /// Those that the gateway sends to, and whose Service has no ready pod.
+    unanswered: BTreeSet<String>,
     selected: u32,
     last_served: BTreeMap<String, Timestamp>,
+    /// By release and hook.
+    succeeded: BTreeSet<(String, String)>,
 }
 
-impl Referee {
-    pub fn new(floor: u32) -> Self {
-        Self { floor, ..Self::default() }
-    }
-
+impl Checker {
     /// Takes note of what people have asked for.
-    pub fn heed(&mut self, intent: &Intent, cluster: &Cluster) {
+    pub fn note_intent(&mut self, intent: &Intent, cluster: &Cluster) {
         let shrinking = cluster.surplus().is_some();
         let alone =
             intent.stage == Stage::Leaving || (intent.incumbent.is_none() && intent.stage != Stage::Complete);
-        self.may_go_dark = alone || (self.may_go_dark && shrinking);
+        self.may_stop_serving = alone || (self.may_stop_serving && shrinking);
         self.forced = intent.forced || (self.forced && (shrinking || cluster.endpoints_lag()));
+        (self.suspended, self.drain) = (intent.suspended, intent.settings.drain);
         let with_traffic = intent.sides().filter(|side| side.weight > 0 || intent.incumbent.is_none());
-        self.started.extend(with_traffic.map(|side| side.release.label.clone()));
+        self.weighted.extend(with_traffic.map(|side| side.release.label.clone()));
     }
 
     fn floor(&self) -> u32 {
         match self {
-            Self { may_go_dark: true, .. } => 0,
-            Self { forced: true, .. } => 1,
+            Self { may_stop_serving: true, .. } => 0,
+            Self { forced: true, floor, .. } => 1.min(*floor),
             Self { floor, .. } => *floor,
         }
     }
 
-    /// Pods that break are not Baton's doing.
+    /// Takes the cluster as it is, after a change that was not Baton's doing.
     pub fn excuse(&mut self, cluster: &Cluster) {
-        self.selected = cluster.selected().count() as u32;
+        let unmanaged = cluster.unmanaged.iter().flat_map(|(_, pods)| pods).filter(|pod| pod.is_ready());
+        self.selected = cluster.selected_by(SERVICE).chain(unmanaged).count() as u32;
+        let has_no_pod =
+            |release: &&str| cluster.selected_by(&release_service_name(SERVICE, release)).next().is_none();
+        self.unanswered = cluster.routed_releases().filter(has_no_pod).map(Into::into).collect();
     }
 
-    pub fn after_change(&mut self, cluster: &Cluster) -> Result<(), String> {
-        let mut asking = cluster.live.workloads.iter().filter(|it| it.replicas > 0).map(|it| &it.release);
-        if let Some(release) = asking.find(|it| !cluster.live.pinned.contains(&cluster.config[*it])) {
-            return Err(format!("{release} asks for pods, and its config is not there"));
+    pub fn before_write(&mut self, step: &Move, cluster: &Cluster) -> Result<()> {
+        ensure!(!self.suspended, "a suspension did not stop: {step}");
+        let ledger = cluster.live.ledger.as_deref();
+        match step {
+            Move::Apply { id, .. } => {
+                let is_listed = ledger.is_some_and(|it| it.objects.iter().any(|entry| entry.id == *id));
+                ensure!(is_listed, "{id} was written before the ledger listed it");
+            }
+            Move::ApplyWorkload { release, workload, replicas } => {
+                ensure!(
+                    ledger.is_some_and(|it| it.has(release)),
+                    "{release} was run before the ledger listed it"
+                );
+                let found =
+                    cluster.live.workloads.iter().find(|it| it.release == *release && it.name == *workload);
+                let is_scaled =
+                    found.is_some_and(|it| it.replicas > 0 && it.replicas != *replicas && it.name == WEB);
+                ensure!(
+                    !is_scaled || cluster.autoscaled.as_ref() != Some(release),
+                    "it fought the autoscaler: {step}"
+                );
+            }
+            Move::Hook { release, hook } => {
+                let is_settled = ledger.is_some_and(|it| it.settled.as_ref() == Some(release));
+                ensure!(is_settled == hook.starts_with("post-"), "it was the wrong time to {step}");
+            }
+            Move::HandBack => {
+                let other = cluster.live.workloads.iter().find(|it| it.release != ADOPTED);
+                ensure!(other.is_none(), "it handed back while another release was installed");
+            }
+            _ => {}
         }
-        let before = self.selected;
+        Ok(())
+    }
+
+    pub fn after_change(&mut self, cluster: &Cluster) -> Result<()> {
+        self.succeeded
+            .extend(cluster.jobs.iter().filter(|it| *it.1 == Job::Succeeded).map(|it| it.0.clone()));
+        for release in cluster.live.workloads.iter().filter(|it| it.replicas > 0).map(|it| &it.release) {
+            let bundle = &cluster.bundles[release];
+            let mut config = bundle.pinned.iter().map(|it| &it.id).chain(bundle.needs().map(|it| &it.id));
+            ensure!(
+                config.all(|id| cluster.has_config(id)),
+                "{release} asks for pods, and its config is not there"
+            );
+            let mut hooks = bundle.hooks.iter().filter(|hook| hook.moment == Moment::Pre);
+            let has_run = hooks.all(|hook| self.succeeded.contains(&(release.clone(), hook.name.clone())));
+            ensure!(has_run, "{release} asks for pods before its hooks have succeeded");
+        }
+        let (before, unanswered) = (self.selected, std::mem::take(&mut self.unanswered));
         self.excuse(cluster);
-        if self.selected < before.min(self.floor()) {
-            return Err(format!("the ready pods behind the Service fell from {before} to {}", self.selected));
+        let after = self.selected;
+        ensure!(
+            after >= before.min(self.floor()),
+            "the ready pods behind the Service fell from {before} to {after}"
+        );
+        if let Some(release) =
+            self.unanswered.difference(&unanswered).find(|it| !cluster.broken.contains_key(*it))
+        {
+            ensure!(self.floor() == 0, "the gateway sends requests to {release}, which has no pod for them");
         }
-        match cluster.selected().find(|pod| !self.started.contains(&pod.release)) {
-            Some(pod) if !self.forced => {
-                Err(format!("{} serves, and its release has had no weight", pod.name))
+        let serving =
+            cluster.selected_by(SERVICE).map(|pod| pod.release.as_str()).chain(cluster.routed_releases());
+        for release in serving {
+            if !self.weighted.contains(release) && release != ADOPTED {
+                ensure!(self.forced, "{release} serves, and has had no weight");
+                self.weighted.insert(release.into());
             }
-            Some(pod) => {
-                self.started.insert(pod.release.clone());
-                Ok(())
-            }
-            None => Ok(()),
         }
+        Ok(())
     }
 
-    pub fn before_endpoints_change(&mut self, cluster: &Cluster, now: Timestamp) {
-        let serving = cluster.live.pods.iter().filter(|pod| cluster.live.is_endpoint(SERVICE, pod));
+    pub fn before_traffic_changes(&mut self, cluster: &Cluster, now: Timestamp) {
+        let serving = cluster.live.pods.iter().filter(|pod| cluster.gets_requests(pod));
         self.last_served.extend(serving.map(|pod| (pod.name.clone(), now)));
     }
 
-    pub fn before_removal(&self, pod: &Pod, cluster: &Cluster, now: Timestamp) -> Result<(), String> {
-        if !pod.is_ready() || self.may_go_dark {
+    pub fn before_removal(&self, pod: &Pod, cluster: &Cluster, now: Timestamp) -> Result<()> {
+        if !pod.is_ready() || self.floor() == 0 {
             return Ok(());
         }
         if pod.workload != WEB {
-            let at_work =
-                cluster.live.pods.iter().filter(|it| it.workload == pod.workload && it.is_ready()).count()
-                    as u32;
-            // A contender that has had no traffic is only on trial, and an abort stops it at once.
-            return if at_work > self.floor() || !self.started.contains(&pod.release) {
-                Ok(())
-            } else {
-                Err(format!("{} was removed with too few to take over", pod.name))
-            };
-        }
-        // A release with all the traffic shrinks as any Deployment does.
-        let is_selected = cluster.selected().any(|it| it.name == pod.name);
-        let narrow = cluster
-            .live
-            .service(SERVICE)
-            .and_then(|it| it.selects.as_ref())
-            .is_some_and(|it| it.is_release(&pod.release));
-        if is_selected && narrow && self.selected > self.floor() {
+            let at_work = cluster.live.pods.iter().filter(|it| it.workload == pod.workload && it.is_ready());
+            // A contender that has had no traffic does no work yet, and an abort stops it at once.
+            let is_spare = at_work.count() as u32 > self.floor() || !self.weighted.contains(&pod.release);
+            ensure!(is_spare, "{} was removed with too few to take over", pod.name);
             return Ok(());
         }
-        if is_selected || cluster.live.is_endpoint(SERVICE, pod) {
-            return Err(format!("{} was removed while it served", pod.name));
+        // A release with all the traffic shrinks as any Deployment does.
+        let is_selected = cluster.selected_by(SERVICE).any(|it| it.name == pod.name);
+        let selects = cluster.live.service(SERVICE).and_then(|it| it.selects.as_ref());
+        if is_selected
+            && selects.is_some_and(|it| it.is_release(&pod.release))
+            && self.selected > self.floor()
+        {
+            return Ok(());
         }
-        match self.last_served.get(&pod.name) {
-            Some(last) if now.duration_since(*last) < SignedDuration::from_secs(DRAIN_SECONDS) => {
-                Err(format!("{} was removed before it had drained", pod.name))
-            }
-            _ => Ok(()),
+        ensure!(!is_selected && !cluster.gets_requests(pod), "{} was removed while it served", pod.name);
+        if self.last_served.get(&pod.name).is_some_and(|last| now.duration_since(*last) < self.drain) {
+            bail!("{} was removed before it had drained", pod.name);
         }
+        Ok(())
     }
 }
 
 /// Force never waives the contender's health.
-pub fn on_completion(intent: &Intent, cluster: &Cluster) -> Result<(), String> {
+pub fn on_completion(intent: &Intent, cluster: &Cluster) -> Result<()> {
     let Some(side) = intent.contender.as_ref().filter(|_| intent.stage == Stage::Rolling) else {
         return Ok(());
     };
-    let web = cluster.live.workloads.iter().find(|it| it.release == side.release.label && it.name == WEB);
-    let own = cluster.selected().filter(|pod| pod.release == side.release.label).count();
-    if web.is_some_and(|web| web.full_size as usize == own) && own == cluster.selected().count() {
-        Ok(())
-    } else {
-        Err(format!("{} completed with {own} pods serving", side.release.label))
-    }
-}
-
-/// At rest, nothing claims to be under way, and a hold names a cluster where pods are broken.
-pub fn at_rest(application: &Application, troubled: &[&str]) -> Result<(), String> {
-    for summary in describe(application).into_iter().flatten() {
-        let honest = match summary.phase {
-            Phase::Complete
-            | Phase::WaitingForCommand
-            | Phase::Aborted
-            | Phase::Superseded
-            | Phase::Pending => true,
-            Phase::IncumbentUnhealthy | Phase::ContenderUnhealthy | Phase::Degraded => {
-                troubled.iter().any(|cluster| summary.message.contains(cluster))
-                    && summary.message.contains("CrashLoopBackOff")
-            }
-            // A wave that matches none of the Release's clusters.
-            Phase::Blocked => summary.message.contains("wave"),
-            _ => false,
-        };
-        if !honest {
-            return Err(format!("at rest, a Release is {}: {}", summary.phase, summary.message));
-        }
-    }
+    let label = &side.release.label;
+    let bundle = cluster.bundles.get(label);
+    ensure!(bundle.is_some(), "{label} completed, and is not installed");
+    let Some(web) = bundle.and_then(|it| it.workload(WEB)).filter(|it| it.services.contains(SERVICE)) else {
+        return Ok(());
+    };
+    let own = cluster.selected_by(SERVICE).filter(|pod| pod.release == *label).count();
+    let is_whole = own as u32 >= percent_of(web.full_size, intent.settings.min_ready_percent);
+    ensure!(
+        is_whole && own == cluster.selected_by(SERVICE).count(),
+        "{label} completed with {own} pods serving"
+    );
     Ok(())
 }
 
-pub fn no_stray_config(cluster: &Cluster) -> Result<(), String> {
-    let is_used =
-        |copy: &ObjectId| cluster.live.workloads.iter().any(|it| cluster.config[&it.release] == *copy);
-    let stray = cluster.live.pinned.iter().find(|copy| !is_used(copy));
-    stray.map_or(Ok(()), |copy| Err(format!("at rest, no Deployment uses {copy}")))
+/// At rest, config is there only for a Deployment.
+pub fn no_stray_config(cluster: &Cluster) -> Result<()> {
+    let bundles = || cluster.live.workloads.iter().map(|it| &cluster.bundles[&it.release]);
+    for id in cluster.live.pinned.iter().chain(cluster.live.live.keys()) {
+        let is_used = bundles()
+            .any(|it| it.pinned.iter().any(|it| it.id == *id) || it.live.iter().any(|it| it.id == *id));
+        ensure!(is_used, "at rest, no Deployment uses {id}");
+    }
+    Ok(())
 }

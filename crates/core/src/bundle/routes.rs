@@ -99,11 +99,10 @@ impl Routing {
             is_changed |= !shares.is_empty();
             parts.extend(shares.is_empty().then(|| (backend.clone(), own, 1)));
             for share in shares {
-                let mut release_service = backend.clone();
-                release_service["name"] =
-                    release_service_name(service_of(backend, namespace)?, &share.release).into();
-                release_service["port"] = json!(share.ports.get(&backend["port"].as_u64()?));
-                parts.push((release_service, own * u128::from(weight_of(share)), total));
+                let mut copy = backend.clone();
+                copy["name"] = release_service_name(service_of(backend, namespace)?, &share.release).into();
+                copy["port"] = json!(share.ports.get(&backend["port"].as_u64()?));
+                parts.push((copy, own * u128::from(weight_of(share)), total));
             }
         }
         let is_whole =

@@ -1,170 +1,196 @@
-//! The scheduler: of all that could happen next, a seeded choice does.
+//! The hub, the members and the controller together, running a script.
 
-use std::collections::BTreeMap;
-use std::fmt::Write;
+mod commands;
+mod hub_controller;
+mod member_controller;
+mod rest;
+mod scheduler;
+mod state;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use anyhow::{Context, Result, ensure};
+use baton_api::CheckResult;
+use baton_core::bundle::Bundle;
 use baton_core::model::{Clock, Intent, Observed};
-use baton_core::plan::moves::{Artifacts, Plan, PlanState};
-use baton_core::plan::rollout::describe;
+use baton_core::plan::budget::Queue;
+use baton_core::plan::moves::{self, Artifacts, Plan, PlanState};
+use baton_core::plan::rollout::{Record, Summary};
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, WEB};
+use crate::coverage::Coverage;
 use crate::faults::Faults;
-use crate::history::{Act, CLUSTERS, History, When};
-use crate::hub::Hub;
-use crate::promises::Referee;
-use crate::worker::{WATCHES, Watch, Worker};
-use crate::{hub, promises};
+use crate::hub::App;
+use crate::promises::Checker;
+use crate::script::{Command, Script, When};
+use crate::transcript::Transcript;
+use crate::worker::Worker;
 
 pub type Planner = fn(&Intent, &Observed, &Artifacts, &mut PlanState, &Clock) -> Plan;
 
-const MOST_EVENTS: u32 = 20_000;
-
-#[derive(Clone, Copy)]
-enum Event {
-    Decide,
-    Plan,
-    Move,
-    CatchUp(Watch),
-    Reconnect,
-    AddPods,
-    StartPod,
-    RemovePod,
-    UpdateEndpoints,
+/// Which of the events that could happen next does.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    /// Baton goes first and takes no time, and all clusters act at once. A pod takes a second to start.
+    Fixed,
+    /// By this seed. Each event takes up to 0.2 s.
+    Random(u64),
 }
 
+/// One application in one member.
 #[derive(Default)]
-struct ClusterRecord {
+struct Site {
+    app: usize,
+    cluster_name: String,
+    /// How the transcript names it.
+    title: String,
     cluster: Cluster,
-    referee: Referee,
+    checker: Checker,
     intent: Option<Arc<Intent>>,
     /// None during a partition.
     worker: Option<Worker>,
+    /// The script keeps it partitioned.
+    is_disconnected: bool,
 }
 
 pub struct World {
+    pub faults: Faults,
+    pub planner: Planner,
+    /// Nothing is recorded without one.
+    transcript: Option<Transcript>,
+    pub coverage: Coverage,
+    pub now: Timestamp,
+    /// Of Releases' records, and in members.
+    pub records_written: u32,
+    member_writes: u32,
+    order: Order,
     rng: Rng,
-    faults: Faults,
-    planner: Planner,
-    now: Timestamp,
-    hub: Hub,
-    hub_due: bool,
-    /// The hub is about to record an outcome that the next act is to come before.
-    photo_finish: bool,
-    clusters: [ClusterRecord; CLUSTERS.len()],
-    writes: u32,
-    verbose: bool,
+    apps: Vec<App>,
+    sites: Vec<Site>,
+    bundles: BTreeMap<String, Arc<Bundle>>,
+    queue: Queue,
+    /// The value of the hub's ConfigMap `flags`.
+    flags: String,
+    /// By release and cluster. Any other check passes.
+    check_results: BTreeMap<(String, String), CheckResult>,
+    /// When anything last happened, besides polls and the ticks of a soak.
+    last_progress: Timestamp,
+    /// The hub is about to record an outcome that the next command is to come before.
+    is_at_outcome: bool,
 }
-
-macro_rules! trace {
-    ($world:expr, $($words:tt)*) => {
-        if $world.verbose { println!("{:8.1} {}", $world.now.as_millisecond() as f64 / 1000.0 - 1e9, format!($($words)*)) }
-    };
-}
-
-// After the macro, which it uses.
-mod controller;
 
 impl World {
-    pub fn new(seed: u64, faults: Faults, planner: Planner) -> Self {
+    pub fn new(clusters: &[&str], order: Order) -> Self {
+        let now = Timestamp::constant(1_000_000_000, 0);
+        let start = SignedDuration::from_secs((order == Order::Fixed).into());
+        let site = |name: &&str| {
+            let mut site =
+                Site { cluster_name: name.to_string(), title: name.to_string(), ..Site::default() };
+            site.cluster.start = start;
+            site
+        };
         Self {
-            rng: Rng::with_seed(seed),
-            faults,
-            planner,
-            now: Timestamp::from_second(1_000_000_000).unwrap(),
-            hub: Hub::new(CLUSTERS),
-            hub_due: true,
-            photo_finish: false,
-            clusters: Default::default(),
-            writes: 0,
-            verbose: crate::replayed_seed().is_some(),
+            faults: Faults::default(),
+            planner: moves::plan,
+            transcript: None,
+            coverage: Coverage::default(),
+            now,
+            records_written: 0,
+            member_writes: 0,
+            order,
+            rng: Rng::with_seed(if let Order::Random(seed) = order { seed } else { 0 }),
+            apps: Vec::new(),
+            sites: clusters.iter().map(site).collect(),
+            bundles: BTreeMap::new(),
+            queue: Queue::default(),
+            flags: "first".into(),
+            check_results: BTreeMap::new(),
+            last_progress: now,
+            is_at_outcome: false,
         }
     }
 
-    /// Runs a history to its end, and describes that end.
-    pub fn live(mut self, history: &History) -> Result<String, String> {
-        self.clusters.iter_mut().for_each(|recorded| recorded.referee = Referee::new(history.floor));
-        for (when, act) in &history.acts {
-            self.run(*when)?;
-            trace!(self, "== {when:?} {act:?}");
-            self.act(act);
+    pub fn with_transcript(self) -> Self {
+        Self { transcript: Some(Transcript::default()), ..self }
+    }
+
+    pub fn transcript(&mut self) -> &str {
+        self.transcript.as_mut().map_or("", |transcript| {
+            transcript.write_entries();
+            &transcript.text
+        })
+    }
+
+    /// The first script names the applications, and each gets its own copy of the members.
+    fn add_applications(&mut self, script: &Script) {
+        let members = std::mem::take(&mut self.sites);
+        let names = Vec::from_iter(members.iter().map(|site| site.cluster_name.as_str()));
+        let keys = BTreeSet::from_iter(script.drafts().map(|draft| &draft.application));
+        for (app, key) in keys.iter().enumerate() {
+            let bundles =
+                script.drafts().filter(|draft| draft.application == **key).flat_map(|it| &it.bundle);
+            let sizes = bundles.filter_map(|bundle| Some(bundle.workload(WEB)?.full_size));
+            let floor = sizes.filter(|size| *size > 0).min().unwrap_or(0);
+            self.apps.push(App::new((*key).clone(), &names));
+            self.sites.extend(members.iter().map(|Site { cluster_name, cluster, .. }| {
+                let title = if keys.len() == 1 {
+                    cluster_name.clone()
+                } else {
+                    format!("{} in {cluster_name}", key.name)
+                };
+                let mut site = Site {
+                    app,
+                    title,
+                    cluster_name: cluster_name.clone(),
+                    cluster: cluster.clone(),
+                    ..Site::default()
+                };
+                site.checker.floor = floor;
+                site
+            }));
         }
-        self.run(When::Settled)?;
-        self.faults = Faults::NONE;
+    }
+
+    /// Runs a script until the world is at rest after its last line. An error is a broken promise.
+    pub fn play(&mut self, script: &Script) -> Result<()> {
+        if self.apps.is_empty() {
+            self.add_applications(script);
+        }
+        for line in &script.0 {
+            self.run(line.when).with_context(|| format!("before `{}`", line.text))?;
+            if let Some(transcript) = &mut self.transcript
+                && !matches!(line.command, Command::Expect { .. })
+            {
+                transcript.command(&line.text, line.is_given, self.now);
+            }
+            self.obey(line).with_context(|| format!("at `{}`", line.text))?;
+        }
+        self.run(When::Settled).context("after the last line")
+    }
+
+    /// Checks that a restart at rest changes nothing.
+    pub fn restart_is_idle(&mut self) -> Result<()> {
+        let before = (self.records_written, self.member_writes);
+        self.faults = Faults::default();
         self.crash();
-        let before = self.writes;
         self.run(When::Settled)?;
-        if self.writes == before { Ok(self.describe()) } else { Err("a restart caused writes".into()) }
+        ensure!((self.records_written, self.member_writes) == before, "a restart caused writes");
+        Ok(())
     }
 
-    fn act(&mut self, act: &Act) {
-        self.hub_due = true;
-        match *act {
-            Act::Release(ref draft) => self.hub.create(draft),
-            Act::Target(version, step) => self.hub.edit_spec(version, |release| release.target_step = step),
-            Act::Abort(version, aborted) => self.hub.edit_spec(version, |release| release.aborted = aborted),
-            Act::Delete(version) => self.hub.edit_spec(version, |release| release.deleting = true),
-            Act::Force(version, on) => {
-                self.hub.edit(&hub::name(version), |release| release.annotations = hub::annotations(on))
-            }
-            Act::Break { version, cluster, how } => {
-                self.clusters[cluster].cluster.break_pods(&hub::name(version), how)
-            }
-            Act::RepairWorkload => {
-                self.clusters.iter_mut().for_each(|recorded| recorded.cluster.mend(self.now))
-            }
-        }
-        // Nobody can plan around a failure that they have not been told of.
-        if matches!(act, Act::Break { .. }) {
-            for index in 0..CLUSTERS.len() {
-                let recorded = &mut self.clusters[index];
-                recorded.referee.excuse(&recorded.cluster);
-                self.catch_up(index, Watch::Pods);
-                self.plan(index);
-            }
-        }
+    /// The status and the record of a Release.
+    pub fn release(&self, name: &str) -> Option<(&Summary, &Record)> {
+        self.apps
+            .iter()
+            .find_map(|app| Some((app.objects.get(name)?.status.as_ref()?, app.release(name)?.record()?)))
     }
 
-    fn run(&mut self, until: When) -> Result<(), String> {
-        let (mut possible, mut heard) = (Vec::new(), false);
-        self.photo_finish = false;
-        for count in 0..MOST_EVENTS {
-            heard |= !self.hub_due;
-            if matches!(until, When::After(events) if self.photo_finish || heard && count >= events) {
-                return Ok(());
-            }
-            self.list_possible(&mut possible);
-            let Some(&(index, event)) = self.rng.choice(&possible) else {
-                match self.clusters.iter().filter_map(|recorded| recorded.worker.as_ref()?.due).min() {
-                    Some(due) => self.now = due,
-                    None => return self.at_rest(),
-                }
-                continue;
-            };
-            self.now += SignedDuration::from_millis(self.rng.i64(..).rem_euclid(200));
-            self.happen(index, event, until).map_err(|why| format!("in {}, {why}", CLUSTERS[index]))?;
-        }
-        Err("it never comes to rest".into())
-    }
-
-    fn list_possible(&self, possible: &mut Vec<(usize, Event)>) {
-        possible.clear();
-        possible.extend(self.hub_due.then_some((0, Event::Decide)));
-        for (index, ClusterRecord { cluster, worker, .. }) in self.clusters.iter().enumerate() {
-            let mut add = |event, is_possible: bool| possible.extend(is_possible.then_some((index, event)));
-            add(Event::AddPods, cluster.short().is_some());
-            add(Event::StartPod, cluster.starting().is_some());
-            add(Event::RemovePod, cluster.surplus().is_some());
-            add(Event::UpdateEndpoints, cluster.endpoints_lag());
-            add(Event::Reconnect, worker.is_none());
-            let Some(worker) = worker else { continue };
-            add(Event::Move, !worker.moves.is_empty());
-            add(Event::Plan, worker.moves.is_empty() && worker.due.is_some_and(|due| due <= self.now));
-            WATCHES
-                .into_iter()
-                .for_each(|watch| add(Event::CatchUp(watch), worker.lags(watch, &cluster.live)));
+    fn log(&mut self, site: Option<usize>, text: impl FnOnce() -> String) {
+        if let Some(transcript) = &mut self.transcript {
+            transcript.log(self.now, site.map_or("hub", |index| &self.sites[index].title), text());
         }
     }
 
@@ -172,68 +198,25 @@ impl World {
         self.rng.u8(..100) < percent
     }
 
-    fn happen(&mut self, index: usize, event: Event, until: When) -> Result<(), String> {
-        let delay = match event {
-            Event::CatchUp(watch) => self.faults.lag[watch as usize],
-            Event::UpdateEndpoints => self.faults.lag[WATCHES.len()],
-            Event::Reconnect if self.faults.partition > 0 => 90,
-            _ => 0,
-        };
-        if self.chance(delay) {
-            return Ok(());
+    /// After each write, the controller may crash or lose a member.
+    fn after_write(&mut self) {
+        if self.chance(self.faults.crash) {
+            self.log(None, || "the controller crashes".into());
+            self.crash();
+        } else if self.chance(self.faults.partition) {
+            let index = self.rng.usize(..self.sites.len());
+            self.log(Some(index), || "partition".into());
+            self.sites[index].worker = None;
+            self.apps[self.sites[index].app].due = Some(self.now);
         }
-        let (now, ClusterRecord { cluster, referee, worker, .. }) = (self.now, &mut self.clusters[index]);
-        match event {
-            Event::Decide => return self.decide(until),
-            Event::Move => self.make_move(index),
-            Event::Plan => self.plan(index),
-            Event::CatchUp(watch) => self.catch_up(index, watch),
-            Event::Reconnect => (*worker, self.hub_due) = (Some(Worker::connected(cluster, now)), true),
-            Event::AddPods => cluster.add_pods(now),
-            Event::StartPod => cluster.start_pod(now),
-            Event::UpdateEndpoints => {
-                referee.before_endpoints_change(cluster, now);
-                cluster.update_endpoints();
-            }
-            Event::RemovePod => {
-                let pod = cluster.surplus().unwrap().clone();
-                referee.before_removal(&pod, cluster, now)?;
-                cluster.live.pods.retain(|it| it.name != pod.name);
-                trace!(self, "{}: {} is gone", CLUSTERS[index], pod.name);
-            }
-        }
-        let recorded = &mut self.clusters[index];
-        recorded.referee.after_change(&recorded.cluster)
     }
 
-    fn at_rest(&mut self) -> Result<(), String> {
-        self.look();
-        self.clusters
-            .iter()
-            .filter(|recorded| recorded.intent.is_some())
-            .try_for_each(|recorded| promises::no_stray_config(&recorded.cluster))?;
-        let troubled =
-            CLUSTERS.iter().zip(&self.clusters).filter(|(_, recorded)| !recorded.cluster.broken.is_empty());
-        promises::at_rest(&self.hub.application, &troubled.map(|(name, _)| *name).collect::<Vec<_>>())
-    }
-
-    fn describe(&self) -> String {
-        let mut words = String::new();
-        for (release, summary) in self.hub.application.releases.iter().zip(describe(&self.hub.application)) {
-            write!(words, "{} {:?}; ", release.name, summary.map(|summary| summary.phase)).unwrap();
+    fn crash(&mut self) {
+        self.last_progress = self.now;
+        for site in &mut self.sites {
+            site.intent = None;
+            site.worker = site.worker.as_ref().map(|_| Worker::connected(&site.cluster.live, self.now));
         }
-        for (name, ClusterRecord { cluster, .. }) in CLUSTERS.iter().zip(&self.clusters) {
-            let mut pods = BTreeMap::<_, (u32, u32)>::new();
-            cluster
-                .live
-                .pods
-                .iter()
-                .for_each(|pod| pods.entry((&pod.release, &pod.workload)).or_default().0 += 1);
-            cluster.selected().for_each(|pod| pods.entry((&pod.release, &pod.workload)).or_default().1 += 1);
-            let objects: Vec<_> =
-                cluster.objects.iter().map(|(id, digest)| format!("{} {}", id.name, &digest[..6])).collect();
-            write!(words, "{name}: pods and serving {pods:?}, objects {objects:?}; ").unwrap();
-        }
-        words + "\n"
+        self.restart_hub();
     }
 }

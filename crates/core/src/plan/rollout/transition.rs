@@ -26,7 +26,8 @@ pub fn next(progress: &Progress) -> Record {
     }
     // A rollout that only a person, a recovered pod or a returning cluster can move gives up its slot.
     let lagging = || progress.awaited().filter(|cluster| !cluster.achieved);
-    let is_held = lagging().next().is_some() && lagging().all(|it| it.is_lost() || it.is_blocked());
+    let is_held = progress.obstacle().is_some()
+        || (lagging().next().is_some() && lagging().all(|it| it.is_lost() || it.is_blocked()));
     let just_moved =
         (record.state, record.step) != (progress.rollout.record.state, progress.rollout.record.step);
     let is_stuck = record.unhealthy

@@ -11,7 +11,9 @@ use jiff::SignedDuration;
 use super::pods::Pods;
 use super::{Provider, Traffic, release_services};
 use crate::bundle::is_route;
-use crate::model::{Hold, ObjectId, Pod, RouteShare, Routes, Routing, Stage, release_service_name};
+use crate::model::{
+    Hold, ObjectId, Pod, ReleaseService, RouteShare, Routes, Routing, Stage, release_service_name,
+};
 use crate::plan::health::PodHealth;
 use crate::plan::moves::cluster::ClusterState;
 use crate::plan::moves::desired::DesiredState;
@@ -72,12 +74,12 @@ impl Provider for Gateway {
         let is_drained = |pod: &Pod| {
             state.release_service_drains.is_over(&pod.name, cluster.intent.settings.drain, cluster.clock)
         };
-        let release_services = || {
-            cluster.observed.release_services.iter().filter(|release_service| !release_service.is_preview())
-        };
-        for workload in cluster.workloads.iter().filter(|workload| {
-            release_services().any(|release_service| release_service.release == workload.release)
-        }) {
+        let release_services = || cluster.observed.release_services.iter().filter(|copy| !copy.is_preview());
+        for workload in cluster
+            .workloads
+            .iter()
+            .filter(|workload| release_services().any(|copy| copy.release == workload.release))
+        {
             let to_remove = to_remove(cluster, workload);
             if !to_remove.iter().all(|pod| is_drained(pod)) {
                 traffic.undrained.insert((workload.release, workload.name));
@@ -85,22 +87,17 @@ impl Provider for Gateway {
             // A pod has one deletion cost, which turning it on or off writes too.
             if traffic.moves.is_empty() && !workload.is_shrinking() {
                 let retires = traffic.moved && workload.wanted > 0 && next.exposed.contains(workload.release);
-                let marks = workload.pods.iter().map(|(pod, _)| (pod, !(retires && to_remove.contains(pod))));
-                moves.extend(
-                    marks.filter(|(pod, included)| pod.in_release_service != *included).map(
-                        |(pod, included)| Move::SetReleaseServiceLabel { pod: pod.name.clone(), included },
-                    ),
-                );
+                moves.extend(label_changes(cluster, workload, if retires { &to_remove } else { &[] }));
             }
         }
         let wanted = wanted_release_services(cluster, &backends);
-        for release_service in release_services().filter(|it| {
+        for copy in release_services().filter(|it| {
             !next.exposed.contains(&it.release)
                 && !wanted.contains(&(it.service.as_str(), it.release.as_str()))
         }) {
             traffic.routed = false;
-            let mut pods = cluster.observed.pods.iter().filter(|pod| pod.release == release_service.release);
-            moves.extend(pods.all(|pod| is_drained(pod)).then(|| release_services::remove(release_service)));
+            let mut pods = cluster.observed.pods.iter().filter(|pod| pod.release == copy.release);
+            moves.extend(pods.all(|pod| is_drained(pod)).then(|| release_services::remove(copy)));
         }
         traffic.moves.extend(moves);
         Traffic { routes: next, ..traffic }
@@ -185,7 +182,7 @@ fn goal(
             // A refused release Service holds a rollout where it is, but not an abort.
             let is_refused = cluster.intent.stage == Stage::Aborting
                 && release_services::of_release(cluster, service, release)
-                    .is_some_and(|release_service| state.was_refused(&release_service));
+                    .is_some_and(|copy| state.was_refused(&copy));
             let own = cluster.bundles.get(release).filter(|_| !is_refused)?.service(service)?;
             let ports = own.ports_for(cluster.bundles.values().filter_map(|bundle| bundle.service(service)));
             shares.push(RouteShare { release: release.into(), weight, ports, is_down: false, header });
@@ -227,7 +224,7 @@ fn behind<'p, 'a>(
 fn is_served(cluster: &ClusterState, routing: &Routing) -> bool {
     routing.shares.iter().all(|(service, shares)| {
         shares.iter().all(|share| {
-            let release_service = release_service_name(service, &share.release);
+            let copy = release_service_name(service, &share.release);
             release_services::of_release(cluster, service, &share.release).is_none()
                 && behind(cluster, service, share).all(|workload| {
                     let to_remove = to_remove(cluster, workload);
@@ -235,9 +232,7 @@ fn is_served(cluster: &ClusterState, routing: &Routing) -> bool {
                         .pods
                         .iter()
                         .filter(|(pod, health)| *health == PodHealth::Healthy && !to_remove.contains(pod));
-                    keepers.all(|(pod, _)| {
-                        pod.in_release_service && cluster.observed.is_endpoint(&release_service, pod)
-                    })
+                    keepers.all(|(pod, _)| pod.in_release_service && cluster.observed.is_endpoint(&copy, pod))
                 })
         })
     })
@@ -263,6 +258,26 @@ fn as_ready(cluster: &ClusterState, routing: &Routing) -> Routing {
     routing
 }
 
+/// Takes `leaving` out of the release Services, and puts the other pods in.
+fn label_changes(cluster: &ClusterState, workload: &WorkloadState, leaving: &[&Pod]) -> Vec<Move> {
+    // A pod's drain counts from when the EndpointSlices drop it, so they must have shown it first.
+    let is_listed = |pod: &Pod| {
+        let mut copies = cluster.observed.release_services.iter().filter(|it| is_behind(workload, it));
+        !pod.is_ready() || copies.all(|copy| cluster.observed.is_endpoint(&copy.name, pod))
+    };
+    let changes = workload.pods.iter().filter(|(pod, _)| match leaving.contains(pod) {
+        true => pod.in_release_service && is_listed(pod),
+        false => !pod.in_release_service,
+    });
+    let change =
+        |pod: &Pod| Move::SetReleaseServiceLabel { pod: pod.name.clone(), included: !pod.in_release_service };
+    changes.map(|(pod, _)| change(pod)).collect()
+}
+
+fn is_behind(workload: &WorkloadState, copy: &ReleaseService) -> bool {
+    copy.release == workload.release && !copy.is_preview() && workload.services.contains(&copy.service)
+}
+
 /// The pods that the ReplicaSet is to remove, in the order in which it would choose them.
 fn to_remove<'a>(cluster: &ClusterState<'a>, workload: &WorkloadState<'a>) -> Vec<&'a Pod> {
     let mut pods: Vec<_> =
@@ -284,12 +299,10 @@ fn serves(
     pod: &Pod,
     health: PodHealth,
 ) -> bool {
-    let mut release_services = cluster.observed.release_services.iter().filter(|it| {
-        it.release == workload.release && !it.is_preview() && workload.services.contains(&it.service)
-    });
+    let mut release_services = cluster.observed.release_services.iter().filter(|it| is_behind(workload, it));
     routes.exposed.contains(workload.release)
-        && release_services.any(|release_service| {
+        && release_services.any(|copy| {
             (pod.in_release_service && (pod.is_ready() || health == PodHealth::Starting))
-                || cluster.observed.is_endpoint(&release_service.name, pod)
+                || cluster.observed.is_endpoint(&copy.name, pod)
         })
 }

@@ -42,6 +42,6 @@ pub struct Traffic<'a> {
 /// After a change of provider, Gateway API stays in charge until it has put the routes back.
 pub fn provider(cluster: &ClusterState) -> &'static dyn Provider {
     let has_remains = !cluster.routes().is_empty()
-        || cluster.observed.release_services.iter().any(|release_service| !release_service.is_preview());
+        || cluster.observed.release_services.iter().any(|copy| !copy.is_preview());
     if cluster.intent.traffic.gateway || has_remains { &gateway::Gateway } else { &pods::Pods }
 }

@@ -10,27 +10,21 @@ use crate::plan::moves::workload::Role;
 /// The write that makes a release Service as it should be, if one is due and the hub has the Service to copy.
 pub fn due(cluster: &ClusterState, name: String, service: &str, release: &str) -> Option<Move> {
     let original = cluster.bundles.get(release)?.service(service)?;
-    let is_right = |release_service: &ReleaseService| {
-        release_service.intact
-            && release_service.release == release
-            && release_service.provides.includes(&original.provides)
+    let is_right = |copy: &ReleaseService| {
+        copy.intact && copy.release == release && copy.provides.includes(&original.provides)
     };
     let step =
         Move::ApplyReleaseService { name: name.clone(), service: service.into(), release: release.into() };
-    (!cluster
-        .observed
-        .release_services
-        .iter()
-        .any(|release_service| release_service.name == name && is_right(release_service)))
-    .then_some(step)
+    (!cluster.observed.release_services.iter().any(|copy| copy.name == name && is_right(copy)))
+        .then_some(step)
 }
 
 pub fn of_release(cluster: &ClusterState, service: &str, release: &str) -> Option<Move> {
     due(cluster, release_service_name(service, release), service, release)
 }
 
-pub fn remove(release_service: &ReleaseService) -> Move {
-    Move::Remove(ObjectId::service(&release_service.name))
+pub fn remove(copy: &ReleaseService) -> Move {
+    Move::Remove(ObjectId::service(&copy.name))
 }
 
 pub fn previews(cluster: &ClusterState) -> Vec<Move> {
@@ -40,10 +34,12 @@ pub fn previews(cluster: &ClusterState) -> Vec<Move> {
     let wanted: BTreeMap<_, _> = workloads
         .flat_map(|workload| workload.services.iter().map(|it| (preview_name(it), (it, workload.release))))
         .collect();
-    let unwanted = cluster.observed.release_services.iter().filter(|release_service| {
-        release_service.is_preview() && !wanted.contains_key(&release_service.name)
-    });
+    let unwanted = cluster
+        .observed
+        .release_services
+        .iter()
+        .filter(|copy| copy.is_preview() && !wanted.contains_key(&copy.name));
     let writes =
         wanted.iter().filter_map(|(name, (service, release))| due(cluster, name.clone(), service, release));
-    writes.chain(unwanted.map(|release_service| remove(release_service))).collect()
+    writes.chain(unwanted.map(|copy| remove(copy))).collect()
 }

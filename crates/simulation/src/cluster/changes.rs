@@ -1,0 +1,74 @@
+//! What people, faults and autoscalers do in a member.
+
+use std::sync::Arc;
+
+use baton_core::bundle::{deployment_name, job_name};
+use baton_core::model::ADOPTED;
+use jiff::Timestamp;
+
+use super::{Cluster, WEB, is_pending, state_after_start};
+use crate::script::{Change, PodFault};
+
+impl Cluster {
+    pub fn undergo(&mut self, change: &Change, now: Timestamp) {
+        match change {
+            Change::Break { name, fault, running } => {
+                self.broken.insert(name.clone(), *fault);
+                self.break_pods(name, *fault, *running, now);
+            }
+            Change::BreakPods(release, count) => self.break_pods(release, PodFault::Crash, *count, now),
+            Change::Fix(name) => {
+                self.broken.retain(|broken, _| name.as_ref().is_some_and(|name| name != broken));
+                let unready = self.live.pods.iter_mut().filter(|pod| !pod.is_ready() && !is_pending(pod));
+                for pod in unready.filter(|pod| !self.broken.contains_key(&pod.release)) {
+                    Arc::make_mut(pod).state = state_after_start(pod, None, now);
+                }
+            }
+            Change::Refuse(name) => _ = self.refused.insert(name.clone()),
+            Change::Allow => {
+                self.refused.clear();
+                for workload in self.live.workloads.iter_mut().filter(|it| it.creation_failure.is_some()) {
+                    Arc::make_mut(workload).creation_failure = None;
+                }
+            }
+            Change::Run(bundle) => {
+                let mut start = |_| {
+                    let mut pod = self.new_pod(ADOPTED, WEB, now);
+                    pod.state = state_after_start(&pod, None, now);
+                    Arc::new(pod)
+                };
+                let pods = (0..bundle.workloads[0].full_size).map(&mut start).collect();
+                self.unmanaged = Some((bundle.clone(), pods));
+            }
+            Change::Autoscale(replicas) => {
+                if let Some(release) = self.autoscaled.clone() {
+                    self.scale(&release, *replicas);
+                }
+            }
+            Change::Scale(release, replicas) => self.scale(release, *replicas),
+            Change::Remove(name) => {
+                self.live.workloads.retain(|it| deployment_name(&it.release, &it.name) != *name);
+                self.live.services.retain(|it| it.name != *name);
+                self.live.release_services.retain(|it| it.name != *name);
+                self.jobs.retain(|(release, hook), _| job_name(release, hook) != *name);
+            }
+            Change::CreateSecret => self.has_secret = true,
+            Change::Gateway(answer) => self.route.answer = *answer,
+            Change::PodsStartIn(time) => self.start = *time,
+        }
+        self.reselect();
+    }
+
+    fn break_pods(&mut self, release: &str, fault: PodFault, count: usize, now: Timestamp) {
+        for pod in self.live.pods.iter_mut().filter(|pod| pod.release == release).take(count) {
+            Arc::make_mut(pod).state = state_after_start(pod, Some(fault), now);
+        }
+    }
+
+    fn scale(&mut self, release: &str, replicas: u32) {
+        for workload in self.live.workloads.iter_mut().filter(|it| it.release == release && it.name == WEB) {
+            let workload = Arc::make_mut(workload);
+            (workload.replicas, workload.edited) = (replicas, true);
+        }
+    }
+}

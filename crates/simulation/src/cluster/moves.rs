@@ -1,0 +1,250 @@
+//! What each move does to a member, and how the member answers. It follows the controller's `member` module.
+
+use std::sync::Arc;
+
+use baton_core::bundle::{Bundle, Origin, Shared, deployment_name, is_route, job_name};
+use baton_core::model::{
+    ADOPTED, LiveCopy, ObjectId, Observed, Pod, ReleaseService, Routing, Selects, Service, Workload,
+};
+use baton_core::plan::moves::{Artifacts, ConfigMove, Failure, Move};
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Cluster, Job};
+use crate::script::GatewayAnswer;
+
+/// A move, with what its worker knows.
+pub struct Request<'a> {
+    pub step: &'a Move,
+    pub artifacts: &'a Artifacts,
+    pub view: &'a Observed,
+    /// A mutating webhook adds a replica to a Deployment, or a label to a selector.
+    pub is_altered: bool,
+    pub now: Timestamp,
+}
+
+fn put<T>(items: &mut Vec<Arc<T>>, item: T, is_it: impl Fn(&T) -> bool) {
+    match items.iter_mut().find(|it| is_it(it)) {
+        Some(found) => *found = Arc::new(item),
+        None => items.push(Arc::new(item)),
+    }
+}
+
+impl Cluster {
+    /// Why the member would not take the move at all.
+    pub fn objection(&self, step: &Move) -> Option<Failure> {
+        let id = match step {
+            Move::Apply { id, .. }
+            | Move::Config(ConfigMove::Pin { id, .. } | ConfigMove::Follow { id, .. }) => id.clone(),
+            Move::ApplyWorkload { release, workload, .. } => {
+                ObjectId::deployment(&deployment_name(release, workload))
+            }
+            Move::ApplyReleaseService { name, .. } => ObjectId::service(name),
+            Move::Config(ConfigMove::Unpin(id) | ConfigMove::Unfollow(id)) => {
+                let reads = |it: &Bundle| {
+                    it.pinned.iter().any(|it| it.id == *id) || it.needs().any(|it| it.id == *id)
+                };
+                let user = self.live.pods.iter().find(|pod| reads(&self.bundles[&pod.release]))?;
+                return Some(Failure::InUse(format!("pod {} still uses {id}", user.name)));
+            }
+            _ => return None,
+        };
+        let is_taken = self.unmanaged.as_ref().is_some_and(|(bundle, _)| bundle.object(&id).is_some());
+        let why = if is_taken { "already exists" } else { "is refused by a policy" };
+        (is_taken || self.refused.contains(&id.name)).then(|| Failure::Refused(format!("{id} {why}")))
+    }
+
+    /// Whether the move would only look at something.
+    pub fn is_read(&self, step: &Move) -> bool {
+        match step {
+            Move::Config(ConfigMove::Check(_)) => true,
+            Move::Hook { release, hook } => self.jobs.contains_key(&(release.clone(), hook.clone())),
+            Move::Route(_, routing) => {
+                self.route.written.as_ref().map_or(routing.shares.is_empty(), |written| written == routing)
+            }
+            _ => false,
+        }
+    }
+
+    pub fn make(&mut self, request: &Request) -> Result<(), Failure> {
+        let (bundles, live) = (&request.artifacts.bundles, &mut self.live);
+        match request.step {
+            Move::Config(step) => return self.configure(step, request.artifacts),
+            Move::Hook { release, hook } => return self.run_hook(release, hook, request.now),
+            Move::Route(id, routing) => return self.weigh_route(id, routing),
+            Move::WriteLedger(ledger) => live.ledger = Some(Arc::new(ledger.clone())),
+            Move::DeleteLedger => live.ledger = None,
+            Move::Apply { release, id, selects, .. } => {
+                let object = bundles[release].object(id).expect("a release has the object that it applies");
+                self.apply(release, object, selects.clone(), request);
+            }
+            Move::Remove(id) => self.remove(id),
+            Move::ApplyWorkload { release, workload, replicas } => {
+                self.apply_workload(release, workload, *replicas, request)
+            }
+            Move::RepairWorkload { release, workload } => {
+                let found =
+                    live.workloads.iter_mut().filter(|it| it.release == *release && it.name == *workload);
+                found.for_each(|it| Arc::make_mut(it).edited = false);
+            }
+            Move::DeleteWorkload { release, workload } => {
+                live.workloads.retain(|it| !(it.release == *release && it.name == *workload));
+            }
+            Move::DeleteHooks { release, .. } => self.jobs.retain(|(owner, _), _| owner != release),
+            Move::Adopt => self.adopt(request),
+            Move::HandBack => self.hand_back(),
+            Move::Select { service, selects } => {
+                for found in live.services.iter_mut().filter(|it| it.name == *service).map(Arc::make_mut) {
+                    (found.selects, found.intact) = (Some(selects.clone()), !request.is_altered);
+                }
+            }
+            Move::SetTrafficLabel { pod, on } => self.label(pod, |pod| pod.on = *on),
+            Move::SetReleaseServiceLabel { pod, included } => {
+                self.label(pod, |pod| pod.in_release_service = *included)
+            }
+            Move::ApplyReleaseService { name, service, release } => {
+                let original =
+                    bundles[release].service(service).expect("a release has the Service that it copies");
+                let copy = ReleaseService {
+                    name: name.clone(),
+                    service: service.clone(),
+                    release: release.clone(),
+                    intact: !request.is_altered,
+                    provides: original.provides.clone(),
+                };
+                put(&mut live.release_services, copy, |it| it.name == *name);
+            }
+        }
+        self.reselect();
+        Ok(())
+    }
+
+    fn label(&mut self, name: &str, change: impl FnMut(&mut Pod)) {
+        self.live.pods.iter_mut().filter(|pod| pod.name == name).map(Arc::make_mut).for_each(change);
+    }
+
+    fn apply(&mut self, release: &str, object: &Shared, selects: Option<Selects>, request: &Request) {
+        let Shared { id, digest, provides, scales, .. } = object;
+        if id.is_service() {
+            let service =
+                Service { name: id.name.clone(), selects, intact: true, provides: provides.clone() };
+            put(&mut self.live.services, service, |it| it.name == id.name);
+        } else if is_route(id) {
+            self.route.written = request.view.ledger.as_ref().map(|ledger| ledger.routes.routing.clone());
+        } else if scales.is_some() {
+            self.autoscaled = Some(release.into());
+        }
+        self.objects.insert(id.clone(), digest.clone());
+    }
+
+    fn remove(&mut self, id: &ObjectId) {
+        if id.is_service() {
+            self.live.services.retain(|it| it.name != id.name);
+            self.live.release_services.retain(|it| it.name != id.name);
+        }
+        self.route.written.take_if(|_| is_route(id));
+        self.autoscaled.take_if(|_| id.kind == "HorizontalPodAutoscaler");
+        self.objects.remove(id);
+    }
+
+    fn apply_workload(&mut self, release: &str, name: &str, replicas: u32, request: &Request) {
+        let bundle =
+            self.bundles.entry(release.into()).or_insert_with(|| request.artifacts.bundles[release].clone());
+        let manifest = bundle.workload(name).expect("a release has the workload that it runs");
+        let is_it = |it: &Workload| it.release == release && it.name == name;
+        let found = self.live.workloads.iter().find(|it| is_it(it));
+        // One more than an autoscaler's size would be the size of the next rollout too.
+        let grows = manifest.bounds.is_none() && replicas > found.map_or(0, |it| it.replicas);
+        let workload = Workload {
+            release: release.into(),
+            name: name.into(),
+            full_size: manifest.full_size,
+            bounds: manifest.bounds,
+            services: manifest.services.clone(),
+            replicas: replicas
+                + u32::from(
+                    request.is_altered
+                        && grows
+                        && self.live.ledger.as_ref().is_some_and(|it| it.sizes.is_none()),
+                ),
+            scaled_at: found.filter(|it| it.replicas == replicas).map_or(request.now, |it| it.scaled_at),
+            min_ready: SignedDuration::ZERO,
+            edited: false,
+            creation_failure: None,
+        };
+        put(&mut self.live.workloads, workload, is_it);
+    }
+
+    fn configure(&mut self, step: &ConfigMove, artifacts: &Artifacts) -> Result<(), Failure> {
+        match step {
+            ConfigMove::Pin { id, .. } => _ = self.live.pinned.insert(id.clone()),
+            ConfigMove::Unpin(id) => _ = self.live.pinned.remove(id),
+            ConfigMove::Follow { release, id, sequence } => {
+                let live = artifacts.bundles[release].live.iter().find(|it| it.id == *id);
+                let (source, digest) = match &live.expect("a release has the config that it follows").origin {
+                    Origin::Hub(source) => (source.path(), artifacts.live_sources[source].digest.clone()),
+                    Origin::Manifests { .. } => ("manifests".into(), String::new()),
+                };
+                let copy = LiveCopy { sequence: *sequence, digest, followed: source.clone(), source };
+                self.live.live.insert(id.clone(), copy);
+            }
+            ConfigMove::Unfollow(id) => _ = self.live.live.remove(id),
+            ConfigMove::Check(need) if self.has_config(&need.id) => {}
+            ConfigMove::Check(need) => return Err(Failure::Missing(format!("{} is missing", need.id))),
+        }
+        Ok(())
+    }
+
+    pub fn has_config(&self, id: &ObjectId) -> bool {
+        self.objects.contains_key(id)
+            || self.live.pinned.contains(id)
+            || self.live.live.contains_key(id)
+            || (id.is_secret() && self.has_secret)
+    }
+
+    fn run_hook(&mut self, release: &str, hook: &str, now: Timestamp) -> Result<(), Failure> {
+        let name = job_name(release, hook);
+        match self.jobs.entry((release.into(), hook.into())).or_insert(Job::Running(now)) {
+            Job::Running(_) => Err(Failure::Unfinished(format!("Job {name} has not ended"))),
+            Job::Failed => Err(Failure::HookFailed(format!("Job {name} has failed"))),
+            Job::Succeeded => Ok(()),
+        }
+    }
+
+    fn weigh_route(&mut self, id: &ObjectId, routing: &Routing) -> Result<(), Failure> {
+        if self.route.written.is_none() && routing.shares.is_empty() {
+            return Ok(());
+        }
+        self.route.written = Some(routing.clone());
+        match self.route.answer {
+            GatewayAnswer::Reject => Err(Failure::Refused(format!("{id} is rejected by Gateway edge"))),
+            _ if self.route.accepted == self.route.written => Ok(()),
+            _ => Err(Failure::Unfinished(format!("Gateway edge has not accepted {id}"))),
+        }
+    }
+
+    fn adopt(&mut self, request: &Request) {
+        let Some((bundle, pods)) = self.unmanaged.take() else { return };
+        self.bundles.insert(ADOPTED.into(), bundle.clone());
+        self.apply_workload(
+            ADOPTED,
+            &bundle.workloads[0].name,
+            pods.len() as u32,
+            &Request { is_altered: false, ..*request },
+        );
+        self.live.pods.extend(pods);
+        for object in &bundle.shared {
+            self.apply(ADOPTED, object, Some(Selects::Release(ADOPTED.into())), request);
+        }
+    }
+
+    fn hand_back(&mut self) {
+        let Some(bundle) = self.bundles.remove(ADOPTED) else { return };
+        bundle.shared.iter().for_each(|object| self.remove(&object.id));
+        self.live.workloads.retain(|it| it.release != ADOPTED);
+        let pods = self.live.pods.extract_if(.., |pod| pod.release == ADOPTED).collect();
+        self.unmanaged = Some((bundle, pods));
+        // The real move waits for the EndpointSlices.
+        self.reselect();
+        self.live.endpoints.clone_from(&self.selected);
+    }
+}

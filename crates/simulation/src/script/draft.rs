@@ -1,0 +1,92 @@
+//! From the options of a script's `release` line to a Release's spec and its bundle.
+
+use std::sync::{Arc, LazyLock};
+
+use anyhow::{Context, Result};
+use baton_api::ReleaseSpec;
+use baton_core::bundle::{Bundle, BundleError, Key, ParsedRelease, Source, SourceId};
+use baton_core::model::{AppKey, ObjectId, yaml};
+use serde_json::{Value, json};
+
+static PARTS: LazyLock<Value> =
+    LazyLock::new(|| yaml::objects(include_bytes!("parts.yaml")).expect("parts.yaml is YAML").remove(0));
+
+pub struct Draft {
+    pub name: String,
+    pub application: AppKey,
+    pub spec: ReleaseSpec,
+    pub bundle: Result<Arc<Bundle>, BundleError>,
+}
+
+/// The hub's ConfigMap `flags`.
+pub fn flags(namespace: &str) -> (SourceId, Arc<Source>) {
+    let id = ObjectId::core("ConfigMap", "flags");
+    let source = Source::read(&id, &json!({})).expect("a ConfigMap may be empty");
+    (SourceId { namespace: namespace.into(), id }, Arc::new(source))
+}
+
+fn field<'a>(object: &'a mut Value, path: &str) -> &'a mut Value {
+    path.split('.').fold(object, |parent, key| match key.parse::<usize>() {
+        Ok(index) => &mut parent[index],
+        Err(_) => &mut parent[key],
+    })
+}
+
+/// Applies options such as `strategy.drain=1h`. A value that is not JSON is a string.
+pub fn set_fields<'a>(object: &mut Value, options: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    for option in options {
+        let (path, text) = option.split_once('=').with_context(|| format!("{option} is not field=value"))?;
+        *field(object, path) = serde_json::from_str(text).unwrap_or_else(|_| text.into());
+    }
+    Ok(())
+}
+
+fn listed(list: &str, section: &str) -> impl Iterator<Item = Result<(String, Value)>> {
+    list.split(',').filter(|name| !name.is_empty()).map(move |name| {
+        let found =
+            PARTS[section].get(name).with_context(|| format!("parts.yaml has no {name} in {section}"))?;
+        Ok((name.to_owned(), found.clone()))
+    })
+}
+
+impl Draft {
+    /// A name such as `cart-v1` is of the application `cart`, and one with no dash is of `shop`.
+    pub fn new(name: &str, options: &[&str]) -> Result<Self> {
+        let mut options = options.to_vec();
+        let mut take = |key: &str, default| {
+            options.extract_if(.., |it| it.starts_with(key)).last().map_or(default, |it| &it[key.len()..])
+        };
+        let (steps, parts) = (take("steps=", "staging,canary"), take("with=", ""));
+        let (replicas, namespace) = (take("replicas=", "4"), take("namespace=", "shop"));
+        let application = name.split_once('-').map_or("shop", |(application, _)| application);
+
+        let mut spec = PARTS["base"].clone();
+        spec["application"] = application.into();
+        let steps = listed(steps, "steps").chain(listed("full", "steps")).map(|step| {
+            let (name, mut step) = step?;
+            step["name"] = name.into();
+            Ok(step)
+        });
+        spec["strategy"]["steps"] = steps.collect::<Result<_>>()?;
+        for part in listed(parts, "parts") {
+            for (path, value) in part?.1.as_object().into_iter().flatten() {
+                match (field(&mut spec, path), value.clone()) {
+                    (Value::Array(items), Value::Array(more)) => items.extend(more),
+                    (field, value) => *field = value,
+                }
+            }
+        }
+        set_fields(&mut spec, options)?;
+        let text = spec.to_string().replace("\"$replicas\"", replicas).replace("$release", name);
+        let spec: ReleaseSpec = serde_json::from_str(&text)?;
+
+        let bundle = || {
+            let parsed = ParsedRelease::read(namespace, application, &spec.manifests, &spec.config)?;
+            let bundle = parsed.bundle(&[flags(namespace)].into(), &Key(Vec::new()))?;
+            bundle.check_against(&spec.strategy)?;
+            Ok(Arc::new(bundle.marked(name)))
+        };
+        let application = AppKey { namespace: namespace.into(), name: application.into() };
+        Ok(Self { name: name.into(), application, bundle: bundle(), spec })
+    }
+}

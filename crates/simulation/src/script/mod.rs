@@ -1,0 +1,207 @@
+//! Scripts: one command to a line. `docs/testing.md` lists the commands.
+
+mod draft;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use baton_api::{CheckResult, RolloutBudgetSpec};
+use baton_core::bundle::Bundle;
+use jiff::SignedDuration;
+use serde_json::json;
+
+pub use draft::{Draft, flags, set_fields};
+
+pub struct Script(pub(crate) Vec<Line>);
+
+pub struct Line {
+    pub text: String,
+    pub when: When,
+    /// It only sets the scene, so its moves are left out of the transcript.
+    pub is_given: bool,
+    /// From a closing `in CLUSTER`. Without it, a command is for every cluster.
+    pub cluster: Option<String>,
+    pub command: Command,
+}
+
+/// How long the world runs before a command.
+#[derive(Clone, Copy, PartialEq)]
+pub enum When {
+    Settled,
+    AtOnce,
+    /// After this many events, but before Baton records an outcome: who won that race is a fact of
+    /// the history, and faults must not change it.
+    After(u32),
+}
+
+pub enum Command {
+    Apply(Arc<Draft>),
+    Edit(String, Edit),
+    Member(Change),
+    /// Options on the Cluster's `labels`, `spec` and `suspend`.
+    EditCluster(Vec<String>),
+    Connect(bool),
+    Block(bool),
+    Budget(RolloutBudgetSpec),
+    Flags(String),
+    Check(String, CheckResult),
+    /// The fewest ready pods that Baton may leave behind the Service.
+    Floor(u32),
+    Restart,
+    Wait(SignedDuration),
+    Expect {
+        pattern: String,
+        is_present: bool,
+    },
+}
+
+/// What a person does to a Release.
+pub enum Edit {
+    Target(String),
+    Aborted(bool),
+    Annotate(String, Option<String>),
+    Delete,
+}
+
+/// What happens in a member without Baton.
+pub enum Change {
+    /// The pods of a release, or the Jobs of a hook. `running` is how many of the pods that exist break too.
+    Break {
+        name: String,
+        fault: PodFault,
+        running: usize,
+    },
+    /// Crashes this many pods of a release, and none that come later.
+    BreakPods(String, usize),
+    /// One release or hook, or all.
+    Fix(Option<String>),
+    /// Writes of objects of this name. `pods` stands for a full quota.
+    Refuse(String),
+    Allow,
+    /// Starts a Deployment and its Service, as kubectl would.
+    Run(Arc<Bundle>),
+    Autoscale(u32),
+    Scale(String, u32),
+    /// Deletes the Deployment, Service or Job of this name.
+    Remove(String),
+    CreateSecret,
+    Gateway(GatewayAnswer),
+    PodsStartIn(SignedDuration),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum PodFault {
+    Crash,
+    NoImage,
+    NeverReady,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum GatewayAnswer {
+    #[default]
+    Accept,
+    Reject,
+    Nothing,
+}
+
+impl Script {
+    pub fn parse(text: &str) -> Result<Self> {
+        let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+        lines.map(|line| Line::parse(line).with_context(|| line.to_owned())).collect::<Result<_>>().map(Self)
+    }
+
+    pub(crate) fn drafts(&self) -> impl Iterator<Item = &Draft> {
+        self.0.iter().filter_map(|line| match &line.command {
+            Command::Apply(draft) => Some(&**draft),
+            _ => None,
+        })
+    }
+}
+
+impl Line {
+    fn parse(text: &str) -> Result<Self> {
+        let words = Vec::from_iter(text.split_whitespace());
+        let (when, is_given, words) = match &words[..] {
+            ["given", rest @ ..] => (When::Settled, true, rest),
+            ["at-once", rest @ ..] => (When::AtOnce, false, rest),
+            ["after", events, rest @ ..] => (When::After(events.parse()?), false, rest),
+            rest => (When::Settled, false, rest),
+        };
+        let (words, cluster) = match words {
+            [rest @ .., "in", cluster] if words[0] != "expect" => (rest, Some(cluster.to_string())),
+            _ => (words, None),
+        };
+        Ok(Self { text: text.into(), when, is_given, cluster, command: command(words)? })
+    }
+}
+
+fn command(words: &[&str]) -> Result<Command> {
+    let edit = |name: &str, edit| Command::Edit(name.into(), edit);
+    let annotate = |key: &str, value| Edit::Annotate(format!("baton.dev/{key}"), value);
+    Ok(match *words {
+        ["release", name, ref options @ ..] => Command::Apply(Draft::new(name, options)?.into()),
+        ["ship", name, ref options @ ..] => {
+            Command::Apply(Draft::new(name, &[options, &["steps="]].concat())?.into())
+        }
+        ["target", name, step] => edit(name, Edit::Target(step.into())),
+        ["abort", name] => edit(name, Edit::Aborted(true)),
+        ["retry", name] => edit(name, Edit::Aborted(false)),
+        ["delete", name] => edit(name, Edit::Delete),
+        ["force", name] => edit(name, annotate("force-continue", Some("outage".into()))),
+        ["annotate", name, ref annotation @ ..] => match annotation.join(" ").split_once('=') {
+            Some((key, value)) => edit(name, annotate(key, Some(value.into()))),
+            None => edit(name, annotate(annotation.concat().trim_end_matches('-'), None)),
+        },
+        ["cluster", ref options @ ..] => {
+            Command::EditCluster(options.iter().map(ToString::to_string).collect())
+        }
+        [verb @ ("connect" | "disconnect")] => Command::Connect(verb == "connect"),
+        [verb @ ("block" | "unblock")] => Command::Block(verb == "block"),
+        ["budget", ref options @ ..] => {
+            let mut spec = json!({});
+            set_fields(&mut spec, options.iter().copied())?;
+            Command::Budget(serde_json::from_value(spec)?)
+        }
+        ["flags", value] => Command::Flags(value.into()),
+        ["check", name, result] => Command::Check(name.into(), serde_json::from_value(result.into())?),
+        ["floor", pods] => Command::Floor(pods.parse()?),
+        ["restart"] => Command::Restart,
+        ["wait", time] => Command::Wait(time.parse()?),
+        ["expect", "no", ref pattern @ ..] => {
+            Command::Expect { pattern: pattern.join(" "), is_present: false }
+        }
+        ["expect", ref pattern @ ..] => Command::Expect { pattern: pattern.join(" "), is_present: true },
+        _ => Command::Member(change(words)?),
+    })
+}
+
+fn change(words: &[&str]) -> Result<Change> {
+    Ok(match *words {
+        ["break", name, fault, ref running @ ..] => Change::Break {
+            name: name.into(),
+            fault: match fault {
+                "crash" => PodFault::Crash,
+                "no-image" => PodFault::NoImage,
+                "never-ready" => PodFault::NeverReady,
+                _ => bail!("there is no fault {fault}"),
+            },
+            running: running
+                .first()
+                .map_or(Ok(usize::MAX), |it| it.trim_start_matches("running=").parse())?,
+        },
+        ["break-pods", release, count] => Change::BreakPods(release.into(), count.parse()?),
+        ["fix", ref name @ ..] => Change::Fix(name.first().map(ToString::to_string)),
+        ["refuse", name] => Change::Refuse(name.into()),
+        ["allow"] => Change::Allow,
+        ["run", ref options @ ..] => Change::Run(Draft::new("old", options)?.bundle?),
+        ["autoscale", replicas] => Change::Autoscale(replicas.parse()?),
+        ["scale", release, replicas] => Change::Scale(release.into(), replicas.parse()?),
+        ["remove", name] => Change::Remove(name.into()),
+        ["create-secret"] => Change::CreateSecret,
+        ["gateway", "accepts"] => Change::Gateway(GatewayAnswer::Accept),
+        ["gateway", "rejects"] => Change::Gateway(GatewayAnswer::Reject),
+        ["gateway", "is-silent"] => Change::Gateway(GatewayAnswer::Nothing),
+        ["pod-start", time] => Change::PodsStartIn(time.parse()?),
+        _ => bail!("there is no such command"),
+    })
+}

@@ -1,0 +1,82 @@
+# What a script's Releases are made of. $release is the Release's name, and $replicas its option `replicas`.
+kind: Parts
+
+# The option `steps` lists these. `full` always comes last.
+steps:
+  staging: {capacity: {incumbent: 100, contender: 1}, traffic: {incumbent: 100, contender: 0}}
+  few: {capacity: {incumbent: 100, contender: 1}, traffic: {incumbent: 95, contender: 5}}
+  tenth: {capacity: {incumbent: 100, contender: 100}, traffic: {incumbent: 90, contender: 10}}
+  wide: {capacity: {incumbent: 100, contender: 100}, traffic: {incumbent: 75, contender: 25}}
+  quarter: {capacity: {incumbent: 75, contender: 25}, traffic: {incumbent: 75, contender: 25}}
+  canary: &half {capacity: {incumbent: 50, contender: 50}, traffic: {incumbent: 50, contender: 50}}
+  half: *half
+  most: {capacity: {incumbent: 30, contender: 70}, traffic: {incumbent: 30, contender: 70}}
+  blue: {capacity: {incumbent: 100, contender: 100}, traffic: {incumbent: 100, contender: 0}}
+  green: {capacity: {incumbent: 100, contender: 100}, traffic: {incumbent: 0, contender: 100}}
+  full: &all {capacity: {incumbent: 0, contender: 100}, traffic: {incumbent: 0, contender: 100}}
+  alone: *all
+  early: {<<: *all, clusters: {matchLabels: {wave: early}}}
+  late: {<<: *half, clusters: {matchLabels: {wave: late}}}
+  soak: {<<: *half, soak: 20s}
+  checked:
+    <<: *half
+    checks: [{name: errors, interval: 10s, failureLimit: 1, prometheus: {query: errors, max: 1}}]
+
+# Every Release starts as this.
+base:
+  strategy: {drain: 5s}
+  manifests:
+    - apiVersion: apps/v1
+      kind: Deployment
+      metadata: {name: web}
+      spec:
+        replicas: $replicas
+        selector: {matchLabels: {app: web}}
+        template:
+          metadata: {labels: {app: web}}
+          spec: {containers: [{name: main, image: "shop:$release", envFrom: []}]}
+    - {apiVersion: v1, kind: Service, metadata: {name: shop}, spec: {selector: {app: web}, ports: [{port: 80}]}}
+
+# The option `with` lists these. Each sets fields of the spec, and adds to those that are lists.
+parts:
+  worker:
+    manifests:
+      - apiVersion: apps/v1
+        kind: Deployment
+        metadata: {name: worker}
+        spec:
+          replicas: $replicas
+          selector: {matchLabels: {app: worker}}
+          template:
+            metadata: {labels: {app: worker}}
+            spec: {containers: [{name: main, image: "shop:$release"}]}
+  account:
+    manifests: [{apiVersion: v1, kind: ServiceAccount, metadata: {name: shop, labels: {of: $release}}}]
+  autoscaler:
+    manifests:
+      - apiVersion: autoscaling/v2
+        kind: HorizontalPodAutoscaler
+        metadata: {name: shop}
+        spec: {scaleTargetRef: {kind: Deployment, name: web}, minReplicas: $replicas, maxReplicas: 9}
+  hooks:
+    manifests:
+      - {apiVersion: batch/v1, kind: Job, metadata: {name: migrate, annotations: {helm.sh/hook: "pre-install,pre-upgrade"}}}
+      - {apiVersion: batch/v1, kind: Job, metadata: {name: tell, annotations: {helm.sh/hook: post-upgrade}}}
+  route:
+    strategy.trafficProvider: GatewayAPI
+    manifests:
+      - apiVersion: gateway.networking.k8s.io/v1
+        kind: HTTPRoute
+        metadata: {name: shop}
+        spec: {parentRefs: [{name: edge}], rules: [{backendRefs: [{name: shop, port: 80}]}]}
+  # Pinned config.
+  settings:
+    manifests: [{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {key: $release}}]
+    manifests.0.spec.template.spec.containers.0.envFrom: [{configMapRef: {name: settings}}]
+  # Live config from the hub, which the command `flags` changes.
+  flags:
+    config: [{kind: ConfigMap, name: flags, mode: Live}]
+    manifests.0.spec.template.spec.containers.0.envFrom: [{configMapRef: {name: flags}}]
+  # Config that only a member has, after the command `create-secret`.
+  secret:
+    manifests.0.spec.template.spec.containers.0.envFrom: [{secretRef: {name: database}}]

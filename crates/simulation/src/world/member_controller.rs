@@ -1,0 +1,105 @@
+//! What the controller does for one application in one member, and how its writes go wrong.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use baton_core::model::Clock;
+use baton_core::plan::moves::{Artifacts, Failure, LiveSource, Move, Plan};
+
+use super::{Order, Site, World};
+use crate::cluster::Request;
+use crate::script::flags;
+use crate::worker::{Watch, Worker};
+
+impl World {
+    pub(super) fn catch_up(&mut self, index: usize, watch: Watch) {
+        let Site { app, cluster, worker: Some(worker), .. } = &mut self.sites[index] else { return };
+        worker.catch_up(watch, &cluster.live);
+        worker.due = Some(self.now);
+        if watch == Watch::Ledger {
+            self.apps[*app].due = Some(self.now);
+        }
+    }
+
+    pub(super) fn plan(&mut self, index: usize) {
+        let Site { app, cluster, checker, intent, worker: Some(worker), .. } = &mut self.sites[index] else {
+            return;
+        };
+        let Some(intent) = intent else {
+            *worker = Worker { view: worker.view.clone(), ..Worker::default() };
+            return;
+        };
+        checker.note_intent(intent, cluster);
+        let app = &mut self.apps[*app];
+        let installed = worker.view.ledger.iter().flat_map(|ledger| &ledger.releases);
+        let releases = installed.chain(intent.sides().map(|side| &side.release));
+        let bundles =
+            releases.filter_map(|it| Some((it.label.clone(), self.bundles.get(&it.bundle)?.clone())));
+        let mut artifacts = Artifacts { bundles: bundles.collect(), ..Artifacts::default() };
+        if artifacts.bundles.values().any(|bundle| !bundle.live.is_empty()) {
+            let ((id, source), frozen) = (flags(&app.key.namespace), !app.application.blocks.is_empty());
+            artifacts.live_sources.insert(id, LiveSource { digest: self.flags.clone(), source, frozen });
+        }
+        let clock = Clock::at(self.now);
+        let Plan { mut moves, report } =
+            (self.planner)(intent, &worker.view, &artifacts, &mut worker.state, &clock);
+        if self.order != Order::Fixed {
+            self.rng.shuffle(&mut moves);
+        }
+        (worker.moves, worker.artifacts, worker.due) = (moves.into(), artifacts, clock.next_change());
+        if worker.report.as_deref() != Some(&report) {
+            (worker.report, app.due, self.last_progress) = (Some(Arc::new(report)), Some(self.now), self.now);
+        }
+    }
+
+    pub(super) fn make_move(&mut self, index: usize) -> Result<()> {
+        let (is_lost, arrives) = (self.chance(self.faults.lost), self.rng.bool());
+        let (is_altered, now) = (self.chance(self.faults.altered), self.now);
+        let Site { app, title, cluster, checker, worker: Some(worker), .. } = &mut self.sites[index] else {
+            return Ok(());
+        };
+        let Some(step) = worker.moves.pop_front().filter(|step| !worker.is_stale(step, &cluster.live)) else {
+            return Ok(());
+        };
+        let objection = cluster.objection(&step);
+        let is_write = objection.is_none() && !cluster.is_read(&step);
+        let is_lost = is_lost && is_write;
+        if is_write {
+            checker.before_write(&step, cluster)?;
+        }
+        let request =
+            Request { step: &step, artifacts: &worker.artifacts, view: &worker.view, is_altered, now };
+        let mut outcome = match objection {
+            Some(failure) => Err(failure),
+            None if is_lost && !arrives => Ok(()),
+            None => cluster.make(&request),
+        };
+        if is_lost {
+            outcome = Err(Failure::Other(if arrives { "the reply was lost" } else { "it was lost" }.into()));
+        } else if is_write {
+            worker.absorb(&step, &cluster.live);
+        }
+        self.coverage.note_move(&step, &outcome);
+        let is_of_ledger = matches!(step, Move::WriteLedger(_) | Move::DeleteLedger);
+        match (&mut self.transcript, &outcome) {
+            // The promises cover the ledger, whose writes would be half of each scenario.
+            (Some(_), _) if is_of_ledger && self.order == Order::Fixed => {}
+            (Some(log), Ok(()) | Err(Failure::Unfinished(_))) if is_write => {
+                log.log(now, title, step.to_string())
+            }
+            (Some(_), Ok(()) | Err(Failure::Unfinished(_))) | (None, _) => {}
+            (Some(log), Err(failure)) => log.log_once(now, title, format!("cannot {step}: {failure:?}")),
+        }
+        worker.state.record(&step, outcome, now);
+        worker.due = Some(now);
+        if is_of_ledger {
+            self.apps[*app].due = Some(now);
+        }
+        if is_write {
+            checker.after_change(cluster)?;
+            (self.last_progress, self.member_writes) = (now, self.member_writes + 1);
+            self.after_write();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,157 @@
+//! Lists all that could happen next, and lets one thing happen.
+
+use anyhow::{Context, Result, bail};
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Order, Site, World};
+use crate::script::When;
+use crate::worker::{WATCHES, Watch, Worker};
+
+const MOST_EVENTS: u32 = 50_000;
+/// Retries and checks never end, so the world is at rest once nothing else has happened for this long.
+const QUIET: SignedDuration = SignedDuration::from_secs(70);
+
+/// In the order of [`Order::Fixed`]. `Decide` is for an application, and the others for a site.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Event {
+    Reconnect,
+    Move,
+    CatchUp(Watch),
+    Decide,
+    Plan,
+    RemovePod,
+    AddPods,
+    StartPod,
+    EndJob,
+    UpdateEndpoints,
+    AcceptRoute,
+}
+
+impl World {
+    pub(super) fn run(&mut self, until: When) -> Result<()> {
+        match until {
+            When::AtOnce => Ok(()),
+            _ => self.run_until(until, None),
+        }
+    }
+
+    pub(super) fn run_for(&mut self, time: SignedDuration) -> Result<()> {
+        let end = self.now + time;
+        self.run_until(When::Settled, Some(end))?;
+        (self.now, self.last_progress) = (end, end - QUIET);
+        Ok(())
+    }
+
+    fn run_until(&mut self, until: When, end: Option<Timestamp>) -> Result<()> {
+        let (mut possible, mut is_heard) = (Vec::new(), false);
+        self.is_at_outcome = false;
+        for count in 0..MOST_EVENTS {
+            is_heard |= self
+                .apps
+                .iter()
+                .all(|app| app.due.is_none_or(|due| due > self.now) && app.application.queued.is_none());
+            if matches!(until, When::After(events) if self.is_at_outcome || is_heard && count >= events) {
+                return Ok(());
+            }
+            let next_due = self.list_possible(&mut possible);
+            let Some(&(first, _)) = possible.iter().min() else {
+                match next_due.filter(|due| *due <= end.unwrap_or(self.last_progress + QUIET)) {
+                    Some(due) => self.now = due,
+                    None => return self.at_rest(),
+                }
+                continue;
+            };
+            if self.order == Order::Fixed {
+                possible.retain(|(event, _)| *event == first);
+            } else {
+                possible = vec![possible[self.rng.usize(..possible.len())]];
+                self.now += SignedDuration::from_millis(self.rng.i64(0..200));
+            }
+            possible.iter().try_for_each(|&(event, index)| self.happen(event, index, until))?;
+        }
+        bail!("it never comes to rest")
+    }
+
+    /// Also gives the first time at which something else becomes possible.
+    fn list_possible(&self, possible: &mut Vec<(Event, usize)>) -> Option<Timestamp> {
+        possible.clear();
+        let mut next_due = None::<Timestamp>;
+        let mut add = |event, index, due: Option<Timestamp>| match due {
+            Some(due) if due <= self.now => possible.push((event, index)),
+            Some(due) => next_due = Some(next_due.map_or(due, |next| next.min(due))),
+            None => {}
+        };
+        self.apps.iter().enumerate().for_each(|(index, app)| add(Event::Decide, index, app.due));
+        let now_if = |is_possible: bool| is_possible.then_some(self.now);
+        for (index, Site { cluster, worker, is_disconnected, .. }) in self.sites.iter().enumerate() {
+            add(Event::AddPods, index, now_if(cluster.short().is_some()));
+            add(Event::StartPod, index, cluster.next_pod_start());
+            add(Event::RemovePod, index, now_if(cluster.surplus().is_some()));
+            add(Event::EndJob, index, cluster.next_job_end().map(|(_, time, _)| time));
+            add(Event::UpdateEndpoints, index, now_if(cluster.endpoints_lag()));
+            add(Event::AcceptRoute, index, now_if(cluster.gateway_lags()));
+            add(Event::Reconnect, index, now_if(worker.is_none() && !is_disconnected));
+            let Some(worker) = worker else { continue };
+            add(Event::Move, index, now_if(!worker.moves.is_empty()));
+            add(Event::Plan, index, worker.due.filter(|_| worker.moves.is_empty()));
+            for watch in WATCHES {
+                add(Event::CatchUp(watch), index, now_if(worker.lags(watch, &cluster.live)));
+            }
+        }
+        next_due
+    }
+
+    fn happen(&mut self, event: Event, index: usize, until: When) -> Result<()> {
+        let delay = match event {
+            Event::CatchUp(watch) => self.faults.watch_lag[watch as usize],
+            Event::UpdateEndpoints | Event::AcceptRoute => self.faults.traffic_lag,
+            Event::Reconnect if self.faults.partition > 0 => 90,
+            _ => 0,
+        };
+        match event {
+            _ if self.chance(delay) => Ok(()),
+            Event::Decide => self.decide(index, until),
+            _ => {
+                self.happen_in_member(event, index).with_context(|| format!("in {}", self.sites[index].title))
+            }
+        }
+    }
+
+    fn happen_in_member(&mut self, event: Event, index: usize) -> Result<()> {
+        let (now, Site { app, cluster, checker, worker, .. }) = (self.now, &mut self.sites[index]);
+        match event {
+            Event::Decide => unreachable!("it is the hub's"),
+            Event::Move => return self.make_move(index),
+            Event::Plan => return Ok(self.plan(index)),
+            Event::CatchUp(watch) => return Ok(self.catch_up(index, watch)),
+            Event::Reconnect => {
+                (*worker, self.apps[*app].due) = (Some(Worker::connected(&cluster.live, now)), Some(now))
+            }
+            Event::AddPods => cluster.add_pods(now),
+            Event::StartPod => cluster.start_pod(now),
+            Event::EndJob => cluster.end_job(),
+            Event::RemovePod => {
+                let pod = cluster.surplus().expect("the event was possible").clone();
+                checker.before_removal(&pod, cluster, now)?;
+                cluster.live.pods.retain(|it| it.name != pod.name);
+            }
+            Event::UpdateEndpoints => {
+                checker.before_traffic_changes(cluster, now);
+                cluster.live.endpoints.clone_from(&cluster.selected);
+            }
+            Event::AcceptRoute => {
+                checker.before_traffic_changes(cluster, now);
+                cluster.route.accepted.clone_from(&cluster.route.written);
+            }
+        }
+        if matches!(event, Event::StartPod | Event::RemovePod) {
+            cluster.reselect();
+        }
+        let outcome = checker.after_change(cluster);
+        self.last_progress = now;
+        if matches!(event, Event::UpdateEndpoints | Event::AcceptRoute) {
+            self.log_traffic(index);
+        }
+        outcome
+    }
+}

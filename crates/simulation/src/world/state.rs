@@ -1,0 +1,166 @@
+//! The state of the world in lines, for transcripts, for `expect`, and to compare two runs.
+
+use std::collections::BTreeMap;
+
+use baton_core::bundle::{deployment_name, job_name};
+use baton_core::plan::rollout::Summary;
+
+use super::World;
+use crate::cluster::Cluster;
+use crate::hub::Object;
+
+pub(super) fn headline(status: &Summary) -> String {
+    let step = status.achieved.as_ref().map(|step| format!(" at {}", step.name));
+    format!("{}{}", status.phase, step.unwrap_or_default())
+}
+
+fn list(items: impl IntoIterator<Item = String>, separator: &str) -> String {
+    Some(Vec::from_iter(items).join(separator)).filter(|text| !text.is_empty()).unwrap_or("nothing".into())
+}
+
+/// Such as `v1=4 v2=1`.
+fn by_release<'a>(counts: impl Iterator<Item = (&'a String, u32)>) -> String {
+    let mut totals = BTreeMap::<_, u32>::new();
+    counts
+        .filter(|(_, count)| *count > 0)
+        .for_each(|(release, count)| *totals.entry(release).or_default() += count);
+    list(totals.iter().map(|(release, total)| format!("{release}={total}")), " ")
+}
+
+fn release_lines(name: &str, Object { status, conditions, .. }: &Object) -> Vec<String> {
+    let Some(status) = status else { return vec![format!("{name} has no status")] };
+    let conditions = conditions.iter().filter_map(|it| match (it.type_.as_str(), it.status.as_str()) {
+        ("Forced" | "GatesSkipped", "True") => Some(format!("{}({})", it.type_, it.message)),
+        (_, "True") => Some(it.type_.clone()),
+        ("Healthy" | "IncumbentHealthy", _) => Some(format!("{}={}", it.type_, it.reason)),
+        _ => None,
+    });
+    let incumbent = status.incumbent.as_ref().map(|it| format!(", incumbent {it}")).unwrap_or_default();
+    let clusters = status.clusters.iter().map(|it| {
+        let skipped = it.skipped.as_ref().map(|why| format!(" skipped ({why})")).unwrap_or_default();
+        format!("{}{}{skipped}", it.name, if it.achieved { " achieved" } else { " lags" })
+    });
+    let checks = status
+        .checks
+        .iter()
+        .map(|it| format!("{} {:?} in {} ({})", it.name, it.result, it.cluster, it.failures));
+    let sad_pods = status.sad_pods.iter().map(|it| format!("{} in {}", it.name, it.cluster));
+    let lines = [
+        Some(format!("{name} is {}{incumbent} [{}]", headline(status), Vec::from_iter(conditions).join(" "))),
+        Some(format!("{name} says {}", status.message.replace('\n', " "))),
+        status
+            .clusters
+            .iter()
+            .any(|it| !it.achieved)
+            .then(|| format!("{name} clusters: {}", list(clusters, ", "))),
+        (!status.checks.is_empty()).then(|| format!("{name} checks: {}", list(checks, ", "))),
+        (!status.sad_pods.is_empty())
+            .then(|| format!("{name} lists {} pods: {}", status.sad_pods.len(), list(sad_pods, ", "))),
+    ];
+    lines.into_iter().flatten().collect()
+}
+
+/// Such as `shop: v1=2 v2=2, route: v1=50 v2=50`.
+fn traffic(cluster: &Cluster) -> String {
+    let services = cluster.live.endpoints.iter().map(|slice| {
+        let pods = cluster.live.pods.iter().filter(|pod| slice.pods.contains(&pod.name));
+        (slice.service.clone(), by_release(pods.map(|pod| (&pod.release, 1))))
+    });
+    let route = cluster.route.accepted.as_ref().map(|routing| {
+        let shares = routing.shares.values().flatten().filter(|share| !share.is_down);
+        (
+            "route".into(),
+            by_release(shares.map(|share| (&share.release, share.weight))).replace("nothing", "as written"),
+        )
+    });
+    let all = BTreeMap::from_iter(services).into_iter().chain(route);
+    list(all.map(|(name, releases)| format!("{name}: {releases}")), ", ")
+}
+
+fn sizes(cluster: &Cluster) -> String {
+    let unmanaged = "unmanaged".to_owned();
+    let others = cluster.unmanaged.iter().map(|(_, pods)| (&unmanaged, pods.len() as u32));
+    by_release(cluster.live.workloads.iter().map(|it| (&it.release, it.replicas)).chain(others))
+}
+
+fn objects(cluster: &Cluster) -> String {
+    let live = &cluster.live;
+    let mut all = Vec::from_iter(
+        live.workloads.iter().map(|it| format!("Deployment {}", deployment_name(&it.release, &it.name))),
+    );
+    all.extend(cluster.objects.keys().map(|id| match &cluster.autoscaled {
+        Some(release) if id.kind == "HorizontalPodAutoscaler" => format!("{id} for {release}"),
+        _ => id.to_string(),
+    }));
+    all.extend(live.release_services.iter().map(|it| format!("Service {}", it.name)));
+    all.extend(cluster.jobs.keys().map(|(release, hook)| format!("Job {}", job_name(release, hook))));
+    all.extend(live.pinned.iter().map(ToString::to_string));
+    all.extend(live.live.iter().map(|(id, copy)| match copy.digest.as_str() {
+        "" => format!("{id} of sequence {}", copy.sequence),
+        value => format!("{id}={value}"),
+    }));
+    all.sort();
+    list(all, ", ")
+}
+
+impl World {
+    /// What all of an application's clusters have in common is said once, of `each`.
+    pub(super) fn state(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (index, app) in self.apps.iter().enumerate() {
+            lines.extend(app.objects.iter().flat_map(|(name, object)| release_lines(name, object)));
+            let sites = Vec::from_iter(self.sites.iter().filter(|site| site.app == index));
+            for (verb, describe) in
+                [("runs", sizes as fn(&Cluster) -> String), ("serves", traffic), ("has", objects)]
+            {
+                let texts = Vec::from_iter(sites.iter().map(|site| describe(&site.cluster)));
+                if texts.iter().all(|text| *text == texts[0]) {
+                    lines.push(format!(
+                        "{} {verb} {}",
+                        sites[0].title.replace(&sites[0].cluster_name, "each"),
+                        texts[0]
+                    ));
+                } else {
+                    lines.extend(
+                        sites.iter().zip(texts).map(|(site, text)| format!("{} {verb} {text}", site.title)),
+                    );
+                }
+            }
+        }
+        for (name, budget) in &self.queue.budgets {
+            let (usage, queued) = (self.queue.tally(budget), self.queue.queued_under(budget));
+            let [moving, failing] =
+                [usage.moving, usage.failing].map(|keys| list(keys.iter().map(ToString::to_string), " "));
+            lines.push(format!(
+                "{name} moving: {moving}, failing: {failing}, queued: {queued}, halted: {}",
+                usage.halted
+            ));
+        }
+        lines
+    }
+
+    /// What faults must not change: each phase, and what runs, serves and is installed in each cluster.
+    pub fn outcome(&self) -> String {
+        let objects = self.apps.iter().flat_map(|app| &app.objects);
+        let phases =
+            objects.map(|(name, it)| format!("{name} is {:?}", it.status.as_ref().map(|it| it.phase)));
+        let sites = self.sites.iter().map(|site| {
+            let versions =
+                list(site.cluster.objects.iter().map(|(id, digest)| format!("{id} {digest:.6}")), ", ");
+            format!(
+                "{} runs {}, serves {}, has {versions}",
+                site.title,
+                sizes(&site.cluster),
+                traffic(&site.cluster)
+            )
+        });
+        list(phases.chain(sites), "\n")
+    }
+
+    pub(super) fn log_traffic(&mut self, index: usize) {
+        if let Some(transcript) = &mut self.transcript {
+            let site = &self.sites[index];
+            transcript.log(self.now, &site.title, format!("serves {}", traffic(&site.cluster)));
+        }
+    }
+}

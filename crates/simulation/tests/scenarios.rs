@@ -1,0 +1,96 @@
+//! Each file in `scenarios/` is run, and compared with the transcript beside it.
+//!
+//! `make transcripts` writes the transcripts anew. It does not silence an `expect` or a promise.
+
+use std::path::Path;
+
+use baton_api::Phase;
+use baton_core::model::stored;
+use baton_simulation::{CLUSTERS, Order, Script, World};
+use serde_json::json;
+use similar::TextDiff;
+
+/// A line that starts with `scenario` begins a new one, in an empty world.
+fn transcript_of(text: &str, failures: &mut Vec<String>) -> String {
+    let scenarios = text.split("\nscenario ").skip(1).map(|scenario| {
+        let (title, script) = scenario.split_once('\n').unwrap();
+        let mut world = World::new(&CLUSTERS, Order::Fixed).with_transcript();
+        if let Err(why) = Script::parse(script).and_then(|script| world.play(&script)) {
+            failures.push(format!("{title}: {why:#}"));
+        }
+        format!("# {title}\n{}", world.transcript())
+    });
+    Vec::from_iter(scenarios).join("\n")
+}
+
+#[test]
+fn each_scenario_meets_its_expectations_and_gives_its_transcript() {
+    let files = Path::new("scenarios").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let scripts = Vec::from_iter(files.filter(|file| file.extension().is_some_and(|it| it == "scenario")));
+    let mut failures = Vec::new();
+    for script in &scripts {
+        let path = script.with_extension("transcript");
+        let transcript = transcript_of(&std::fs::read_to_string(script).unwrap(), &mut failures);
+        assert!(!transcript.is_empty(), "{} has no scenario", script.display());
+        if std::env::var_os("BATON_WRITE_TRANSCRIPTS").is_some() {
+            std::fs::write(&path, &transcript).unwrap();
+        }
+        let expected = std::fs::read_to_string(&path).unwrap_or_default();
+        if transcript != expected {
+            let diff = TextDiff::from_lines(&expected, &transcript).unified_diff().to_string();
+            failures.push(format!(
+                "{} differs. If that is meant, run `make transcripts`.\n{diff}",
+                path.display()
+            ));
+        }
+    }
+    assert!(!scripts.is_empty() && failures.is_empty(), "{}", failures.join("\n\n"));
+}
+
+#[test]
+fn an_expectation_that_is_not_met_fails() {
+    for (expectation, is_met) in [
+        ("each runs v1=4$", true),
+        ("each runs v1=$", false),
+        ("v1 is * [Ready", true),
+        ("is Complete", false),
+        ("no v1 is Complete", false),
+    ] {
+        let script = Script::parse(&format!("ship v1\nexpect {expectation}")).unwrap();
+        assert_eq!(World::new(&CLUSTERS, Order::Fixed).play(&script).is_ok(), is_met, "{expectation}");
+    }
+}
+
+#[test]
+fn more_members_cost_a_rollout_no_time_and_no_records_and_its_status_stays_small() {
+    let costs = [1, 20, 200].map(|members| {
+        // Names are as long as they can be. The first member is the slowest.
+        let names = Vec::from_iter((0..members).map(|index| format!("{index:063}")));
+        let mut world = World::new(&Vec::from_iter(names.iter().map(String::as_str)), Order::Fixed);
+        let mut play = |text: &str| {
+            let before = (world.now, world.records_written);
+            world.play(&Script::parse(text).unwrap()).unwrap();
+            (world.now.duration_since(before.0), world.records_written - before.1)
+        };
+        let starts = names
+            .iter()
+            .enumerate()
+            .map(|(index, name)| format!("at-once pod-start {}s in {name}\n", 20 - index % 20));
+        play(&(String::from_iter(starts) + "ship v1"));
+        let (time, records) = play("release v2 targetStep=full\nexpect v2 is Complete");
+        // A status is at its largest with trouble everywhere.
+        play("break v3 crash\nrelease v3");
+        let (status, record) = world.release("v3").unwrap();
+        let bytes = json!([status.message, status.clusters, status.sad_pods, stored::write(record)])
+            .to_string()
+            .len();
+        println!("{members} members: {time:#}, {records} records, a status of {bytes} bytes");
+        // The record is an annotation too, and those hold 256 KiB.
+        assert!(
+            status.phase == Phase::ContenderUnhealthy && bytes < 128 * 1024,
+            "{bytes} bytes for {members} members"
+        );
+        (time, records)
+    });
+    assert_eq!([costs[1], costs[2]], [costs[0]; 2]);
+}
