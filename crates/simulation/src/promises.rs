@@ -25,6 +25,7 @@ pub struct Checker {
     weighted: BTreeSet<String>,
     /// Those that the gateway sends to, and whose Service has no ready pod.
     unanswered: BTreeSet<String>,
+    incumbents: BTreeSet<String>,
     selected: u32,
     last_served: BTreeMap<String, Timestamp>,
     /// By release and hook.
@@ -40,6 +41,7 @@ impl Checker {
         self.may_stop_serving = alone || (self.may_stop_serving && shrinking);
         self.forced = intent.forced || (self.forced && (shrinking || cluster.endpoints_lag()));
         (self.suspended, self.drain) = (intent.suspended, intent.settings.drain);
+        self.incumbents.extend(intent.incumbent.iter().map(|side| side.release.label.clone()));
         let with_traffic = intent.sides().filter(|side| side.weight > 0 || intent.incumbent.is_none());
         self.weighted.extend(with_traffic.map(|side| side.release.label.clone()));
     }
@@ -100,15 +102,17 @@ impl Checker {
         self.succeeded
             .extend(cluster.jobs.iter().filter(|it| *it.1 == Job::Succeeded).map(|it| it.0.clone()));
         for release in cluster.live.workloads.iter().filter(|it| it.replicas > 0).map(|it| &it.release) {
+            // Nothing may keep the pods of an incumbent from coming back.
+            let is_new = !self.incumbents.contains(release);
             let bundle = &cluster.bundles[release];
             let mut config = bundle.pinned.iter().map(|it| &it.id).chain(bundle.needs().map(|it| &it.id));
             ensure!(
-                config.all(|id| cluster.has_config(id)),
+                config.all(|id| cluster.has_config(id) || (!is_new && cluster.refused.contains(&id.name))),
                 "{release} asks for pods, and its config is not there"
             );
             let mut hooks = bundle.hooks.iter().filter(|hook| hook.moment == Moment::Pre);
             let has_run = hooks.all(|hook| self.succeeded.contains(&(release.clone(), hook.name.clone())));
-            ensure!(has_run, "{release} asks for pods before its hooks have succeeded");
+            ensure!(has_run || !is_new, "{release} asks for pods before its hooks have succeeded");
         }
         let (before, unanswered) = (self.selected, std::mem::take(&mut self.unanswered));
         self.excuse(cluster);
@@ -120,7 +124,8 @@ impl Checker {
         if let Some(release) =
             self.unanswered.difference(&unanswered).find(|it| !cluster.broken.contains_key(*it))
         {
-            ensure!(self.floor() == 0, "the gateway sends requests to {release}, which has no pod for them");
+            let may_fail = self.floor() == 0 || cluster.route.written.is_none();
+            ensure!(may_fail, "the gateway sends requests to {release}, which has no pod for them");
         }
         let serving =
             cluster.selected_by(SERVICE).map(|pod| pod.release.as_str()).chain(cluster.routed_releases());

@@ -31,10 +31,11 @@ impl World {
             let is_achieved = |site: &Site| {
                 site.worker.as_ref().and_then(|it| it.report.as_ref()).is_some_and(|it| it.achieved())
             };
-            for site in sites
-                .iter()
-                .filter(|site| is_achieved(site) && site.intent.as_ref().is_some_and(|it| !it.suspended))
-            {
+            for site in sites.iter().filter(|site| {
+                is_achieved(site)
+                    && site.cluster.refused.is_empty()
+                    && site.intent.as_ref().is_some_and(|it| !it.suspended)
+            }) {
                 promises::no_stray_config(&site.cluster).with_context(|| format!("in {}", site.title))?;
                 let is_current = site.cluster.live.live.values().all(|copy| copy.digest == self.flags);
                 let is_idle = site
@@ -85,11 +86,14 @@ impl World {
             Phase::Blocked => {
                 is_suspended
                     || (says("RolloutBlock") && !app.application.blocks.is_empty())
+                    || (says("refused") && names(&|site| !site.cluster.refused.is_empty()))
                     || says("selects no cluster")
                     || says("is skipped or deleted")
             }
             Phase::Queued => self.queue.budgets.values().any(|it| self.queue.tally(it).halted),
-            Phase::Progressing | Phase::Aborting | Phase::Soaking => is_suspended,
+            // The status of the aborted Release has the cause.
+            Phase::Progressing => is_suspended || says("is taking everything back"),
+            Phase::Aborting | Phase::Soaking => is_suspended,
         }
     }
 }

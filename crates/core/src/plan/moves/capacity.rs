@@ -16,6 +16,8 @@ pub struct Capacity {
     pub installed: bool,
     pub sized: bool,
     pub draining: bool,
+    /// Why the member does not let a Deployment shrink. No side's health would explain that wait.
+    pub refusal: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -54,8 +56,13 @@ pub fn resize(
         .map(|(workload, _)| workload.release)
         .collect();
 
-    let mut capacity =
-        Capacity { moves: Vec::new(), installed: true, sized: true, draining: !draining.is_empty() };
+    let mut capacity = Capacity {
+        moves: Vec::new(),
+        installed: true,
+        sized: true,
+        draining: !draining.is_empty(),
+        refusal: None,
+    };
     for (workload, surplus) in workloads() {
         // An object that cannot be installed stops the contender, but not the incumbent's return.
         let equipped =
@@ -93,6 +100,9 @@ pub fn resize(
             capacity.installed &=
                 workload.live.is_some() && !matches!(step, Some(Move::DeleteWorkload { .. }));
             capacity.sized &= (stays || workload.replicas() == workload.wanted) && !workload.is_shrinking();
+        }
+        if shrinks && let Some(why) = step.as_ref().and_then(|step| state.refusal_of(step)) {
+            capacity.refusal = Some(why.into());
         }
         capacity.moves.extend(step);
     }

@@ -89,12 +89,13 @@ pub fn plan(
                 plan
             }
             None if cluster.scaling == Scaling::Pausing => pause_autoscaling(&cluster, state),
-            None => adoption::after(rolling::plan(&mut cluster, state), &cluster),
+            None => adoption::after(rolling::plan(&mut cluster, state), &cluster, state),
         },
     };
     if intent.suspended {
         plan.moves.clear();
     }
+    plan.moves.retain(|step| !state.unanswered.may_lose_pod_of(step, observed));
     state.withhold_failed(&mut plan.moves, clock);
     plan.report.holds.extend(state.lasting_failure().map(|message| Hold::Failing { message }));
     plan.report.holds.extend(state.absences().map(|what| Hold::Missing { what }));

@@ -197,7 +197,14 @@ impl PlanState {
     }
 
     pub(super) fn was_refused(&self, step: &Move) -> bool {
-        self.failed_moves.get(&Subject::of(step)).is_some_and(|it| matches!(it.failure, Failure::Refused(_)))
+        self.refusal_of(step).is_some()
+    }
+
+    pub(super) fn refusal_of(&self, step: &Move) -> Option<&str> {
+        match &self.failed_moves.get(&Subject::of(step))?.failure {
+            Failure::Refused(why) => Some(why),
+            _ => None,
+        }
     }
 
     /// Why the member will not have one of this release's objects.

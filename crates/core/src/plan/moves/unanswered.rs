@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::cluster::ClusterState;
 use super::workload::Role;
 use super::{Move, WATCH_PATIENCE};
+use crate::model::{Observed, Workload};
 
 #[derive(Debug, Default)]
 pub struct UnansweredWrites(Vec<(Move, Timestamp)>);
@@ -20,8 +21,8 @@ impl UnansweredWrites {
         let observed = cluster.observed;
         self.0.retain(|(step, at)| {
             let is_unseen = match step {
-                Move::ApplyWorkload { release, workload, .. } => {
-                    !observed.workloads.iter().any(|it| it.release == *release && it.name == *workload)
+                Move::ApplyWorkload { release, workload, replicas } => {
+                    find(observed, release, workload).is_none_or(|it| it.replicas > *replicas)
                 }
                 Move::Select { service, selects } => {
                     observed.service(service).is_some_and(|it| it.selects.as_ref() != Some(selects))
@@ -40,11 +41,38 @@ impl UnansweredWrites {
 
     /// Whether an overtaken release may have a Deployment whose pods a split would send traffic to.
     pub fn may_hide_a_leftover(&self, cluster: &ClusterState) -> bool {
-        self.0.iter().any(|(step, _)| matches!(step, Move::ApplyWorkload { release, .. } if cluster.role_of(release) == Role::Leftover))
+        self.workloads().any(|(release, name)| {
+            cluster.role_of(release) == Role::Leftover && find(cluster.observed, release, name).is_none()
+        })
+    }
+
+    /// Whether a move would send traffic to a pod that its ReplicaSet may be about to remove.
+    pub fn may_lose_pod_of(&self, step: &Move, observed: &Observed) -> bool {
+        let (Move::SetTrafficLabel { pod, on: true } | Move::SetReleaseServiceLabel { pod, included: true }) =
+            step
+        else {
+            return false;
+        };
+        let pod = observed.pods.iter().find(|it| it.name == *pod);
+        pod.is_some_and(|pod| {
+            self.workloads().any(|(release, name)| pod.release == release && pod.workload == name)
+        })
+    }
+
+    /// The Deployments that may have been created or shrunk, by release and name.
+    fn workloads(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(|(step, _)| match step {
+            Move::ApplyWorkload { release, workload, .. } => Some((release.as_str(), workload.as_str())),
+            _ => None,
+        })
     }
 
     /// Whether a pod that seems idle may be serving.
     pub fn may_hide_traffic(&self) -> bool {
         self.0.iter().any(|(step, _)| !matches!(step, Move::ApplyWorkload { .. }))
     }
+}
+
+fn find<'a>(observed: &'a Observed, release: &str, name: &str) -> Option<&'a Workload> {
+    observed.workloads.iter().map(AsRef::as_ref).find(|it| it.release == release && it.name == name)
 }
