@@ -12,7 +12,7 @@ use rustix::process::Signal;
 
 use super::credentials::{self, Access};
 use super::kubelet::Kubelet;
-use super::{AuditLog, Fault, Host, Process, audit, etcd};
+use super::{AuditLog, Fault, Host, Process, audit, egress, etcd};
 
 const PORT_ATTEMPTS: usize = 5;
 const CONTROLLERS: &str = "deployment,replicaset,endpointslice,endpoint,garbagecollector,\
@@ -170,6 +170,11 @@ async fn start_api_server(host: &Host, access: &Access, client: &Client) -> Resu
         &format!("--service-account-key-file={name}/service-accounts.pub"),
         &format!("--service-account-signing-key-file={name}/service-accounts.key"),
     ]);
+    // A real node has a network of its own, where the API server has to reach the kubelet.
+    if host.real_node.is_none() {
+        std::fs::write(host.folder.scratch().join(name).join("egress.yaml"), egress::CONFIG)?;
+        command.arg(format!("--egress-selector-config-file={name}/egress.yaml"));
+    }
     let server = host.spawn(&format!("{name}-apiserver"), &mut command)?;
     let readyz = http::Request::get("/readyz").body(Vec::new())?;
     server.wait_until_ready(async || client.request_text(readyz.clone()).await.is_ok()).await?;

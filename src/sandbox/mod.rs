@@ -6,6 +6,7 @@
 mod audit;
 mod control_plane;
 mod credentials;
+mod egress;
 mod etcd;
 mod folder;
 mod hub;

@@ -1,12 +1,15 @@
 //! `baton sandbox` and `baton demo`, run as a user runs them.
 
 use std::fs::{self, Permissions};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
+use std::thread;
 
-use baton::sandbox::Tools;
+use baton::sandbox::{Sandbox, Tools};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::tempdir;
 
@@ -132,4 +135,66 @@ fn the_demo_tells_the_whole_story() {
         "Done",
     ];
     assert_mentions(&String::from_utf8_lossy(&output.stdout), &story);
+}
+
+#[test]
+fn its_api_servers_dial_no_service_for_a_webhook_or_an_api_service() {
+    const ADDRESS: &str = "10.96.0.80";
+    netns::run_isolated(|| {
+        let listener = TcpListener::bind((ADDRESS, 443)).unwrap();
+        let (accepted, callers) = mpsc::channel();
+        thread::spawn(move || {
+            listener.incoming().try_for_each(|it| accepted.send(it.unwrap().peer_addr().ok()))
+        });
+
+        let sandbox = block_on(Sandbox::start(0, None)).unwrap();
+        let kubectl = |args: &[&str], input: Value| {
+            let mut command = sandbox.kubectl();
+            command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+            let mut child = command.spawn().unwrap();
+            let _ = child.stdin.take().unwrap().write_all(input.to_string().as_bytes());
+            let output = child.wait_with_output().unwrap();
+            (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+        };
+        let (is_created, why) = kubectl(&["create", "-f", "-"], callers_of_a_service(ADDRESS));
+        assert!(is_created, "{why}");
+
+        let refusal = eventually("the webhook is called", || {
+            let (is_created, why) = kubectl(&["create", "--dry-run=server", "-f", "-"], config_map("a", "b"));
+            (!is_created).then_some(why)
+        });
+        let condition = eventually("the APIService is called", || {
+            let args = ["get", "apiservice", "v1.example.com", "-o", "jsonpath={.status.conditions}"];
+            Some(kubectl(&args, Value::Null).1).filter(|it| it.contains("FailedDiscoveryCheck"))
+        });
+
+        // Connections are accepted in order, so any of the API server's would come before this one.
+        let own = TcpStream::connect((ADDRESS, 443)).unwrap();
+        assert_eq!(callers.recv().unwrap(), own.local_addr().ok(), "the API server dialled the Service");
+        assert_mentions(&refusal, &["failed calling webhook", "sandbox-blocks-cluster-egress"]);
+        assert_mentions(&condition, &["sandbox-blocks-cluster-egress"]);
+    });
+}
+
+/// A Service at that address, with a webhook and an APIService that name it. Only for a private network.
+fn callers_of_a_service(address: &str) -> Value {
+    let service = json!({"namespace": "default", "name": "callee"});
+    json!({"apiVersion": "v1", "kind": "List", "items": [
+        {"apiVersion": "v1", "kind": "Service", "metadata": service,
+            "spec": {"clusterIP": address, "ports": [{"port": 443}]}},
+        // An APIService is called only if its Service has an endpoint.
+        {"apiVersion": "v1", "kind": "Endpoints", "metadata": service,
+            "subsets": [{"addresses": [{"ip": "10.244.0.80"}], "ports": [{"port": 443}]}]},
+        {"apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice", "addressType": "IPv4",
+            "metadata": {"name": "callee", "labels": {"kubernetes.io/service-name": "callee"}},
+            "endpoints": [{"addresses": ["10.244.0.80"], "conditions": {"ready": true}}], "ports": [{"port": 443}]},
+        {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+            "metadata": {"name": "callee"},
+            "webhooks": [{"name": "callee.example.com", "clientConfig": {"service": service},
+                "admissionReviewVersions": ["v1"], "sideEffects": "None",
+                "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}]}]},
+        {"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": {"name": "v1.example.com"},
+            "spec": {"group": "example.com", "version": "v1", "service": service, "insecureSkipTLSVerify": true,
+                "groupPriorityMinimum": 1000, "versionPriority": 1}},
+    ]})
 }

@@ -6,6 +6,7 @@ mod draft;
 mod fleet;
 pub mod gateway;
 mod guard;
+pub mod netns;
 pub mod network;
 pub mod node;
 mod person;

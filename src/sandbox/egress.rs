@@ -1,0 +1,19 @@
+//! Keeps an API server from dialling the addresses of Services, pods and nodes.
+//!
+//! A webhook or an APIService that names a Service is called at that Service's cluster IP. That is
+//! not on loopback, so the call would go to whatever has the address on the machine's network.
+
+/// Sends those calls to a proxy that does not exist, so that each fails at once.
+///
+/// A socket's path holds about 100 bytes. This one is relative to the sandbox's private folder,
+/// where the API server runs, so the length of `TMPDIR` does not matter.
+pub const CONFIG: &str = "\
+apiVersion: apiserver.k8s.io/v1beta1
+kind: EgressSelectorConfiguration
+egressSelections:
+  - name: cluster
+    connection:
+      proxyProtocol: HTTPConnect
+      transport:
+        uds: {udsName: sandbox-blocks-cluster-egress.sock}
+";
