@@ -54,3 +54,22 @@ test-node:
 # Regenerates crds/ from the types.
 crds:
 	BATON_WRITE_CRDS=1 cargo test --lib crds
+
+# The program as an archive, and the whole installation as one file. DIST_IMAGE names the controller's image.
+DIST ?= dist
+DIST_PROFILE ?= release
+KUBECTL ?= kubectl
+DIST_PROGRAM = $(or $(CARGO_TARGET_DIR),target)/$(patsubst dev,debug,$(DIST_PROFILE))/baton
+
+.PHONY: dist dist-yaml
+
+dist: dist-yaml
+	cargo build --locked --profile $(DIST_PROFILE) --bin baton
+	version=$$("$(DIST_PROGRAM)" --version) && name=baton-$${version#baton }-$$(rustc --print host-tuple) && \
+	mkdir -p "$(DIST)/$$name" && cp "$(DIST_PROGRAM)" LICENSE README.md "$(DIST)/$$name" && \
+	tar -czf "$(DIST)/$$name.tar.gz" --owner=0 --group=0 -C "$(DIST)" "$$name" && rm -r "$(DIST)/$$name"
+
+dist-yaml:
+	mkdir -p "$(DIST)"
+	"$(KUBECTL)" kustomize deploy --output "$(DIST)/baton.yaml"
+	$(if $(DIST_IMAGE),sed -i 's|image: baton:.*|image: $(DIST_IMAGE)|' "$(DIST)/baton.yaml")
