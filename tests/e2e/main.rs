@@ -46,4 +46,5 @@ mod status;
 mod steps;
 mod thrift;
 mod traffic;
+mod upgrade;
 mod waves;

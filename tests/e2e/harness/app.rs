@@ -35,6 +35,11 @@ impl App {
         static NEXT: AtomicUsize = AtomicUsize::new(1);
         let namespace = format!("test-{:03}", NEXT.fetch_add(1, Ordering::Relaxed));
         fleet::hub().create(Kind::Namespace, json!({"metadata": {"name": namespace}}));
+        Self::watch(namespace, turn)
+    }
+
+    /// For a namespace that exists.
+    pub(super) fn watch(namespace: String, turn: Option<RwLockReadGuard<'static, ()>>) -> Self {
         let guards = BOTH.map(|name| (name, Guard::start(fleet::cluster(name).within(&namespace))));
         Self { namespace, guards: guards.into(), _turn: turn }
     }

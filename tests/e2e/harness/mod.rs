@@ -3,6 +3,7 @@
 mod api;
 mod app;
 mod draft;
+mod etcd;
 mod fleet;
 pub mod gateway;
 mod guard;
@@ -11,6 +12,7 @@ pub mod network;
 pub mod node;
 mod person;
 mod release;
+pub mod released;
 mod repository;
 mod wait;
 
