@@ -44,6 +44,7 @@ mod sandbox;
 mod shared_objects;
 mod status;
 mod steps;
+mod surface;
 mod thrift;
 mod traffic;
 mod upgrade;
