@@ -10,9 +10,15 @@ use kube::{Api, Client};
 use parking_lot::Mutex;
 use rustix::process::Signal;
 
+<<<<<<< HEAD:crates/sandbox/src/control_plane.rs
 use crate::credentials::Access;
 use crate::kubelet::Kubelet;
 use crate::{AuditLog, Fault, Host, Process, audit, credentials, etcd};
+=======
+use super::credentials::{self, Access};
+use super::kubelet::Kubelet;
+use super::{AuditLog, Fault, Host, Process, audit, egress, etcd};
+>>>>>>> pin:src/sandbox/control_plane.rs
 
 const PORT_ATTEMPTS: usize = 5;
 const CONTROLLERS: &str = "deployment,replicaset,endpointslice,endpoint,garbagecollector,\
@@ -170,6 +176,11 @@ async fn start_api_server(host: &Host, access: &Access, client: &Client) -> Resu
         &format!("--service-account-key-file={name}/service-accounts.pub"),
         &format!("--service-account-signing-key-file={name}/service-accounts.key"),
     ]);
+    // A real node has a network of its own, where the API server has to reach the kubelet.
+    if host.real_node.is_none() {
+        std::fs::write(host.folder.scratch().join(name).join("egress.yaml"), egress::CONFIG)?;
+        command.arg(format!("--egress-selector-config-file={name}/egress.yaml"));
+    }
     let server = host.spawn(&format!("{name}-apiserver"), &mut command)?;
     let readyz = http::Request::get("/readyz").body(Vec::new())?;
     server.wait_until_ready(async || client.request_text(readyz.clone()).await.is_ok()).await?;

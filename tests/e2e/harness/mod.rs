@@ -3,13 +3,16 @@
 mod api;
 mod app;
 mod draft;
+mod etcd;
 mod fleet;
 pub mod gateway;
 mod guard;
+pub mod netns;
 pub mod network;
 pub mod node;
 mod person;
 mod release;
+pub mod released;
 mod repository;
 mod wait;
 
