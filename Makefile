@@ -1,41 +1,56 @@
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
 E2E_THREADS ?= 4
-E2E = RUST_TEST_THREADS=$(E2E_THREADS) cargo test --locked --test e2e --
+# Always the whole workspace, so that every target uses the same build of the dependencies.
+TEST = cargo test --locked --workspace
+E2E = RUST_TEST_THREADS=$(E2E_THREADS) $(TEST) --test e2e --
+MAIN_STORY = steps:: forcing:: aborting:: pinned_config::after_an_abort upgrade::an_upgrade_changes_nothing \
+	surface::crds surface::help
 # A test that disturbs its fleet has that to itself, so the tests run in two halves, with a fleet each.
-FIRST_HALF = aborting:: adoption:: applications:: audit:: autoscaling:: bad_input:: blocks:: budgets:: charts:: \
-	cluster_policy:: commands:: crashes:: dashboard:: deleting:: deploying:: discretion::
+FIRST_HALF = adoption:: applications:: audit:: autoscaling:: bad_input:: blocks:: budgets:: charts:: \
+	cluster_policy:: commands:: crashes:: dashboard:: deleting:: deploying:: drift:: redaction::
 
 # The API servers use most of the CPU, and less of it when they collect their garbage less often.
-test test-crashes bench: export GOGC = 300
+test test-all test-crashes bench: export GOGC = 300
 # Without a ceiling, that would outgrow the machine at 4,000 Applications.
 bench: export GOMEMLIMIT = 10GiB
 
-# The tests need these three, which conda-forge does not have. Off Debian, install them yourself.
+# `make test-all` needs these three, which conda-forge does not have. Off Debian, install them yourself.
 INSTALL_SYSTEM_TOOLS = $$([ $$(id -u) = 0 ] || echo sudo) sh -c 'apt-get update && apt-get install --yes nftables iproute2 chromium'
 
-.PHONY: demo bench test first-half second-half test-crashes test-node crds
+.PHONY: demo bench test test-all scenarios transcripts first-half second-half test-crashes test-node crds
 
 # Three releases on a local fleet, with a broken incumbent and a force. DASHBOARD=1 stays up afterwards.
 demo:
 	cargo run --locked -- demo $(if $(DASHBOARD),--dashboard)
 
-# Everything. The simulation needs optimisation to get through its histories, and incremental builds optimise less.
+# Unit tests, scenarios, a sample of the histories, and the main story on real API servers.
 test:
+	$(TEST) --lib --test layers --test scenarios --test histories
+	$(E2E) $(MAIN_STORY)
+
+# The rest: all the histories, and every other end-to-end test that needs no root.
+test-all: test
 	@PATH="$$PATH:/usr/sbin:/sbin"; { command -v nft && command -v ip && command -v chromium; } >/dev/null || $(INSTALL_SYSTEM_TOOLS)
-	CARGO_INCREMENTAL=0 cargo test --locked --lib --config 'profile.dev.package.baton.opt-level=3'
-	cargo test --locked --test e2e --no-run
+	BATON_HISTORIES=10000 $(TEST) --test histories
 	$(MAKE) --jobs=2 --output-sync=target first-half second-half
 	$(E2E) requests::
+
+scenarios:
+	$(TEST) --test scenarios
+
+# Writes each scenario's transcript anew. Read the diff.
+transcripts:
+	BATON_WRITE_TRANSCRIPTS=1 $(TEST) --test scenarios
 
 first-half:
 	$(E2E) $(FIRST_HALF)
 
 second-half:
-	$(E2E) $(addprefix --skip=,$(FIRST_HALF) requests::)
+	$(E2E) $(addprefix --skip=,$(FIRST_HALF) $(MAIN_STORY) requests::)
 
-# Cuts the controller off after every write of a rollout, where `make test` takes a sample.
+# Cuts the controller off after every write of a rollout, where `make test-all` takes a sample.
 test-crashes:
-	BATON_CRASH_POINTS=all cargo test --locked --test e2e crashes:: -- --nocapture
+	BATON_CRASH_POINTS=all $(TEST) --test e2e crashes:: -- --nocapture
 
 # The figures of docs/performance.md. BENCH names some of them, as in BENCH="one hundred".
 bench:
@@ -49,11 +64,11 @@ test-node:
 	missing=$$(for need in containerd:containerd runc:runc ptp:containernetworking-plugins busybox:busybox-static \
 		nft:nftables ip:iproute2; do command -v $${need%:*} >/dev/null || echo $${need#*:}; done); \
 	[ -z "$$missing" ] || { apt-get update && apt-get install --yes --no-install-recommends $$missing; }
-	cargo test --locked --test e2e -- --ignored --test-threads=1 node::
+	$(TEST) --test e2e -- --ignored --test-threads=1 node::
 
 # Regenerates crds/ from the types.
 crds:
-	BATON_WRITE_CRDS=1 cargo test --lib crds
+	BATON_WRITE_CRDS=1 $(TEST) --lib crds
 
 # The program as an archive, and the whole installation as one file. DIST_IMAGE names the controller's image.
 DIST ?= dist

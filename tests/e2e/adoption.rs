@@ -57,7 +57,7 @@ fn what_kubectl_started_becomes_the_incumbent_untouched_and_an_abort_hands_it_ba
     app.release("v0")
         .apply()
         .wait_report("ContenderUnhealthy", &["Service shop already exists", "spec.adopt"]);
-    app.bar("v1");
+    app.forbid("v1");
     let [scaler, budget] = companions;
     let v1 = app.release("v1").replicas(1).with(scaler).with(budget).set("spec/adopt", true).reach("staging");
     assert_eq!((v1.status().incumbent(), pods(&app, "web")), (Some("Adopted"), before.clone()));
@@ -77,7 +77,7 @@ fn what_kubectl_started_becomes_the_incumbent_untouched_and_an_abort_hands_it_ba
     wait_until("the contender's pods are gone", || pods(&app, "v1").is_empty());
     assert_eq!(traces(&app), [""; 0]);
 
-    app.unbar("v1");
+    app.permit("v1");
     v1.set_aborted(false);
     v1.finish();
     app.assert_runs(&BOTH, "v1=4", "v1=4");

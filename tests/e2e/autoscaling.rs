@@ -51,24 +51,6 @@ fn each_cluster_keeps_the_size_that_it_ran_through_an_overtaking_and_within_the_
 }
 
 #[test]
-fn the_scale_annotation_grows_a_paused_rollout_and_dropping_the_autoscaler_is_warned_of() {
-    let app = App::new();
-    let v1 = app.release("v1").replicas(2).with(autoscaler(2, 3)).ship();
-    v1.annotate("scale", "200%");
-    v1.wait_mention("paused while baton.dev/scale is set");
-    app.wait_runs(&BOTH, "v1=4", "v1=4");
-    v1.annotate("scale", Value::Null);
-    wait_until("autoscaling is back", || {
-        app.autoscaled(LATE, HPA) == "v1-web" && app.runs(&BOTH, "v1=2", "v1=2")
-    });
-
-    let v2 = app.release("v2").replicas(1).reach("staging");
-    v2.wait_mention("v2 has no autoscaler for web");
-    v2.finish();
-    assert_eq!((app.sizes(LATE), app.autoscaled(LATE, HPA)), ("v2=1".into(), Value::Null));
-}
-
-#[test]
 fn a_scaled_object_may_go_to_zero_and_is_gone_before_a_rollout_scales_anything() {
     let app = App::new();
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});

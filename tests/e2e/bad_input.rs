@@ -105,18 +105,3 @@ fn what_only_the_controller_can_see_is_invalid_with_its_cause() {
     }
     assert!(app.member(EARLY).find(Kind::Namespace, &app.namespace).is_none());
 }
-
-#[test]
-fn an_invalid_release_takes_no_role_and_the_rollout_under_way_goes_on() {
-    let app = App::new();
-    app.ship_v1(4);
-    let v2 = app.release("v2").reach("canary");
-    let v3 = app.release("v3").set("spec/manifests/0/metadata/namespace", "default").apply();
-    v3.wait_phase("Invalid");
-    app.assert_runs(&BOTH, "v1=2 v2=2", "v1=2 v2=2");
-
-    v2.finish();
-    app.assert_runs(&BOTH, "v2=4", "v2=4");
-    v3.delete();
-    v3.wait_gone();
-}

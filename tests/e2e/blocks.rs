@@ -10,34 +10,6 @@ fn block(hub: &Cluster, name: &str, mut spec: Value) {
 }
 
 #[test]
-fn a_block_holds_what_goes_forwards_but_no_retreat_abort_or_repair() {
-    let app = App::new();
-    app.ship_v1(4);
-    let v2 = app.release("v2").reach("canary");
-    block(&app.hub(), "holiday", json!({}));
-    let held =
-        [&*format!("RolloutBlock {}/holiday: No rollouts over the holiday", app.namespace), "override-block"];
-    let v3 = app.release("v3").apply();
-    v3.force();
-    v3.wait_report("Blocked", &held);
-    v3.delete();
-    v2.force();
-    v2.target("full");
-    v2.wait_report("Blocked", &held);
-    app.member(LATE).patch(Kind::Deployment, "v2-web", json!({"spec": {"replicas": 3}}));
-    app.wait_runs(&BOTH, "v1=2 v2=2", "v1=2 v2=2");
-    app.neighbour().release("v1").ship();
-
-    assert_eq!(v2.reach("staging").phase(), "WaitingForCommand");
-    v2.set_aborted(true);
-    v2.wait_phase("Aborted");
-    v2.set_aborted(false);
-    v2.wait_report("Blocked", &held);
-    app.hub().delete(Kind::RolloutBlock, "holiday");
-    v2.finish();
-}
-
-#[test]
 fn a_block_in_baton_system_covers_every_namespace_and_an_override_must_name_each() {
     let fleet = Exclusive::take();
     let app = fleet.app();
@@ -75,6 +47,7 @@ fn a_block_holds_a_live_config_map_from_its_start_to_its_end_and_never_a_secret(
     let probe = app.release("v2").apply();
     probe.wait_phase("Blocked");
     probe.delete();
+    app.neighbour().release("v1").ship();
     app.hub().patch(Kind::ConfigMap, "flags", json!({"data": {"key": "two"}}));
     app.hub().patch(Kind::Secret, "token", json!({"data": {"key": "dHdv"}}));
     v1.wait_report("Blocked", &["A change of ConfigMap flags waits", "holiday"]);

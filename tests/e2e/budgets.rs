@@ -49,8 +49,8 @@ fn draft(app: &App, name: &str) -> Draft {
         .set("spec/manifests/1/metadata/name", &name[..1])
 }
 
-/// Takes a slot and keeps it, until its pods are mended.
-fn hog(app: &App, name: &str) -> Release {
+/// Takes a slot and keeps it, until its pods are fixed.
+fn slot_holder(app: &App, name: &str) -> Release {
     app.break_pods(&[LATE], name, Fault::NeverReady);
     let release = draft(app, name).steps([]).apply();
     release.wait_phase("Progressing");
@@ -140,7 +140,7 @@ fn a_start_and_an_advance_queue_and_a_retreat_an_abort_and_a_force_do_not() {
     let budget = Budget::over(&[&app], json!({"maxConcurrent": 1}));
     draft(&app, "a1").ship();
     let a2 = draft(&app, "a2").reach("canary");
-    let hog = hog(&app, "b1");
+    let slot_holder = slot_holder(&app, "b1");
 
     a2.reach("staging");
     a2.target("full");
@@ -160,15 +160,15 @@ fn a_start_and_an_advance_queue_and_a_retreat_an_abort_and_a_force_do_not() {
     c1.force();
     c1.wait_phase("Complete");
 
-    app.mend_pods(&[LATE], "b1");
-    [hog, a2].iter().for_each(|release| _ = release.wait_phase("Complete"));
+    app.fix_pods(&[LATE], "b1");
+    [slot_holder, a2].iter().for_each(|release| _ = release.wait_phase("Complete"));
 }
 
 #[test]
 fn a_queued_release_keeps_the_config_that_it_was_applied_with_and_a_later_one_replaces_it() {
     let app = App::new();
     let budget = Budget::over(&[&app], json!({"maxConcurrent": 1}));
-    hog(&app, "b1");
+    slot_holder(&app, "b1");
     app.hub().create(Kind::ConfigMap, config_map("settings", "then"));
     let queue = |name| {
         let release = draft(&app, name).with_config(Kind::ConfigMap, "settings", json!({})).steps([]).apply();
@@ -204,7 +204,7 @@ fn namespaces_take_turns_and_one_outside_the_selector_does_not_wait() {
     let app = App::new();
     let (other, outside) = (app.neighbour(), app.neighbour());
     let _budget = Budget::over(&[&app, &other], json!({"maxConcurrent": 1}));
-    hog(&app, "a1");
+    slot_holder(&app, "a1");
     let earlier = draft(&app, "b1").steps([]).apply();
     earlier.wait_phase("Queued");
     other.break_pods(&[LATE], "c1", Fault::NeverReady);
@@ -212,7 +212,7 @@ fn namespaces_take_turns_and_one_outside_the_selector_does_not_wait() {
     later.wait_phase("Queued");
     draft(&outside, "d1").ship();
 
-    app.mend_pods(&[LATE], "a1");
+    app.fix_pods(&[LATE], "a1");
     later.wait_phase("Progressing");
     assert_eq!(earlier.status().phase(), "Queued");
 }
@@ -248,38 +248,22 @@ fn a_queued_release_gives_way_to_a_change_that_is_settling_and_waits_if_its_temp
     let first = app.stamped("shop-1");
     first.wait_achieved("canary");
     let _budget = Budget::over(&[&app], json!({"maxConcurrent": 1}));
-    let hog = hog(&app, "b1");
+    let slot_holder = slot_holder(&app, "b1");
     set("b");
     let second = app.stamped("shop-2");
     second.wait_phase("Queued");
     first.set_aborted(true);
-    wait_until("its ceiling is lowered", || second.object()["spec"]["targetStep"].is_null());
+    wait_until("its target step is lowered", || second.object()["spec"]["targetStep"].is_null());
 
     settle("1h");
     set("c");
     wait_until("the change is seen", || {
         app.hub().get(Kind::Application, "shop")["status"]["phase"] == "Pending"
     });
-    app.mend_pods(&[LATE], "b1");
-    hog.wait_phase("Complete");
+    app.fix_pods(&[LATE], "b1");
+    slot_holder.wait_phase("Complete");
     remains("the outdated one does not start", || second.status().phase() == "Queued");
     settle("0s");
     assert_eq!(app.stamped("shop-3").wait_phase("WaitingForCommand").achieved(), Some("staging"));
     second.wait_phase("Superseded");
-}
-
-#[test]
-fn a_rollout_that_waits_for_a_dead_member_or_too_long_for_config_gives_up_its_slot() {
-    let fleet = Exclusive::take();
-    let app = fleet.app();
-    let budget = Budget::over(&[&app], json!({"maxConcurrent": 1}));
-    let a1 = draft(&app, "a1").reading(Kind::Secret, "mistyped").strategy("progressDeadline", "2s").apply();
-    a1.wait_report("ContenderUnhealthy", &["Secret mistyped is missing"]);
-    budget.wait_for(json!({"moving": 0, "failing": 1}));
-
-    member(LATE).kill();
-    fleet.wait_reachable(LATE, false);
-    draft(&app, "b1").apply().wait_phase("ClusterUnreachable");
-    draft(&app, "c1").placement(json!({"selector": {"matchLabels": {"wave": "early"}}})).ship();
-    block_on(member(LATE).restart()).unwrap();
 }

@@ -136,7 +136,7 @@ data:
 "#;
 
 #[test]
-fn a_password_and_a_certificate_that_the_chart_makes_up_are_carried_forward() {
+fn a_password_and_a_certificate_that_the_chart_makes_up_are_reused() {
     let (app, repository) =
         (App::new(), Repository::of(&Chart::create().with("templates/login.yaml", MADE_UP), &["1.0.0"]));
     let ship = |name| {

@@ -3,7 +3,7 @@
 use crate::harness::*;
 
 #[test]
-fn cluster_scoped_objects_need_every_chosen_clusters_leave_and_belong_to_one_namespace() {
+fn cluster_scoped_objects_need_every_chosen_clusters_permission_and_belong_to_one_namespace() {
     let fleet = Exclusive::take();
     let (app, other) = (fleet.app(), fleet.app());
     let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": app.namespace}});

@@ -25,7 +25,7 @@ fn a_deployer_steers_a_rollout_and_a_viewer_only_looks() {
     deployer.run("advance shop");
     deployer.is_refused("advance shop", "has yet to achieve canary");
     assert_eq!(viewer.try_run("wait v2 --timeout 1s", "").0, 5);
-    app.mend_pods(&BOTH, "v2");
+    app.fix_pods(&BOTH, "v2");
     let status = squeezed(&viewer.run("status shop --watch --until-rest"));
     let next = format!("To go on: baton -n {} advance v2", app.namespace);
     assert_mentions(

@@ -5,7 +5,7 @@ use std::process::Command;
 use crate::harness::*;
 
 /// The page as its script has drawn it.
-fn visit(served: &Served, fragment: &str, picture: &str) -> String {
+fn visit(served: &Served, fragment: &str, screenshot: &str) -> String {
     let profile = tempfile::tempdir().unwrap();
     let folder = std::env::var("BATON_E2E_DIR").unwrap_or(profile.path().display().to_string());
     let output = Command::new("chromium")
@@ -25,7 +25,7 @@ fn visit(served: &Served, fragment: &str, picture: &str) -> String {
         ])
         .arg("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
         .args(["--dump-dom", "--virtual-time-budget=1000", "--window-size=1360,1100"])
-        .arg(format!("--screenshot={folder}/{picture}.png"))
+        .arg(format!("--screenshot={folder}/{screenshot}.png"))
         .arg(format!("--user-data-dir={}", profile.path().display()))
         .arg(format!("http://{}/{fragment}", served.address))
         .output()
@@ -63,7 +63,7 @@ fn it_tells_a_sick_incumbent_from_a_bad_contender_and_keeps_text_as_text() {
     let fleet = visit(&served, "", "fleet");
     assert!(fleet.find("The fault is in v1").unwrap() < fleet.find(">calm<").unwrap(), "{fleet}");
 
-    app.mend_pods(&[LATE], "v1");
+    app.fix_pods(&[LATE], "v1");
     app.break_pods(&[LATE], "v2", Fault::ImageMissing);
     v2.annotate("force-continue", "<img src=x onerror=alert(1)>");
     v2.wait_for("blames only itself", |it| {

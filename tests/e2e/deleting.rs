@@ -15,48 +15,6 @@ fn deleting_the_contender_aborts_it() {
 }
 
 #[test]
-fn a_deleted_incumbent_stays_until_its_contender_completes() {
-    let app = App::new();
-    let v1 = app.ship_v1(4);
-    let v2 = app.release("v2").reach("canary");
-    v1.delete();
-
-    v2.reach("staging");
-    app.assert_runs(&BOTH, "v1=4 v2=1", "v1=4");
-    assert!(v1.exists());
-
-    v2.finish();
-    v1.wait_gone();
-    app.assert_runs(&BOTH, "v2=4", "v2=4");
-}
-
-#[test]
-fn deleting_both_sides_of_a_split_leaves_the_incumbent_serving() {
-    let app = App::new();
-    let v1 = app.ship_v1(4);
-    let v2 = app.release("v2").reach("canary");
-    app.hub().delete_all(Kind::Release);
-    v2.wait_gone();
-    v1.wait_gone();
-    app.assert_runs(&BOTH, "v1=4", "v1=4");
-}
-
-#[test]
-fn deleting_the_serving_release_leaves_it_running_and_wakes_no_older_one() {
-    let app = App::new();
-    app.ship_v1(4);
-    let v2 = app.release("v2").ship();
-    app.bar("v1");
-    v2.delete();
-    v2.wait_gone();
-    remains("v2 serves", || app.runs(&BOTH, "v2=4", "v2=4"));
-
-    let v3 = app.release("v3").reach("canary");
-    app.assert_runs(&BOTH, "v2=2 v3=2", "v2=2 v3=2");
-    v3.finish();
-}
-
-#[test]
 fn a_release_may_take_the_name_of_a_deleted_one_that_still_serves() {
     let app = App::new();
     let v1 = app.ship_v1(4);

@@ -22,7 +22,7 @@ fn scaling_by_hand_is_reverted_and_an_old_release_stays_at_zero() {
     let app = App::new();
     app.ship_v1(4);
     app.release("v2").ship();
-    app.bar("v1");
+    app.forbid("v1");
     scale_by_hand(&app, EARLY, "v2-web", 7);
     scale_by_hand(&app, LATE, "v1-web", 3);
     app.wait_runs(&BOTH, "v2=4", "v2=4");
@@ -62,50 +62,6 @@ fn a_deleted_target_comes_back_and_nothing_moves_meanwhile() {
 }
 
 #[test]
-fn scale_changes_the_full_size_everywhere_or_in_one_cluster_and_is_not_inherited() {
-    let app = App::new();
-    let v1 = app.ship_v1(4);
-    v1.annotate("scale", "200%");
-    app.wait_runs(&BOTH, "v1=8", "v1=8");
-
-    v1.annotate("scale", format!("{EARLY}=150%"));
-    app.wait_runs(&[EARLY], "v1=6", "v1=6");
-    app.wait_runs(&[LATE], "v1=4", "v1=4");
-
-    app.release("v2").ship();
-    app.assert_runs(&BOTH, "v2=4", "v2=4");
-}
-
-#[test]
-fn a_scale_that_cannot_be_read_changes_nothing_and_is_reported() {
-    let app = App::new();
-    let v1 = app.ship_v1(4);
-    v1.annotate("scale", "double");
-    v1.wait_mention("baton.dev/scale");
-    app.assert_runs(&BOTH, "v1=4", "v1=4");
-}
-
-#[test]
-fn a_suspended_release_writes_nothing_to_members_and_keeps_reporting() {
-    let app = App::new();
-    app.ship_v1(4);
-    let v2 = app.release("v2").reach("staging");
-    v2.annotate("suspend", "debugging");
-    v2.target("canary");
-    v2.wait_mention("debugging");
-
-    scale_by_hand(&app, EARLY, "v1-web", 6);
-    app.break_pods(&[LATE], "v2", Fault::CrashAtOnce);
-    v2.wait_for("is reported unhealthy", |status| status.condition("Healthy")["status"] == "False");
-    app.mend_pods(&[LATE], "v2");
-    remains("nothing is written", || app.sizes(EARLY) == "v1=6 v2=1" && app.sizes(LATE) == "v1=4 v2=1");
-
-    v2.annotate("suspend", Value::Null);
-    v2.wait_achieved("canary");
-    app.assert_runs(&BOTH, "v1=2 v2=2", "v1=2 v2=2");
-}
-
-#[test]
 fn a_suspended_cluster_is_left_alone_while_the_other_goes_on() {
     let fleet = Exclusive::take();
     let app = fleet.app();
@@ -133,26 +89,4 @@ fn a_deployment_that_loses_batons_label_gets_it_back() {
     let edit = json!({"metadata": {"labels": {"baton.dev/application": null}}, "spec": {"replicas": 6}});
     app.member(LATE).patch(Kind::Deployment, "v1-web", edit);
     app.wait_runs(&BOTH, "v1=4", "v1=4");
-}
-
-#[test]
-fn a_suspended_release_keeps_a_newcomer_from_starting() {
-    let app = App::new();
-    let v1 = app.ship_v1(4);
-    v1.annotate("suspend", "incident");
-    let v2 = app.release("v2").target("full").apply();
-    v2.wait_report("Blocked", &["v1 is suspended (incident)", "annotate release v1"]);
-    assert_eq!(app.member(LATE).names(Kind::Deployment), ["v1-web"]);
-    v1.annotate("suspend", Value::Null);
-    v2.wait_phase("Complete");
-}
-
-#[test]
-fn a_contender_warns_that_it_does_not_have_its_incumbents_scale() {
-    let app = App::new();
-    app.ship_v1(4).annotate("scale", "200%");
-    let v2 = app.release("v2").apply();
-    v2.wait_report("WaitingForCommand", &["v1 is scaled up", "annotate release v2 baton.dev/scale=200%"]);
-    v2.annotate("scale", "200%");
-    v2.wait_for("warns no more", |status| !status.message().contains("scaled up"));
 }

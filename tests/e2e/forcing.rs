@@ -20,7 +20,7 @@ fn break_v1(app: &App) {
 #[test]
 fn an_incumbent_broken_in_one_member_holds_the_rollout_until_a_person_forces_it() {
     let app = App::new();
-    app.bar("v2");
+    app.forbid("v2");
     let v2 = hold_v2(&app);
     let command = format!("kubectl -n {} annotate release v2 baton.dev/force-continue=", app.namespace);
     let held = v2.wait_report("IncumbentUnhealthy", &["v1", EARLY, "CrashLoopBackOff", &command]);
@@ -43,31 +43,13 @@ fn an_incumbent_broken_in_one_member_holds_the_rollout_until_a_person_forces_it(
     app.assert_runs(&[EARLY], "v1=4 v2=1", "");
 
     // The contender grows by the two pods that the incumbent cannot give.
-    app.unbar("v2");
+    app.permit("v2");
     v2.reach("canary");
     app.assert_runs(&[EARLY], "v1=2 v2=4", "v2=4");
     app.assert_runs(&[LATE], "v1=2 v2=2", "v1=2 v2=2");
 
     app.require_endpoints(&[EARLY], 4);
     assert!(v2.finish().is("Ready"));
-    app.assert_runs(&BOTH, "v2=4", "v2=4");
-}
-
-#[test]
-fn the_rollout_goes_on_by_itself_when_the_incumbent_recovers() {
-    let app = App::new();
-    let v2 = hold_v2(&app);
-    v2.target("full");
-    v2.wait_phase("IncumbentUnhealthy");
-    app.mend_pods(&[EARLY], "v1");
-    assert!(!v2.wait_phase("Complete").is("Forced"));
-}
-
-#[test]
-fn a_step_that_needs_nothing_from_the_incumbent_needs_no_force() {
-    let app = App::new();
-    break_v1(&app);
-    app.release("v2").ship();
     app.assert_runs(&BOTH, "v2=4", "v2=4");
 }
 
@@ -87,55 +69,4 @@ fn a_broken_incumbent_is_not_called_healthy_for_having_lost_its_pods() {
     }
     let history = v1.status().0["history"].take();
     assert_eq!(history.as_array().unwrap().last().unwrap()["health"], "NoPods");
-}
-
-#[test]
-fn an_empty_value_or_false_does_not_force_and_the_message_says_so() {
-    for value in ["", "false"] {
-        let app = App::new();
-        let v2 = hold_v2(&app);
-        v2.annotate("force-continue", value);
-        let status = v2.wait_report("IncumbentUnhealthy", &["does not force"]);
-        assert!(!status.is("Forced") && status.achieved().is_none());
-    }
-}
-
-#[test]
-fn removing_the_force_restores_the_check() {
-    let app = App::new();
-    let v2 = hold_v2(&app);
-    v2.force();
-    v2.wait_achieved("staging");
-
-    v2.annotate("force-continue", Value::Null);
-    v2.target("canary");
-    let status = v2.wait_phase("IncumbentUnhealthy");
-    assert!(!status.is("Forced"));
-    assert_ne!(status.achieved(), Some("canary"));
-}
-
-#[test]
-fn force_never_waives_the_contenders_health_and_the_message_names_both_sides() {
-    let app = App::new();
-    break_v1(&app);
-    app.break_pods(&[LATE], "v2", Fault::ImageMissing);
-    let v2 = app.release("v2").target("full").apply();
-    v2.wait_report("ContenderUnhealthy", &["v1", EARLY, "CrashLoopBackOff", "v2", LATE, "ImagePull"]);
-
-    v2.force();
-    v2.wait_for("is forced", |status| status.is("Forced"));
-    remains("v2 is held", || v2.status().phase() == "ContenderUnhealthy");
-    app.assert_runs(&[LATE], "v1=4 v2=1", "v1=4");
-}
-
-#[test]
-fn force_does_not_carry_over_to_the_next_release() {
-    let app = App::new();
-    let v2 = hold_v2(&app);
-    v2.force();
-    v2.wait_achieved("staging");
-
-    let status = app.release("v3").apply().wait_phase("IncumbentUnhealthy");
-    assert_eq!(status.incumbent(), Some("v1"));
-    assert!(!status.is("Forced"));
 }

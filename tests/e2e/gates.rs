@@ -40,7 +40,7 @@ fn a_soak_counts_only_healthy_time_and_survives_a_restart() {
     let before = soaked(&v2);
     fleet.start_controller(&[]);
     remains("the soak stands still", || soaked(&v2) == before);
-    app.mend_pods(&[LATE], "v2");
+    app.fix_pods(&[LATE], "v2");
     v2.wait_phase("Complete");
 }
 
@@ -80,7 +80,7 @@ fn a_job_runs_in_each_cluster_and_one_failure_too_many_holds_until_a_person_acts
         &[r#""BATON_INCUMBENT","value":"v1""#, LATE],
     );
 
-    app.mend_pods(&[LATE], "smoke");
+    app.fix_pods(&[LATE], "smoke");
     remains("it holds", || v2.status().phase() == "ContenderUnhealthy" && app.sizes(LATE) == "v1=2 v2=2");
     v2.set_aborted(true);
     v2.wait_phase("Aborted");

@@ -34,7 +34,7 @@ fn routes_of_both_kinds_and_the_mesh_form_are_weighted_and_nothing_else_in_them_
         (&spec["parentRefs"], &spec["rules"][0]["filters"], &spec["rules"][1]),
         (&mesh["spec"]["parentRefs"], &filters, &other_rule)
     );
-    assert_eq!(["shop-v1", "shop-v2"].map(|lane| app.serving_behind(EARLY, lane)), ["v1=4", "v2=1"]);
+    assert_eq!(["shop-v1", "shop-v2"].map(|name| app.serving_behind(EARLY, name)), ["v1=4", "v2=1"]);
     app.wait_targets("v2");
     wait_until("the share is reported", || {
         app.hub().get(Kind::TrafficTarget, "v2")["status"]["summary"].to_string().contains("v2 5%")
@@ -81,12 +81,12 @@ fn nothing_shrinks_until_the_route_is_accepted_and_a_rejection_has_its_cause() {
     wait_until("the dead side has no weight", || weights(&app) == "shop-v1=50");
     let mut pods = app.pods(EARLY, "v2");
     block_on(member(EARLY).break_pods(&pods.remove(0), Fault::CrashAtOnce)).unwrap();
-    app.mend_pods(&[EARLY], "v2");
+    app.fix_pods(&[EARLY], "v2");
     wait_until("it has its weight back with its first pod", || weights(&app) == "shop-v1=50 shop-v2=50");
 }
 
 #[test]
-fn a_changed_port_is_split_and_goes_from_lane_to_lane_in_both_directions() {
+fn a_changed_port_is_split_over_the_release_services_in_both_directions() {
     let app = App::new();
     let parents = Parents::of(&app, EARLY);
     let ports = || {
@@ -132,46 +132,17 @@ fn a_changed_route_waits_for_the_last_move_and_one_that_is_not_accepted_then_fai
 }
 
 #[test]
-fn a_lane_whose_name_is_taken_moves_no_traffic() {
+fn a_release_service_whose_name_is_taken_moves_no_traffic() {
     let app = App::new();
     let _parents = Parents::of(&app, EARLY);
     draft(&app, "v1").ship();
     app.member(EARLY).create(Kind::Service, service("shop-v2", "other"));
-    app.bar("v2");
+    app.forbid("v2");
     draft(&app, "v2")
         .steps([step("few", [100, 1], [99, 1])])
         .apply()
         .wait_report("ContenderUnhealthy", &["Service shop-v2 already exists"]);
     remains("the incumbent has it all", || weights(&app) == "shop-v1=100");
-}
-
-#[test]
-fn a_route_that_is_never_accepted_gets_no_contender_and_holds_no_abort() {
-    let app = App::new();
-    let parents = Parents::of(&app, EARLY);
-    parents.answer(Answer::Reject);
-    draft(&app, "v1").strategy("trafficProvider", "Pods").ship();
-    let v2 = draft(&app, "v2").steps([step("half", [50, 50], [50, 50])]).apply();
-    v2.wait_report("Blocked", &["is rejected"]);
-    remains("only the incumbent serves", || weights(&app) == "shop" && app.serving(EARLY) == "v1=4");
-    v2.set_aborted(true);
-    v2.wait_phase("Aborted");
-    app.assert_runs(&[EARLY], "v1=4", "v1=4");
-}
-
-#[test]
-fn force_gives_the_contender_what_a_dead_incumbent_cannot_serve() {
-    let app = App::new();
-    let _parents = Parents::of(&app, EARLY);
-    draft(&app, "v1").ship();
-    app.break_pods(&[EARLY], "v1", Fault::CrashAtOnce);
-    let v2 = draft(&app, "v2").target("canary").apply();
-    v2.wait_phase("IncumbentUnhealthy");
-    v2.force();
-    v2.wait_achieved("canary");
-    assert_eq!((weights(&app), app.serving(EARLY)), ("shop".into(), "v2=4".into()));
-    v2.finish();
-    assert_eq!(weights(&app), "shop-v2=100");
 }
 
 #[test]

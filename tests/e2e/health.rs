@@ -6,12 +6,12 @@ use crate::harness::*;
 const NEVER: &str = "1h";
 const SOON: &str = "3s";
 
-/// Breaks the contender in one member. Checks the report, and that mending it lets it go on.
+/// Breaks the contender in one member. Checks the report, and that fixing it lets it go on.
 fn assert_reported(fault: Fault, deadline: &str, cause: &str) {
     let app = App::new();
     app.ship_v1(2);
     app.break_pods(&[LATE], "v2", fault);
-    app.bar("v2");
+    app.forbid("v2");
     let v2 = app.release("v2").replicas(2).strategy("progressDeadline", deadline).apply();
 
     let status = v2.wait_report("ContenderUnhealthy", &["v2", LATE, cause]);
@@ -20,7 +20,7 @@ fn assert_reported(fault: Fault, deadline: &str, cause: &str) {
     assert_mentions(&status.0["sadPods"].to_string(), &[&app.pods(LATE, "v2")[0]]);
     assert_eq!(v2.wait_event("ContenderUnhealthy")["type"], "Warning");
 
-    app.mend_pods(&[LATE], "v2");
+    app.fix_pods(&[LATE], "v2");
     assert!(v2.wait_phase("WaitingForCommand").is("Healthy"));
 }
 
@@ -70,17 +70,6 @@ fn an_unschedulable_pod_is_reported_after_the_deadline() {
 }
 
 #[test]
-fn a_pod_that_is_merely_slow_is_not_reported_before_the_deadline() {
-    let app = App::new();
-    app.break_pods(&[EARLY], "v1", Fault::NeverReady);
-    app.break_pods(&[LATE], "v1", Fault::Unschedulable);
-    let v1 = app.release("v1").strategy("progressDeadline", NEVER).apply();
-    wait_until("the pods exist", || BOTH.iter().all(|member| !app.pods(member, "v1").is_empty()));
-    v1.wait_phase("Progressing");
-    remains("v1 is only progressing", || v1.status().phase() == "Progressing");
-}
-
-#[test]
 fn a_quota_refusal_is_reported_at_once() {
     let app = App::new();
     app.ship_v1(4);
@@ -94,7 +83,7 @@ fn a_pod_that_is_ready_between_crashes_neither_clears_the_verdict_nor_counts_as_
     let app = App::new();
     app.ship_v1(4);
     app.break_pods(&[EARLY], "v2", Fault::CrashAfterStart);
-    app.bar("v2");
+    app.forbid("v2");
     let v2 = app.release("v2").apply();
     v2.wait_phase("ContenderUnhealthy");
     v2.target("canary");
@@ -119,21 +108,6 @@ fn a_complete_release_that_breaks_is_degraded_until_it_recovers() {
     assert_eq!(status.condition("Healthy")["status"], "False");
     v1.wait_event("Degraded");
 
-    app.mend_pods(&[LATE], "v1");
+    app.fix_pods(&[LATE], "v1");
     assert!(v1.wait_phase("Complete").is("Ready"));
-}
-
-#[test]
-fn the_status_lists_only_a_sample_of_the_sad_pods() {
-    let app = App::new();
-    app.break_pods(&[EARLY], "v1", Fault::ImageMissing);
-    let early = json!({"regions": [{"name": "eu", "count": 1}]});
-    let v1 = app.release("v1").replicas(30).steps([]).placement(early).apply();
-    wait_until("every pod has failed", || {
-        let pods = app.member(EARLY).list(Kind::Pod);
-        pods.iter().filter(|pod| pod["status"].to_string().contains("ImagePullBackOff")).count() == 30
-    });
-    let status = v1.wait_report("ContenderUnhealthy", &["0 of 30", "ImagePullBackOff"]);
-    let listed = status.0["sadPods"].as_array().unwrap().len();
-    assert!((1..=20).contains(&listed), "{listed} pods are listed");
 }

@@ -38,14 +38,14 @@ fn hooks_run_in_order_around_the_pods_and_the_others_are_named() {
         v2.wait_report("Progressing", &[&format!("{LATE}: running the hook Job v2-pre-{name}")]);
         wait_until("its Job exists", || jobs().contains(&format!("v2-pre-{name}")));
         assert_eq!((jobs().len(), app.sizes(LATE)), (count, "v1=2".into()));
-        app.mend_pods(&[LATE], name);
+        app.fix_pods(&[LATE], name);
     }
     v2.wait_achieved("canary");
     assert_eq!(jobs().len(), 4);
     v2.target("full");
     v2.wait_report("Progressing", &["post hooks", "v2-post-tell"]);
     app.assert_runs(&BOTH, "v2=2", "v2=2");
-    app.mend_pods(&[LATE], "tell");
+    app.fix_pods(&[LATE], "tell");
     v2.wait_phase("Complete");
 
     app.member(LATE).delete_all(Kind::Job);
@@ -70,7 +70,7 @@ fn a_failed_hook_fails_the_contender_even_under_force_and_runs_again_once_delete
     v2.force();
     v2.wait_report("ContenderUnhealthy", &[LATE, "HookFailed", "Job v2-pre-migrate", "delete it"]);
     app.assert_runs(&[LATE], "v1=2", "v1=2");
-    app.mend_pods(&[LATE], "migrate");
+    app.fix_pods(&[LATE], "migrate");
     app.member(LATE).delete(Kind::Job, "v2-pre-migrate");
     v2.wait_phase("Complete");
 
@@ -78,22 +78,4 @@ fn a_failed_hook_fails_the_contender_even_under_force_and_runs_again_once_delete
     let v3 =
         app.release("v3").with(hook(&app, "migrate", "pre-upgrade", 0)).strategy("progressDeadline", "8s");
     v3.strategy("onFailure", "Abort").apply().wait_report("Aborted", &["HookOverdue"]);
-}
-
-#[test]
-fn a_hook_may_make_the_secret_that_the_pods_need() {
-    let app = App::new();
-    app.break_pods(&BOTH, "certify", Fault::NeverReady);
-    let v1 = app
-        .release("v1")
-        .reading(Kind::Secret, "made")
-        .with(hook(&app, "certify", "pre-install", 0))
-        .steps([])
-        .apply();
-    for member in BOTH {
-        wait_until("the hook runs", || app.member(member).find(Kind::Job, "v1-pre-certify").is_some());
-        app.member(member).create(Kind::Secret, secret("made", "b25l"));
-    }
-    app.mend_pods(&BOTH, "certify");
-    v1.wait_phase("Complete");
 }

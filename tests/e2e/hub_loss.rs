@@ -60,7 +60,7 @@ fn an_empty_hub_wipes_nothing_and_the_next_release_takes_what_serves_as_its_incu
     let app = fleet.app();
     app.ship_v1(4);
     app.release("v2").ship();
-    app.bar("v1");
+    app.forbid("v1");
     Backup::default().restore(&fleet, &app);
     remains("v2 serves", || app.runs(&BOTH, "v2=4", "v2=4"));
 
@@ -78,7 +78,7 @@ fn an_old_backup_downgrades_nothing_and_says_so_and_the_next_release_rolls_norma
     let v1 = app.ship_v1(4);
     let backup = Backup::take(&app);
     app.release("v2").ship();
-    app.bar("v1");
+    app.forbid("v1");
     backup.restore(&fleet, &app);
     v1.wait_report("Blocked", &["later than the hub knows"]);
     remains("v2 serves", || app.runs(&BOTH, "v2=4", "v2=4"));
@@ -96,7 +96,7 @@ fn a_backup_without_statuses_resumes_with_the_same_roles_and_the_same_pods() {
     let v1 = app.ship_v1(4);
     app.release("v2").ship();
     let v3 = app.release("v3").reach("canary");
-    app.bar("v1");
+    app.forbid("v1");
     let serving = BOTH.map(|member| app.serving_pods(member));
 
     Backup::take(&app).without_statuses().restore(&fleet, &app);

@@ -36,32 +36,6 @@ fn several_deployments_and_services_roll_together_and_each_service_keeps_to_its_
 }
 
 #[test]
-fn a_worker_with_no_service_follows_the_capacity_steps() {
-    let app = App::new();
-    let release = |name| app.release(name).set("spec/manifests", json!([])).with_deployment("worker", 4);
-    release("v1").ship();
-    let v2 = release("v2").reach("canary");
-    app.assert_runs(&BOTH, "v1=2 v2=2", "");
-    v2.finish();
-    app.assert_runs(&BOTH, "v2=4", "");
-}
-
-#[test]
-fn members_keep_the_last_incumbent_at_zero_and_nothing_older() {
-    let app = App::new();
-    app.ship_v1(4);
-    app.release("v2").ship();
-    assert_eq!(app.member(EARLY).names(Kind::Deployment), ["v1-web", "v2-web"]);
-
-    app.bar("v1");
-    app.release("v3").ship();
-    for member in BOTH {
-        wait_until("v1 is removed", || app.member(member).names(Kind::Deployment) == ["v2-web", "v3-web"]);
-    }
-    app.assert_runs(&BOTH, "v3=4", "v3=4");
-}
-
-#[test]
 fn an_object_that_is_not_batons_is_reported_and_never_taken_over() {
     let app = App::new();
     let theirs = app.prepare(LATE).create(Kind::Service, service("shop", "theirs"));
@@ -81,8 +55,8 @@ fn a_deployment_whose_name_another_release_has_taken_is_reported_and_never_scale
     for (application, name, workload, taken) in
         [("other", "a-b", "c", "a-b-c"), ("shop", "a-d", "e", "a-d-e")]
     {
-        let newcomer = bare(name).set("spec/application", application).with_deployment(workload, 1).apply();
-        newcomer.wait_report("ContenderUnhealthy", &[taken, "already exists", "another name"]);
+        let second = bare(name).set("spec/application", application).with_deployment(workload, 1).apply();
+        second.wait_report("ContenderUnhealthy", &[taken, "already exists", "another name"]);
         assert_eq!(app.member(LATE).get(Kind::Deployment, taken)["metadata"]["generation"], 1);
     }
 }

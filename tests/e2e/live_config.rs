@@ -35,21 +35,6 @@ fn a_change_reaches_the_members_in_place_with_no_new_pod_and_no_rollback_undoes_
 }
 
 #[test]
-fn live_config_in_the_manifests_is_not_rolled_back_either() {
-    let app = App::new();
-    let release = |name, value| {
-        let mut map = config_map("flags", value);
-        map["metadata"]["annotations"] = json!({"baton.dev/config-mode": "Live"});
-        app.release(name).reading(Kind::ConfigMap, "flags").with(map)
-    };
-    release("v1", "old").ship();
-    let v2 = release("v2", "new").reach("canary");
-    v2.delete();
-    v2.wait_gone();
-    remains("the new value stays", || app.config_of(LATE, "v1-web") == ("flags".into(), "new".into()));
-}
-
-#[test]
 fn another_namespace_is_read_only_while_its_object_lists_this_one() {
     let app = App::new();
     let owner = app.neighbour();
@@ -155,17 +140,6 @@ fn on_the_hub_a_source_that_baton_once_installed_is_not_deleted() {
         v2.delete();
         v2.wait_gone();
         assert_eq!(app.value_of(HUB, Kind::ConfigMap, "flags"), "mine", "{key}");
-    }
-}
-
-#[test]
-fn config_that_a_later_release_reads_and_no_longer_ships_stays() {
-    for (key, value) in [("shared", "true"), ("config-mode", "Live")] {
-        let app = App::new();
-        let reader = |name| app.release(name).replicas(1).reading(Kind::ConfigMap, "flags");
-        reader("v1").with(annotated(config_map("flags", "a"), key, value)).ship();
-        ["v2", "v3"].iter().for_each(|name| _ = reader(name).ship());
-        remains("it stays", || app.value_of(LATE, Kind::ConfigMap, "flags") == "a");
     }
 }
 

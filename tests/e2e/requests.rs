@@ -11,19 +11,19 @@ fn in_a_private_network() {
 
 mod inside {
     use super::*;
-    use crate::harness::network::{Door, NETWORK};
+    use crate::harness::network::{Frontend, NETWORK};
 
     /// Traefik starts its rotation anew at each change in the cluster, so a count of shares runs alone.
     static CHANGES: parking_lot::RwLock<()> = parking_lot::RwLock::new(());
 
     /// Promise 1, for either provider.
-    fn loses_no_request(with_provider: fn(Draft) -> Draft, door: fn(&App) -> Door) {
+    fn loses_no_request(with_provider: fn(Draft) -> Draft, frontend: fn(&App) -> Frontend) {
         let _changes = CHANGES.read();
         let app = App::new();
         let draft = |name| with_provider(NETWORK.release(&app, name));
         draft("v1").ship();
-        let door = door(&app);
-        let tally = door.under_load(|_| {
+        let frontend = frontend(&app);
+        let tally = frontend.under_load(|_| {
             let v2 = draft("v2").reach("canary");
             v2.reach("staging");
             v2.finish();
@@ -36,7 +36,7 @@ mod inside {
         assert_eq!(Vec::from_iter(tally.keys()), ["v1", "v2", "v3", "v4"], "{tally:?}");
 
         // The same measure does see pods that are stopped without a drain.
-        door.under_load(|tally| {
+        frontend.under_load(|tally| {
             wait_until("a request is lost", || {
                 app.member(EARLY).delete_all(Kind::Pod);
                 tally().contains_key("lost")
@@ -69,21 +69,24 @@ mod inside {
         let draft =
             |name| NETWORK.release(&app, name).through_gateway().replicas(2).strategy("preview", true);
         draft("v1").ship();
-        let door = NETWORK.gateway(&app);
+        let frontend = NETWORK.gateway(&app);
         let mut dark = step("dark", [100, 50], [100, 0]);
         dark["header"] = json!({"name": "x-canary", "value": "yes"});
         let v2 = draft("v2").steps([dark, step("few", [100, 50], [95, 5])]).reach("dark");
         let only = |release: &str| [(release.to_owned(), 50)].into();
         let (header, preview) = ("X-Canary: yes\r\n", NETWORK.cluster_ip(&app, "shop-preview"));
         wait_until("the header is routed", || {
-            door.tally(50, header) == only("v2") && preview.tally(50, "") == only("v2")
+            frontend.tally(50, header) == only("v2") && preview.tally(50, "") == only("v2")
         });
-        assert_eq!((door.tally(50, ""), door.tally(50, "x-canary: no\r\n")), (only("v1"), only("v1")));
+        assert_eq!(
+            (frontend.tally(50, ""), frontend.tally(50, "x-canary: no\r\n")),
+            (only("v1"), only("v1"))
+        );
 
         v2.reach("few");
-        wait_until("the weights are in use", || door.tally(40, "").contains_key("v2"));
+        wait_until("the weights are in use", || frontend.tally(40, "").contains_key("v2"));
         let _alone = CHANGES.write();
-        let tally = door.tally(2000, "");
+        let tally = frontend.tally(2000, "");
         println!("{tally:?}");
         assert!((80..=120).contains(&tally["v2"]) && tally["v1"] + tally["v2"] == 2000, "{tally:?}");
     }
@@ -103,14 +106,14 @@ mod inside {
         let draft =
             |name| NETWORK.release(&app, name).through_gateway().replicas(2).strategy("onFailure", "Abort");
         draft("v1").ship();
-        let door = NETWORK.gateway(&app);
-        door.under_load(|_| {
+        let frontend = NETWORK.gateway(&app);
+        frontend.under_load(|_| {
             let bad = draft("v2bad").steps([canary.clone()]).target("full").apply();
             bad.wait_report("Aborted", &["check errors failed (1 is above 0.05)"]);
             app.assert_runs(&[EARLY], "v1=2", "v1=2");
             let status = draft("v3").steps([canary]).target("full").apply().wait_phase("Complete");
             assert_eq!(status.0["checks"][0]["name"], "errors");
         });
-        assert_eq!(door.tally(20, ""), [("v3".into(), 20)].into());
+        assert_eq!(frontend.tally(20, ""), [("v3".into(), 20)].into());
     }
 }

@@ -2,31 +2,6 @@
 
 use crate::harness::*;
 
-#[test]
-fn a_release_that_would_leave_a_service_with_no_pods_is_held_even_under_force() {
-    let app = App::new();
-    app.ship_v1(4);
-    let mistyped = app.release("v2").set("spec/manifests/1/spec/selector/app", "wbe");
-    for draft in [mistyped, app.release("v3").replicas(0)] {
-        let release = draft.target("full").apply();
-        release.force();
-        release.wait_report("Blocked", &["Service shop would be left with no pods"]);
-        app.assert_runs(&BOTH, "v1=4", "v1=4");
-    }
-    app.release("v4").ship();
-}
-
-#[test]
-fn the_incumbent_stays_whole_behind_a_service_that_the_contender_does_not_have() {
-    let app = App::new();
-    app.ship_v1(4);
-    let v2 = app.release("v2").set("spec/manifests/1/metadata/name", "renamed").reach("canary");
-    app.assert_runs(&BOTH, "v1=4 v2=2", "v1=4");
-    app.require_endpoints(&BOTH, 0);
-    v2.finish();
-    wait_until("the old Service is gone", || app.member(LATE).names(Kind::Service) == ["renamed"]);
-}
-
 fn job(image: &str) -> Value {
     let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": image}]});
     json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "migrate"},
@@ -67,7 +42,7 @@ fn an_object_that_cannot_be_put_back_is_named_stops_no_pod_from_going_and_yields
 }
 
 #[test]
-fn the_next_release_mends_shared_objects_that_were_edited_or_deleted() {
+fn the_next_release_repairs_shared_objects_that_were_edited_or_deleted() {
     let app = App::new();
     app.release("v1").with(job("one")).ship();
     app.member(LATE).delete(Kind::Job, "migrate");

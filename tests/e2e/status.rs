@@ -24,7 +24,7 @@ fn ready_means_complete_and_healthy_and_stalled_means_held() {
     app.break_pods(&[EARLY], "v1", Fault::ImageMissing);
     assert_eq!(kstatus(&v1.wait_phase("ContenderUnhealthy")), ["Stalled"]);
 
-    app.mend_pods(&[EARLY], "v1");
+    app.fix_pods(&[EARLY], "v1");
     assert!(!v1.wait_phase("WaitingForCommand").is("Ready"));
 
     v1.target("full");

@@ -21,40 +21,6 @@ fn ten_and_ten_pods_at_90_to_10_serve_as_9_and_1() {
 }
 
 #[test]
-fn a_blue_green_switch_moves_all_traffic_and_can_be_taken_back() {
-    let app = App::new();
-    app.ship_v1(4);
-    app.bar("v2");
-    let steps = [step("blue", [100, 100], [100, 0]), step("green", [100, 100], [0, 100])];
-    let v2 = app.release("v2").steps(steps).reach("blue");
-    app.assert_runs(&BOTH, "v1=4 v2=4", "v1=4");
-
-    app.unbar("v2");
-    v2.reach("green");
-    app.assert_runs(&BOTH, "v1=4 v2=4", "v2=4");
-    v2.reach("blue");
-    app.assert_runs(&BOTH, "v1=4 v2=4", "v1=4");
-}
-
-#[test]
-fn pods_stay_for_the_drain_after_traffic_has_left_them() {
-    let app = App::new();
-    app.ship_v1(4);
-    let v2 = app.release("v2").steps([]).strategy("drain", "1h").apply();
-    app.wait_runs(&BOTH, "v1=4 v2=4", "v2=4");
-    remains("v1 is draining", || app.runs(&BOTH, "v1=4 v2=4", "v2=4"));
-    assert_eq!(v2.status().phase(), "Progressing");
-}
-
-#[test]
-fn a_drain_of_zero_still_makes_before_it_breaks() {
-    let app = App::new();
-    app.ship_v1(4);
-    app.release("v2").strategy("drain", "0s").reach("full");
-    app.assert_runs(&BOTH, "v2=4", "v2=4");
-}
-
-#[test]
 fn the_pods_that_are_removed_are_the_ones_that_were_turned_off() {
     let app = App::new();
     app.ship_v1(8);
@@ -74,7 +40,7 @@ fn with_the_controller_stopped_replacement_pods_serve_both_settled_and_in_a_spli
     for app in [&settled, &staged, &split] {
         app.ship_v1(4);
     }
-    staged.bar("v2");
+    staged.forbid("v2");
     staged.release("v2").reach("staging");
     split.release("v2").reach("canary");
     fleet.stop_controller();

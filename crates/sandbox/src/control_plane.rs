@@ -10,15 +10,9 @@ use kube::{Api, Client};
 use parking_lot::Mutex;
 use rustix::process::Signal;
 
-<<<<<<< HEAD:crates/sandbox/src/control_plane.rs
 use crate::credentials::Access;
 use crate::kubelet::Kubelet;
-use crate::{AuditLog, Fault, Host, Process, audit, credentials, etcd};
-=======
-use super::credentials::{self, Access};
-use super::kubelet::Kubelet;
-use super::{AuditLog, Fault, Host, Process, audit, egress, etcd};
->>>>>>> pin:src/sandbox/control_plane.rs
+use crate::{AuditLog, Fault, Host, Process, audit, credentials, egress, etcd};
 
 const PORT_ATTEMPTS: usize = 5;
 const CONTROLLERS: &str = "deployment,replicaset,endpointslice,endpoint,garbagecollector,\

@@ -118,7 +118,11 @@ impl Generator {
             _ => self.pick(&STRATEGIES),
         };
         self.steps.push(strategy.split(',').filter(|step| !step.is_empty()).chain(["full"]).collect());
-        let size = if self.one_in(5) && !self.adopts { self.pick(&SIZES) } else { self.size };
+        let size = if self.one_in(5) && !self.adopts && !self.parts.contains(&"autoscaler") {
+            self.pick(&SIZES)
+        } else {
+            self.size
+        };
         let mut parts = self.parts.clone();
         parts.retain(|_| !self.one_in(8));
         parts.extend(self.has_worker.then_some("worker"));

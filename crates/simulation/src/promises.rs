@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
-use baton_core::bundle::Moment;
+use baton_core::bundle::{Moment, is_route};
 use baton_core::model::{ADOPTED, Intent, Pod, Stage, release_service_name};
 use baton_core::plan::moves::Move;
 use baton_core::plan::replicas::percent_of;
@@ -124,7 +124,9 @@ impl Checker {
         if let Some(release) =
             self.unanswered.difference(&unanswered).find(|it| !cluster.broken.contains_key(*it))
         {
-            let may_fail = self.floor() == 0 || cluster.route.written.is_none();
+            // A route that no release has is on its way out.
+            let mut entries = cluster.live.ledger.iter().flat_map(|ledger| &ledger.objects);
+            let may_fail = self.floor() == 0 || !entries.any(|it| is_route(&it.id) && !it.users.is_empty());
             ensure!(may_fail, "the gateway sends requests to {release}, which has no pod for them");
         }
         let serving =

@@ -77,12 +77,14 @@ impl App {
     }
 
     /// From now on, no pod of the release may be a ready endpoint.
-    pub fn bar(&self, release: &str) {
-        self.guards.values().for_each(|guard| guard.amend(|rules| _ = rules.barred.insert(release.into())));
+    pub fn forbid(&self, release: &str) {
+        self.guards
+            .values()
+            .for_each(|guard| guard.amend(|rules| _ = rules.forbidden.insert(release.into())));
     }
 
-    pub fn unbar(&self, release: &str) {
-        self.guards.values().for_each(|guard| guard.amend(|rules| _ = rules.barred.remove(release)));
+    pub fn permit(&self, release: &str) {
+        self.guards.values().for_each(|guard| guard.amend(|rules| _ = rules.forbidden.remove(release)));
     }
 
     /// Breaks the present and future pods of a release.
@@ -91,7 +93,7 @@ impl App {
         members.iter().for_each(|name| block_on(member(name).break_pods(&image, fault)).unwrap());
     }
 
-    pub fn mend_pods(&self, members: &[&str], release: &str) {
+    pub fn fix_pods(&self, members: &[&str], release: &str) {
         let image = format!("{}:{release}", self.namespace);
         members.iter().for_each(|name| block_on(member(name).mend_pods(&image)).unwrap());
     }

@@ -23,7 +23,7 @@ const SERVICE: &str = "shop";
 pub struct Rules {
     pub at_least: usize,
     /// Releases that must have none.
-    pub barred: BTreeSet<String>,
+    pub forbidden: BTreeSet<String>,
 }
 
 #[derive(Default)]
@@ -37,8 +37,8 @@ struct State {
 impl State {
     fn judge(&mut self) {
         let Some(pods) = &self.serving else { return };
-        let barred = pods.iter().any(|pod| self.rules.barred.contains(release_of(pod)));
-        if barred || pods.len() < self.rules.at_least {
+        let forbidden = pods.iter().any(|pod| self.rules.forbidden.contains(release_of(pod)));
+        if forbidden || pods.len() < self.rules.at_least {
             self.breaches.push(format!("{pods:?} served, against {:?}", self.rules));
         }
     }

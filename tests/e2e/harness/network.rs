@@ -153,17 +153,17 @@ impl Network {
         app.release(name).placement(json!({"regions": [{"name": "eu"}]})).strategy("drain", "3s")
     }
 
-    pub fn gateway(&self, app: &App) -> Door {
-        Door { address: self.traefik, host: format!("{}.test", app.namespace) }.once_open()
+    pub fn gateway(&self, app: &App) -> Frontend {
+        Frontend { address: self.traefik, host: format!("{}.test", app.namespace) }.once_open()
     }
 
-    pub fn cluster_ip(&self, app: &App, service: &str) -> Door {
+    pub fn cluster_ip(&self, app: &App, service: &str) -> Frontend {
         let address = app.member(EARLY).get(Kind::Service, service)["spec"]["clusterIP"]
             .as_str()
             .unwrap()
             .parse::<IpAddr>()
             .unwrap();
-        Door { address: (address, 80).into(), host: service.into() }.once_open()
+        Frontend { address: (address, 80).into(), host: service.into() }.once_open()
     }
 }
 
@@ -232,7 +232,7 @@ fn serve(mut stream: TcpStream, servers: &Servers) {
 
 /// A way in to an application.
 #[derive(Clone)]
-pub struct Door {
+pub struct Frontend {
     address: SocketAddr,
     host: String,
 }
@@ -240,7 +240,7 @@ pub struct Door {
 /// How many requests each release answered, and how many were `lost`.
 pub type Tally = BTreeMap<String, usize>;
 
-impl Door {
+impl Frontend {
     fn once_open(self) -> Self {
         wait_until("a request is answered", || self.request("").is_some());
         self

@@ -1,7 +1,7 @@
 //! Which pods are to be broken, and how.
 //!
 //! Each ConfigMap in a cluster's `faults` namespace maps faults to images or pod names, so that
-//! plain `kubectl` can break and mend pods.
+//! plain `kubectl` can break and fix pods.
 
 use std::collections::BTreeMap;
 

@@ -232,8 +232,8 @@ mod tests {
 
     #[test]
     fn a_mended_pod_has_no_crash_history() {
-        let mut mended = pod();
-        report(&mut mended, Some(Fault::CrashAtOnce), 10);
-        assert_eq!(shape(&report(&mut mended, None, 11)), shape(&report(&mut pod(), None, 11)));
+        let mut fixed = pod();
+        report(&mut fixed, Some(Fault::CrashAtOnce), 10);
+        assert_eq!(shape(&report(&mut fixed, None, 11)), shape(&report(&mut pod(), None, 11)));
     }
 }

@@ -17,7 +17,7 @@ pub struct Request<'a> {
     pub step: &'a Move,
     pub artifacts: &'a Artifacts,
     pub view: &'a Observed,
-    /// A mutating webhook adds a replica to a Deployment, or a label to a selector.
+    /// A mutating webhook takes a replica from a Deployment that grows, or adds a label to a selector.
     pub is_altered: bool,
     pub now: Timestamp,
 }
@@ -152,20 +152,15 @@ impl Cluster {
         let manifest = bundle.workload(name).expect("a release has the workload that it runs");
         let is_it = |it: &Workload| it.release == release && it.name == name;
         let found = self.live.workloads.iter().find(|it| is_it(it));
-        // One more than an autoscaler's size would be the size of the next rollout too.
-        let grows = manifest.bounds.is_none() && replicas > found.map_or(0, |it| it.replicas);
+        let is_capped =
+            request.is_altered && replicas > found.map_or(0, |it| it.replicas) && manifest.bounds.is_none();
         let workload = Workload {
             release: release.into(),
             name: name.into(),
             full_size: manifest.full_size,
             bounds: manifest.bounds,
             services: manifest.services.clone(),
-            replicas: replicas
-                + u32::from(
-                    request.is_altered
-                        && grows
-                        && self.live.ledger.as_ref().is_some_and(|it| it.sizes.is_none()),
-                ),
+            replicas: replicas - u32::from(is_capped),
             scaled_at: found.filter(|it| it.replicas == replicas).map_or(request.now, |it| it.scaled_at),
             min_ready: SignedDuration::ZERO,
             edited: false,

@@ -28,7 +28,10 @@ impl World {
         }
         match decision {
             Decision::Wait => bail!("no member is connecting"),
-            Decision::SendIntents(goal) => return Ok(self.send_intents(index, goal)),
+            Decision::SendIntents(goal) => {
+                self.send_intents(index, goal);
+                return Ok(());
+            }
             Decision::Record { release, record } => {
                 self.check_record(index, &release, &record)?;
                 if !self.apps[index].only_soaks(&release, &record) {

@@ -90,7 +90,8 @@ impl World {
                     || says("selects no cluster")
                     || says("is skipped or deleted")
             }
-            Phase::Queued => self.queue.budgets.values().any(|it| self.queue.tally(it).halted),
+            // A rollout keeps its slot while a member fails its writes.
+            Phase::Queued => self.sites.iter().any(|site| !site.cluster.refused.is_empty()),
             // The status of the aborted Release has the cause.
             Phase::Progressing => is_suspended || says("is taking everything back"),
             Phase::Aborting | Phase::Soaking => is_suspended,

@@ -19,6 +19,12 @@ enum Event {
     CatchUp(Watch),
     Decide,
     Plan,
+    Kubernetes(Reconcile),
+}
+
+/// What a member's own controllers do.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reconcile {
     RemovePod,
     AddPods,
     StartPod,
@@ -84,12 +90,12 @@ impl World {
         self.apps.iter().enumerate().for_each(|(index, app)| add(Event::Decide, index, app.due));
         let now_if = |is_possible: bool| is_possible.then_some(self.now);
         for (index, Site { cluster, worker, is_disconnected, .. }) in self.sites.iter().enumerate() {
-            add(Event::AddPods, index, now_if(cluster.short().is_some()));
-            add(Event::StartPod, index, cluster.next_pod_start());
-            add(Event::RemovePod, index, now_if(cluster.surplus().is_some()));
-            add(Event::EndJob, index, cluster.next_job_end().map(|(_, time, _)| time));
-            add(Event::UpdateEndpoints, index, now_if(cluster.endpoints_lag()));
-            add(Event::AcceptRoute, index, now_if(cluster.gateway_lags()));
+            add(Event::Kubernetes(Reconcile::AddPods), index, now_if(cluster.short().is_some()));
+            add(Event::Kubernetes(Reconcile::StartPod), index, cluster.next_pod_start());
+            add(Event::Kubernetes(Reconcile::RemovePod), index, now_if(cluster.surplus().is_some()));
+            add(Event::Kubernetes(Reconcile::EndJob), index, cluster.next_job_end().map(|(_, time, _)| time));
+            add(Event::Kubernetes(Reconcile::UpdateEndpoints), index, now_if(cluster.endpoints_lag()));
+            add(Event::Kubernetes(Reconcile::AcceptRoute), index, now_if(cluster.gateway_lags()));
             add(Event::Reconnect, index, now_if(worker.is_none() && !is_disconnected));
             let Some(worker) = worker else { continue };
             add(Event::Move, index, now_if(!worker.moves.is_empty()));
@@ -104,52 +110,59 @@ impl World {
     fn happen(&mut self, event: Event, index: usize, until: When) -> Result<()> {
         let delay = match event {
             Event::CatchUp(watch) => self.faults.watch_lag[watch as usize],
-            Event::UpdateEndpoints | Event::AcceptRoute => self.faults.traffic_lag,
+            Event::Kubernetes(Reconcile::UpdateEndpoints | Reconcile::AcceptRoute) => self.faults.traffic_lag,
             Event::Reconnect if self.faults.partition > 0 => 90,
             _ => 0,
         };
-        match event {
-            _ if self.chance(delay) => Ok(()),
-            Event::Decide => self.decide(index, until),
-            _ => {
-                self.happen_in_member(event, index).with_context(|| format!("in {}", self.sites[index].title))
+        let outcome = match event {
+            _ if self.chance(delay) => return Ok(()),
+            Event::Decide => return self.decide(index, until),
+            Event::Move => self.make_move(index),
+            Event::Kubernetes(event) => self.reconcile(event, index),
+            Event::Plan => {
+                self.plan(index);
+                Ok(())
             }
-        }
+            Event::CatchUp(watch) => {
+                self.catch_up(index, watch);
+                Ok(())
+            }
+            Event::Reconnect => {
+                let site = &mut self.sites[index];
+                site.worker = Some(Worker::connected(&site.cluster.live, self.now));
+                (self.apps[site.app].due, self.last_progress) = (Some(self.now), self.now);
+                Ok(())
+            }
+        };
+        outcome.with_context(|| format!("in {}", self.sites[index].title))
     }
 
-    fn happen_in_member(&mut self, event: Event, index: usize) -> Result<()> {
-        let (now, Site { app, cluster, checker, worker, .. }) = (self.now, &mut self.sites[index]);
+    fn reconcile(&mut self, event: Reconcile, index: usize) -> Result<()> {
+        let (now, Site { cluster, checker, .. }) = (self.now, &mut self.sites[index]);
         match event {
-            Event::Decide => unreachable!("it is the hub's"),
-            Event::Move => return self.make_move(index),
-            Event::Plan => return Ok(self.plan(index)),
-            Event::CatchUp(watch) => return Ok(self.catch_up(index, watch)),
-            Event::Reconnect => {
-                (*worker, self.apps[*app].due) = (Some(Worker::connected(&cluster.live, now)), Some(now))
-            }
-            Event::AddPods => cluster.add_pods(now),
-            Event::StartPod => cluster.start_pod(now),
-            Event::EndJob => cluster.end_job(),
-            Event::RemovePod => {
+            Reconcile::AddPods => cluster.add_pods(now),
+            Reconcile::StartPod => cluster.start_pod(now),
+            Reconcile::EndJob => cluster.end_job(),
+            Reconcile::RemovePod => {
                 let pod = cluster.surplus().expect("the event was possible").clone();
                 checker.before_removal(&pod, cluster, now)?;
                 cluster.live.pods.retain(|it| it.name != pod.name);
             }
-            Event::UpdateEndpoints => {
+            Reconcile::UpdateEndpoints => {
                 checker.before_traffic_changes(cluster, now);
                 cluster.live.endpoints.clone_from(&cluster.selected);
             }
-            Event::AcceptRoute => {
+            Reconcile::AcceptRoute => {
                 checker.before_traffic_changes(cluster, now);
                 cluster.route.accepted.clone_from(&cluster.route.written);
             }
         }
-        if matches!(event, Event::StartPod | Event::RemovePod) {
+        if matches!(event, Reconcile::StartPod | Reconcile::RemovePod) {
             cluster.reselect();
         }
         let outcome = checker.after_change(cluster);
         self.last_progress = now;
-        if matches!(event, Event::UpdateEndpoints | Event::AcceptRoute) {
+        if matches!(event, Reconcile::UpdateEndpoints | Reconcile::AcceptRoute) {
             self.log_traffic(index);
         }
         outcome

@@ -32,7 +32,7 @@ pub fn run_this_test_inside() {
     // The shell waits for its ids. When this process ends in any way, so does everything in there.
     command.args(["--user", "sh", "-c", r#"read _ && exec "$@""#, "sh", "setpriv", "--pdeathsig=KILL"]);
     command.args(["unshare", "--net", "--mount", "--pid", "--ipc", "--uts", "--mount-proc", "--kill-child"]);
-    command.arg("sh").arg(Path::new(FILES).join("furnish.sh")).arg(env::current_exe().unwrap());
+    command.arg("sh").arg(Path::new(FILES).join("set-up.sh")).arg(env::current_exe().unwrap());
     command.args(["--ignored", "--nocapture", "--exact", &test]);
     command.env(INSIDE, "1").env("NODE_ADDRESS", ADDRESS.to_string()).env("TMPDIR", scratch.path());
     command.env("PATH", super::search_path());

@@ -54,10 +54,9 @@ pub fn unlisted<'a>(cluster: &ClusterState<'a>, state: &PlanState) -> &'a [Share
 }
 
 /// Begins the handing back, once `plan` shows that nothing else of the rollout is left.
-pub fn after(plan: Plan, cluster: &ClusterState, state: &PlanState) -> Plan {
+pub fn after(plan: Plan, cluster: &ClusterState) -> Plan {
     match hands_back(cluster) && plan.report.achieved() {
-        // Force has waived whatever is refused, or the step would not be achieved.
-        true if plan.moves.iter().all(|step| state.was_refused(step)) => only(empty_ledger(cluster)),
+        true if plan.moves.is_empty() => only(empty_ledger(cluster)),
         true => Plan { report: Report { installed: false, ..plan.report }, ..plan },
         false => plan,
     }

@@ -16,8 +16,6 @@ pub struct Capacity {
     pub installed: bool,
     pub sized: bool,
     pub draining: bool,
-    /// Why the member does not let a Deployment shrink. No side's health would explain that wait.
-    pub refusal: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,21 +54,17 @@ pub fn resize(
         .map(|(workload, _)| workload.release)
         .collect();
 
-    let mut capacity = Capacity {
-        moves: Vec::new(),
-        installed: true,
-        sized: true,
-        draining: !draining.is_empty(),
-        refusal: None,
-    };
+    let mut capacity =
+        Capacity { moves: Vec::new(), installed: true, sized: true, draining: !draining.is_empty() };
     for (workload, surplus) in workloads() {
         // An object that cannot be installed stops the contender, but not the incumbent's return.
         let equipped =
             applies.iter().all(|apply| workload.role == Role::Incumbent && state.has_failed(apply))
                 && !config.unready.contains(workload.release);
-        // A pod that is turned off now has not drained, and the ReplicaSet could pick it.
-        let relabelling = traffic.moves.iter().any(|step| {
-            matches!(step, Move::SetTrafficLabel { on: false, .. } | Move::SetReleaseServiceLabel { .. })
+        // The ReplicaSet could pick a pod that is turned off now and has not drained, or is turned on.
+        let relabelling = traffic.moves.iter().any(|step| match step {
+            Move::SetTrafficLabel { pod, on } => !on || workload.pods.iter().any(|(own, _)| own.name == *pod),
+            other => matches!(other, Move::SetReleaseServiceLabel { .. }),
         });
         let grows = workload.wanted > workload.replicas()
             && equipped
@@ -100,9 +94,6 @@ pub fn resize(
             capacity.installed &=
                 workload.live.is_some() && !matches!(step, Some(Move::DeleteWorkload { .. }));
             capacity.sized &= (stays || workload.replicas() == workload.wanted) && !workload.is_shrinking();
-        }
-        if shrinks && let Some(why) = step.as_ref().and_then(|step| state.refusal_of(step)) {
-            capacity.refusal = Some(why.into());
         }
         capacity.moves.extend(step);
     }

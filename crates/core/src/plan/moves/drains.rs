@@ -9,16 +9,9 @@ use super::workload::WorkloadState;
 use crate::model::{Clock, Pod};
 use crate::plan::health::PodHealth;
 
-/// By the pod's name.
+/// By the pod's name. None while it serves.
 #[derive(Debug, Default)]
-pub struct Drains(BTreeMap<String, Drain>);
-
-#[derive(Debug)]
-struct Drain {
-    /// None while it serves.
-    since: Option<Timestamp>,
-    was_ready: bool,
-}
+pub struct Drains(BTreeMap<String, Option<Timestamp>>);
 
 impl Drains {
     pub fn note<'a>(
@@ -30,22 +23,19 @@ impl Drains {
         let mut earlier = std::mem::take(&mut self.0);
         for workload in &cluster.workloads {
             for (pod, health) in &workload.pods {
-                let drain = earlier
-                    .remove(&pod.name)
-                    .unwrap_or(Drain { since: Some(Timestamp::UNIX_EPOCH), was_ready: false });
-                let since = match drain.since {
+                let left_at = match earlier.remove(&pod.name) {
                     _ if serves(workload, pod, *health) => None,
-                    // It may have served before the watch showed it ready, or before this worker started.
-                    _ if pod.is_ready() && !drain.was_ready => Some(now),
-                    since => since.or(Some(now)),
+                    Some(left_at) => left_at.or(Some(now)),
+                    // It may have served until the moment before this worker started.
+                    None if pod.is_ready() => Some(now),
+                    None => Some(Timestamp::UNIX_EPOCH),
                 };
-                self.0
-                    .insert(pod.name.clone(), Drain { since, was_ready: drain.was_ready || pod.is_ready() });
+                self.0.insert(pod.name.clone(), left_at);
             }
         }
     }
 
     pub fn is_over(&self, pod: &str, drain: SignedDuration, clock: &Clock) -> bool {
-        self.0.get(pod).and_then(|it| it.since).is_some_and(|since| clock.passed(since, drain))
+        self.0.get(pod).copied().flatten().is_some_and(|left_at| clock.passed(left_at, drain))
     }
 }

@@ -89,15 +89,16 @@ pub fn plan(
                 plan
             }
             None if cluster.scaling == Scaling::Pausing => pause_autoscaling(&cluster, state),
-            None => adoption::after(rolling::plan(&mut cluster, state), &cluster, state),
+            None => adoption::after(rolling::plan(&mut cluster, state), &cluster),
         },
     };
+    let refusal = unexplained_refusal(&plan, &cluster, state);
     if intent.suspended {
         plan.moves.clear();
     }
     plan.moves.retain(|step| !state.unanswered.may_lose_pod_of(step, observed));
     state.withhold_failed(&mut plan.moves, clock);
-    plan.report.holds.extend(state.lasting_failure().map(|message| Hold::Failing { message }));
+    plan.report.holds.extend(state.lasting_failure().or(refusal).map(|message| Hold::Failing { message }));
     plan.report.holds.extend(state.absences().map(|what| Hold::Missing { what }));
     plan.report.epoch = intent.epoch;
     plan.report.releases = reporting::of_each_release(&cluster, state);
@@ -142,6 +143,25 @@ fn service_without_pods(cluster: &ClusterState) -> Option<String> {
         .filter(|workload| workload.role != Role::Contender && workload.replicas() > 0);
     let mut services = serving.flat_map(|workload| workload.services);
     services.find(|name| bundle.service(name).is_some_and(|service| service.selects_nothing)).cloned()
+}
+
+/// A refusal that is all that keeps a step from being achieved, and that no other hold tells of.
+/// One example is a policy that does not let the incumbent shrink.
+fn unexplained_refusal(plan: &Plan, cluster: &ClusterState, state: &PlanState) -> Option<String> {
+    let is_contenders = cluster.intent.stage != Stage::Aborting
+        && cluster.label(Role::Contender).is_some_and(|label| state.refusal(label).is_some());
+    // A route that cannot be written is never accepted.
+    let is_explained = plan.report.holds.first().is_some_and(|hold| !matches!(hold, Hold::Route { .. }));
+    if plan.report.achieved()
+        || is_contenders
+        || is_explained
+        || cluster.workloads.iter().any(|it| it.is_shrinking())
+    {
+        return None;
+    }
+    let writes = plan.moves.iter().filter(|step| !matches!(step, Move::Route(..)));
+    let refusals: Vec<_> = writes.map(|step| state.refusal_of(step)).collect::<Option<_>>()?;
+    refusals.first().map(ToString::to_string)
 }
 
 fn pause_autoscaling(cluster: &ClusterState, state: &PlanState) -> Plan {

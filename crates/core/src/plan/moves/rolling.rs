@@ -54,7 +54,6 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
     // Its Job may need any of the release's accounts and config.
     let hook = hook.filter(|_| applies.is_empty() && config.installed);
     holds.extend(traffic.hold);
-    holds.extend(capacity.refusal.map(|message| Hold::Failing { message }));
     holds.extend(capacity.draining.then_some(Hold::Draining));
     let mut report = Report {
         installed: (objects_settled || waived)

@@ -179,3 +179,30 @@ impl Record {
         releases.map(|release| release.bundle.as_str())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::model::stored;
+
+    #[test]
+    fn every_field_of_version_1_is_read_and_written_under_its_stored_name() {
+        let (release, time) = (json!({"label": "v2", "sequence": 4, "bundle": "b"}), "2026-01-01T00:00:00Z");
+        let record = json!({
+            "version": 1, "subject": "s", "revision": 3, "release": release, "state": "Rolling", "retired": true,
+            "step": 1, "achieved": 1, "failure": {"generation": 2, "cluster": "eu", "cause": "c"},
+            "gate": {
+                "began": time, "soaked": "PT1M", "healthySince": time, "soakedAt": time, "doubtedSince": time,
+                "failures": {"eu/errors": [1, time]}, "failed": ["eu", "c"],
+            },
+            "skippedGates": [[0, "why"]], "slot": true, "unhealthy": true,
+            "scale": {"everywhere": 200, "clusters": {"eu": 50}},
+            "sites": {"eu": {"placed": true, "incumbent": release, "exposure": "Traffic", "left": true, "unseenSince": 2}},
+            "vacating": true, "epoch": 5, "intents": u64::MAX, "latest": 4, "behind": "eu",
+        });
+        let read: Record = stored::read(&record.to_string()).unwrap();
+        assert_eq!(serde_json::from_str::<Value>(&stored::write(&read)).unwrap(), record);
+    }
+}

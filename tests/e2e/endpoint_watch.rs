@@ -17,8 +17,8 @@ fn a_passing_dip_in_endpoints_fails_a_test() {
 
 #[test]
 #[should_panic(expected = "make before break was broken")]
-fn an_endpoint_of_a_barred_release_fails_a_test() {
+fn an_endpoint_of_a_forbidden_release_fails_a_test() {
     let app = App::new();
-    app.bar("v1");
+    app.forbid("v1");
     app.ship_v1(4);
 }
