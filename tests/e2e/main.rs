@@ -1,7 +1,7 @@
 //! End-to-end tests: the `baton` program, seen from outside, on real control planes.
 //!
 //! All tests share one sandbox, each in a namespace of its own. A test that disturbs a cluster or
-//! the controller takes the whole fleet first. See `docs/sandbox.md`.
+//! the controller takes the whole fleet first. See `docs/testing.md`.
 
 mod harness;
 

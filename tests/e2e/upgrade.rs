@@ -95,7 +95,7 @@ fn an_upgrade_changes_nothing_and_each_rollout_can_then_finish() {
 #[test]
 fn after_an_upgrade_each_rollout_can_abort() {
     let fleet = upgrade();
-    fleet.app("forced").mend_pods(&[LATE], "v1");
+    fleet.app("forced").fix_pods(&[LATE], "v1");
     ROLLOUTS.iter().for_each(|rollout| rollout.release(&fleet).set_aborted(true));
     for rollout in &ROLLOUTS {
         rollout.release(&fleet).wait_phase("Aborted");
