@@ -9,7 +9,7 @@ use kube::Api;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
-use super::hooks::ending;
+use super::jobs::ending;
 use super::session::Session;
 use crate::runtime::{deadline, explain, if_same};
 
@@ -58,7 +58,7 @@ impl Session {
                 .await
                 .map(|_| None);
         }
-        Ok(ending(&job).map(|ending| match ending {
+        Ok(ending(&job).map(|result| match result {
             Ok(()) => {
                 Measurement { result: CheckResult::Passed, message: format!("Job {name} succeeded"), at }
             }

@@ -4,23 +4,18 @@
 //! Nothing here waits on another member, so a dead one holds up only its own work.
 
 mod access;
-mod act;
-mod adoption;
+mod cached;
 mod causes;
 mod checks;
-mod config;
 mod copies;
-mod deployments;
-mod facts;
+mod discovery;
+mod executor;
 mod fault;
-mod hooks;
-mod kinds;
+mod jobs;
 mod kubeconfig;
 mod ledger;
-mod live;
-mod routes;
 mod session;
-mod shared;
+mod survey;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -31,6 +26,7 @@ use baton_core::bundle::{Bundle, SourceId};
 use baton_core::model::{AppKey, Intent, Stage};
 use baton_core::plan::moves::LiveSources;
 use baton_core::plan::rollout::Connectivity;
+use futures::TryFutureExt;
 use parking_lot::Mutex;
 
 pub use self::access::{Access, Connector};
@@ -40,6 +36,9 @@ use crate::runtime::{Priority, Queue, retries};
 
 /// How long decisions wait for a first look at a member, which may know more than a restored hub.
 const FIRST_LOOK: Duration = Duration::from_secs(2);
+/// A session that lasted this long was not part of a run of failures.
+const STEADY: Duration = Duration::from_secs(15);
+const WORKERS: usize = 8;
 
 /// What a member needs of the hub.
 pub trait Hub: Send + Sync + 'static {
@@ -66,7 +65,7 @@ pub enum Link {
 
 pub struct Member {
     name: String,
-    joined: Instant,
+    created: Instant,
     link: Mutex<Link>,
     intents: Mutex<BTreeMap<AppKey, Arc<Intent>>>,
     queue: Queue<AppKey>,
@@ -77,7 +76,7 @@ impl Member {
         let (intents, queue) = Default::default();
         Arc::new(Self {
             name: name.to_owned(),
-            joined: Instant::now(),
+            created: Instant::now(),
             link: Mutex::new(link),
             intents,
             queue,
@@ -121,7 +120,7 @@ impl Member {
 
     pub fn connectivity(&self, application: &AppKey) -> Connectivity {
         match self.link() {
-            Link::Connecting => Connectivity::Connecting { slow: self.joined.elapsed() >= FIRST_LOOK },
+            Link::Connecting => Connectivity::Connecting { slow: self.created.elapsed() >= FIRST_LOOK },
             Link::Down(fault) => Connectivity::Unreachable { why: fault.message },
             Link::Up(session) => Connectivity::Current {
                 ledger: session.ledger(application).and_then(Result::ok),
@@ -145,15 +144,34 @@ impl Member {
         let mut pauses = retries();
         loop {
             let began = Instant::now();
-            let fault = match connector.connect(access).await {
-                Ok(client) => session::run(self, hub, client).await,
+            let fault = match connector.connect(access).and_then(Session::open).await {
+                Ok(session) => self.work(&session, hub).await,
                 Err(fault) => fault,
             };
-            if began.elapsed() > session::STEADY {
+            if began.elapsed() > STEADY {
                 pauses = retries();
             }
             self.set_link(&**hub, Link::Down(fault));
             tokio::time::sleep(pauses.next().unwrap_or_default()).await;
+        }
+    }
+
+    /// Works in the member until contact is lost, and says why.
+    async fn work(self: &Arc<Self>, session: &Arc<Session>, hub: &Arc<dyn Hub>) -> Fault {
+        let workers = async {
+            if let Err(fault) = session.synced().await {
+                return fault;
+            }
+            self.set_link(&**hub, Link::Up(session.clone()));
+            self.intents.lock().keys().for_each(|application| self.queue.add(application));
+            let reconcile =
+                |application| worker::reconcile(self.clone(), session.clone(), hub.clone(), application);
+            self.queue.run(WORKERS, reconcile).await
+        };
+        tokio::select! {
+            fault = session.watch(self, &**hub) => fault,
+            Err(fault) = session.keep_probing() => fault,
+            fault = workers => fault,
         }
     }
 

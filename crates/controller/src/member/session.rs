@@ -1,4 +1,4 @@
-//! One unbroken spell of contact with a member. When it breaks, all that it saw is thrown away.
+//! One connection to a member, with its caches. They are dropped when contact is lost.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -15,20 +15,17 @@ use kube::discovery::Scope;
 use kube::{Api, Client};
 use parking_lot::Mutex;
 
+use super::cached::AnyService;
 use super::copies::{Copies, Holder};
-use super::facts::AnyService;
 use super::ledger::StoredLedger;
-use super::{Fault, Hub, Link, Member, Reason, worker};
+use super::{Fault, Hub, Member, Reason};
 use crate::runtime::{Cache, KUBE_SYSTEM};
 
-/// A watch on a hung server just goes quiet. These two bound how long that passes for calm.
+/// A watch on a hung server just goes quiet. These two bound how long that goes unnoticed.
 const PROBE_EVERY: Duration = Duration::from_secs(3);
 const PROBE_DEADLINE: Duration = Duration::from_secs(8);
 const PROBES_PER_VERSION: u32 = 100;
 const FIRST_LISTS_DEADLINE: Duration = Duration::from_secs(60);
-/// A session that lasted this long was not part of a run of failures.
-pub const STEADY: Duration = Duration::from_secs(15);
-const WORKERS: usize = 8;
 
 pub struct Session {
     pub version: Mutex<String>,
@@ -50,6 +47,26 @@ pub struct Session {
 }
 
 impl Session {
+    pub(super) async fn open(client: Client) -> Result<Arc<Self>, Fault> {
+        let mut session = Self {
+            cluster_id: String::new(),
+            copies: Copies::default(),
+            version: Mutex::default(),
+            client,
+            ledgers: Cache::default(),
+            workloads: Cache::default(),
+            pods: Cache::default(),
+            services: Cache::default(),
+            endpoints: Cache::default(),
+            reports: Mutex::default(),
+            memories: Mutex::default(),
+            answered: Mutex::default(),
+            built_in: Mutex::default(),
+        };
+        (session.cluster_id, ()) = tokio::try_join!(biased; session.probe(), session.read_version())?;
+        Ok(Arc::new(session))
+    }
+
     pub(super) fn ledger(&self, application: &AppKey) -> Option<Result<Arc<Ledger>, stored::Error>> {
         self.ledgers.facts(application).first().map(|stored| stored.0.clone())
     }
@@ -81,7 +98,7 @@ impl Session {
         }
     }
 
-    async fn watch(&self, member: &Member, hub: &dyn Hub) -> Fault {
+    pub(super) async fn watch(&self, member: &Member, hub: &dyn Hub) -> Fault {
         let client = || self.client.clone();
         let of_release = format!("{},{}", keys::APPLICATION, keys::RELEASE);
         let ledgers = self.ledgers.follow(Api::all(client()), keys::LEDGER).inspect(|touched| {
@@ -115,30 +132,37 @@ impl Session {
         Fault::new(Reason::Unreachable, "the watches ended")
     }
 
-    async fn filled(&self) {
-        tokio::join!(
-            self.ledgers.filled(),
-            self.copies.filled(),
-            self.workloads.filled(),
-            self.pods.filled(),
-            self.services.filled(),
-            self.endpoints.filled()
-        );
+    pub(super) async fn synced(&self) -> Result<(), Fault> {
+        let all = async {
+            tokio::join!(
+                self.ledgers.filled(),
+                self.copies.filled(),
+                self.workloads.filled(),
+                self.pods.filled(),
+                self.services.filled(),
+                self.endpoints.filled()
+            );
+        };
+        let late =
+            |_| Fault::new(Reason::Timeout, "the API server has not listed Baton's objects in a minute");
+        tokio::time::timeout(FIRST_LISTS_DEADLINE, all).await.map_err(late)
     }
 
     /// Asks for something that needs the credentials and the server's storage. `/version` needs
     /// neither. Gives the cluster's id.
     pub(super) async fn probe(&self) -> Result<String, Fault> {
-        let system = answered(Api::<Namespace>::all(self.client.clone()).get_metadata(KUBE_SYSTEM)).await?;
+        let system =
+            within_probe_deadline(Api::<Namespace>::all(self.client.clone()).get_metadata(KUBE_SYSTEM))
+                .await?;
         Ok(system.metadata.uid.unwrap_or_default())
     }
 
     async fn read_version(&self) -> Result<(), Fault> {
-        *self.version.lock() = answered(self.client.apiserver_version()).await?.git_version;
+        *self.version.lock() = within_probe_deadline(self.client.apiserver_version()).await?.git_version;
         Ok(())
     }
 
-    async fn keep_probing(&self) -> Result<Infallible, Fault> {
+    pub(super) async fn keep_probing(&self) -> Result<Infallible, Fault> {
         loop {
             for _ in 0..PROBES_PER_VERSION {
                 tokio::time::sleep(PROBE_EVERY).await;
@@ -149,46 +173,8 @@ impl Session {
     }
 }
 
-async fn answered<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Fault> {
+async fn within_probe_deadline<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Fault> {
     let silent = format!("the API server has not answered for {} s", PROBE_DEADLINE.as_secs());
     let answer = tokio::time::timeout(PROBE_DEADLINE, call).await;
     answer.map_err(|_| Fault::new(Reason::Timeout, silent))?.map_err(|error| Fault::of_call(&error))
-}
-
-/// Works in the member until contact is lost, and says why.
-pub(super) async fn run(member: &Arc<Member>, hub: &Arc<dyn Hub>, client: Client) -> Fault {
-    let mut session = Session {
-        cluster_id: String::new(),
-        copies: Copies::default(),
-        version: Mutex::default(),
-        client,
-        ledgers: Cache::default(),
-        workloads: Cache::default(),
-        pods: Cache::default(),
-        services: Cache::default(),
-        endpoints: Cache::default(),
-        reports: Mutex::default(),
-        memories: Mutex::default(),
-        answered: Mutex::default(),
-        built_in: Mutex::default(),
-    };
-    session.cluster_id = match tokio::try_join!(biased; session.probe(), session.read_version()) {
-        Ok((id, ())) => id,
-        Err(fault) => return fault,
-    };
-    let session = Arc::new(session);
-    let work = async {
-        if tokio::time::timeout(FIRST_LISTS_DEADLINE, session.filled()).await.is_err() {
-            return Fault::new(Reason::Timeout, "the API server has not listed Baton's objects in a minute");
-        }
-        member.set_link(&**hub, Link::Up(session.clone()));
-        member.intents.lock().keys().for_each(|application| member.queue.add(application));
-        let work = |application| worker::work(member.clone(), session.clone(), hub.clone(), application);
-        member.queue.run(WORKERS, work).await
-    };
-    tokio::select! {
-        fault = session.watch(member, &**hub) => fault,
-        Err(fault) = session.keep_probing() => fault,
-        fault = work => fault,
-    }
 }

@@ -1,4 +1,4 @@
-//! One round for one application in one member: look, plan, report, move.
+//! Reconciles one application in one member: observe, plan, report, execute.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use baton_core::plan::moves::{Artifacts, Bundles, Failure, Move, Plan};
 use futures::StreamExt;
 use jiff::Timestamp;
 
-use super::act::{Actor, MoveError};
+use super::executor::{Actor, MoveError};
 use super::session::Session;
 use super::{Hub, Member, causes};
 use crate::runtime::{AFTER_A_STALE_VIEW, until};
@@ -19,7 +19,7 @@ const MOVES_AT_ONCE: usize = 8;
 /// Events are not watched, so a pod's cause is looked up again.
 const CAUSES_EVERY: Duration = Duration::from_secs(5);
 
-pub async fn work(
+pub async fn reconcile(
     member: Arc<Member>,
     session: Arc<Session>,
     hub: Arc<dyn Hub>,

@@ -9,18 +9,9 @@ use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 use serde_json::json;
 
-use super::act::{Actor, MoveError};
+use super::{Actor, MoveError};
+use crate::member::jobs::ending;
 use crate::runtime::{deadline, patch_params};
-
-/// How a Job has ended, if it has. An error is the reason for its failure.
-pub fn ending(job: &Job) -> Option<Result<(), &str>> {
-    let conditions = job.status.iter().flat_map(|status| &status.conditions).flatten();
-    conditions.filter(|it| it.status == "True").find_map(|it| match it.type_.as_str() {
-        "Complete" => Some(Ok(())),
-        "Failed" => Some(Err(it.reason.as_deref().unwrap_or("Failed"))),
-        _ => None,
-    })
-}
 
 impl Actor<'_> {
     pub(super) async fn run_hook(&self, release: &str, hook: &str) -> Result<(), MoveError> {

@@ -1,4 +1,4 @@
-//! Writes lanes and the weights of routes, and reads whether the gateways have accepted them.
+//! Writes release Services and the weights of routes, and reads whether the gateways have accepted them.
 
 use baton_api::keys;
 use baton_core::bundle::{Acceptance, acceptance};
@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::Service;
 use kube::api::Patch;
 use serde_json::json;
 
-use super::act::{Actor, MoveError};
+use super::{Actor, MoveError};
 use crate::runtime::{apply_params, deadline};
 
 impl Actor<'_> {

@@ -9,8 +9,8 @@ use kube::Api;
 use kube::api::ListParams;
 use serde_json::{Value, json};
 
-use crate::member::Hub;
-use crate::member::session::Session;
+use super::Hub;
+use super::session::Session;
 use crate::runtime::{deadline, explain, explain_about};
 
 impl Session {

@@ -2,7 +2,6 @@
 
 mod helm_record;
 mod relabel;
-mod survey;
 
 use baton_api::keys;
 use baton_core::bundle;
@@ -15,8 +14,8 @@ use kube::Api;
 use kube::api::{DynamicObject, Patch};
 use serde_json::{Value, json};
 
-use super::act::{Actor, MoveError};
-use super::kinds::Place;
+use super::{Actor, MoveError};
+use crate::member::discovery::Place;
 use crate::runtime::{deadline, patch_params};
 
 /// What a snapshot has and the member still has too, each with its live object.
@@ -71,7 +70,7 @@ impl<'a> Actor<'a> {
         Ok(present)
     }
 
-    pub(in crate::member) async fn adopt(&self) -> Result<(), MoveError> {
+    pub(super) async fn adopt(&self) -> Result<(), MoveError> {
         let (Present { mut deployments, mut objects }, application) =
             (self.present().await?, &self.application.name);
         deployments.retain(|(_, found)| {
@@ -122,7 +121,7 @@ impl<'a> Actor<'a> {
         Ok(())
     }
 
-    pub(in crate::member) async fn hand_back(&self) -> Result<(), MoveError> {
+    pub(super) async fn hand_back(&self) -> Result<(), MoveError> {
         let Present { deployments, objects } = self.present().await?;
         for (shared, Place { api, .. }, mut found) in objects {
             if self.owns(&found.metadata) {

@@ -18,7 +18,7 @@ use kube::{Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::member::act::{Actor, MoveError};
+use crate::member::executor::{Actor, MoveError};
 use crate::runtime::{deadline, is_missing, patch_params};
 
 fn is_child_of(child: &ObjectMeta, parent: &ObjectMeta) -> bool {

@@ -7,9 +7,9 @@ use baton_core::plan::moves::Failure;
 use kube::api::{DeleteParams, DynamicObject, Patch, Preconditions};
 use serde_json::json;
 
-use super::act::{Actor, MoveError};
 use super::config::in_use;
-use super::copies::{LIVE, users};
+use super::{Actor, MoveError};
+use crate::member::copies::{LIVE, users};
 use crate::runtime::{deadline, patch_params};
 
 const FROM_MANIFESTS: &str = "manifests";

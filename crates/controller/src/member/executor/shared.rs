@@ -7,9 +7,9 @@ use baton_core::plan::moves::{Failure, is_never_deleted};
 use kube::Api;
 use kube::api::{DynamicObject, PartialObjectMeta, Patch, PatchParams};
 
-use super::act::{Actor, MoveError};
-use super::facts::AnyService;
-use super::kinds::Place;
+use super::{Actor, MoveError};
+use crate::member::cached::AnyService;
+use crate::member::discovery::Place;
 use crate::runtime::{Fact, apply_params, deadline, if_same};
 
 const HELM_POLICY: &str = "helm.sh/resource-policy";

@@ -1,5 +1,14 @@
 //! Makes the planner's moves. Each is one write, made only to the object that was seen.
 
+mod adoption;
+mod config;
+mod deployments;
+mod hooks;
+mod ledger;
+mod live_config;
+mod routes;
+mod shared;
+
 use baton_api::keys;
 use baton_core::bundle;
 use baton_core::bundle::SourceId;
@@ -11,8 +20,8 @@ use kube::api::{ObjectMeta, Patch};
 use kube::{Api, Resource};
 use serde_json::json;
 
-use super::Hub;
-use super::session::Session;
+use crate::member::Hub;
+use crate::member::session::Session;
 use crate::runtime::{deadline, explain, explain_about, is_missing, is_outdated, patch_params};
 
 /// A ReplicaSet that shrinks takes its cheapest pods first.
@@ -100,22 +109,22 @@ impl Actor<'_> {
         }
     }
 
-    pub(super) fn namespace(&self) -> Option<&str> {
+    fn namespace(&self) -> Option<&str> {
         Some(&self.application.namespace)
     }
 
-    pub(super) fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self) -> Api<K> {
+    fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self) -> Api<K> {
         Api::namespaced(self.session.client.clone(), &self.application.namespace)
     }
 
-    pub(super) fn owns(&self, metadata: &ObjectMeta) -> bool {
+    fn owns(&self, metadata: &ObjectMeta) -> bool {
         // Applications in two namespaces can have one name.
         let namespace = metadata.namespace.as_deref().or(label(metadata, keys::NAMESPACE));
         label(metadata, keys::APPLICATION) == Some(&self.application.name) && namespace == self.namespace()
     }
 
     /// Where the member is the hub, a user's own object may have kept Baton's labels from an earlier life.
-    pub(super) fn is_source(&self, id: &ObjectId) -> bool {
+    fn is_source(&self, id: &ObjectId) -> bool {
         let source = SourceId { namespace: self.application.namespace.clone(), id: id.clone() };
         self.hub.is_itself(&self.session.cluster_id) && self.hub.is_source(&source)
     }

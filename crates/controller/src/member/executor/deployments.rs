@@ -11,7 +11,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
-use super::act::{Actor, MoveError};
+use super::{Actor, MoveError};
 use crate::runtime::{Fact, Item, ONLY_IF_ABSENT, apply_params, deadline, if_same, patch_params};
 
 impl Actor<'_> {

@@ -16,7 +16,7 @@ use kube::ResourceExt;
 use kube::api::{ListParams, Patch};
 use serde_json::{Value, json};
 
-use crate::member::act::{Actor, MoveError};
+use crate::member::executor::{Actor, MoveError};
 use crate::runtime::{deadline, patch_params};
 
 const RELEASE_NAME: &str = "meta.helm.sh/release-name";

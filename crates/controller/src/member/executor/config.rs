@@ -9,8 +9,8 @@ use kube::Api;
 use kube::api::{DynamicObject, ListParams, ObjectMeta, Patch};
 use serde_json::{Value, json};
 
-use super::act::{Actor, MoveError};
-use super::copies::PINNED;
+use super::{Actor, MoveError};
+use crate::member::copies::PINNED;
 use crate::runtime::{ONLY_IF_ABSENT, apply_params, config_api, deadline, explain_about, if_same};
 
 const PODS_PER_PAGE: u32 = 500;
