@@ -1,15 +1,20 @@
 //! Asks Prometheus, and tells its answers apart.
 
+use std::error::Error;
 use std::time::Duration;
 
 use baton_api::{CheckResult, Query};
 use baton_core::model::{Measurement, Names, fill};
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http_body_util::{BodyExt, Limited};
-use kube::{Client, Config};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+use rustls_platform_verifier::BuilderVerifierExt;
 use serde_json::Value;
 
-use crate::runtime::explain;
+use crate::runtime::root_cause;
 
 const DEADLINE: Duration = Duration::from_secs(15);
 const MOST_BYTES: usize = 4 << 20;
@@ -26,24 +31,33 @@ pub async fn measure(address: &str, token: Option<&str>, query: &Query, names: &
     Measurement::new(result, message, began)
 }
 
+/// It trusts the system's certificates as they are now. It follows no redirect, so the token goes nowhere else.
+fn client() -> Result<Client<HttpsConnector<HttpConnector>, String>, rustls::Error> {
+    let tls = rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+        .with_safe_default_protocol_versions()?
+        .with_platform_verifier()?
+        .with_no_client_auth();
+    let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
+    Ok(Client::builder(TokioExecutor::new()).build(connector))
+}
+
+fn unreachable(error: impl Error) -> String {
+    format!("Prometheus cannot be reached: {}", root_cause(&error))
+}
+
 async fn ask(address: &str, token: Option<&str>, query: &Query, names: &Names) -> Result<Value, String> {
-    let failed = |error: kube::Error| format!("Prometheus cannot be reached: {}", explain(&error));
-    let mut config = Config::new(
-        address.trim_end_matches('/').parse().map_err(|_| "the Cluster's Prometheus address is not a URL")?,
-    );
-    config.default_retry = false;
+    let url = format!("{}/api/v1/query", address.trim_end_matches('/'));
+    let url: http::Uri = url.parse().map_err(|_| "the Cluster's Prometheus address is not a URL")?;
     let form = form_urlencoded::Serializer::new(String::new())
         .append_pair("query", &fill(&query.query, names)?)
         .finish();
-    let mut request =
-        http::Request::post("/api/v1/query").header(CONTENT_TYPE, "application/x-www-form-urlencoded");
+    let mut request = http::Request::post(url).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
     if let Some(token) = token {
         request = request.header(AUTHORIZATION, format!("Bearer {}", token.trim()));
     }
-    let request =
-        request.body(form.into_bytes().into()).map_err(|_| "the Prometheus token cannot go in a header")?;
+    let request = request.body(form).map_err(|_| "the Prometheus token cannot go in a header")?;
     let (head, body) =
-        Client::try_from(config).map_err(failed)?.send(request).await.map_err(failed)?.into_parts();
+        client().map_err(unreachable)?.request(request).await.map_err(unreachable)?.into_parts();
     let body = Limited::new(body, MOST_BYTES).collect().await;
     let body = body.map_err(|_| format!("the answer is cut off, or larger than {} MiB", MOST_BYTES >> 20))?;
     let answer = serde_json::from_slice::<Value>(&body.to_bytes()).ok().filter(|it| it["status"].is_string());
@@ -83,9 +97,36 @@ fn judge(answer: &Value, Query { min, max, .. }: &Query) -> (CheckResult, String
 
 #[cfg(test)]
 mod tests {
+    use axum::response::Redirect;
+    use axum::routing::post;
     use serde_json::json;
 
     use super::*;
+
+    #[tokio::test]
+    async fn a_redirect_is_not_followed_and_a_huge_answer_is_not_read() {
+        let scalar =
+            || json!({"status": "success", "data": {"resultType": "scalar", "result": [0, "1"]}}).to_string();
+        let routes = axum::Router::new()
+            .route("/api/v1/query", post(async move || scalar()))
+            .route("/moved/api/v1/query", post(async || Redirect::temporary("/api/v1/query")))
+            .route("/huge/api/v1/query", post(async move || scalar() + &" ".repeat(MOST_BYTES)));
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        tokio::spawn(axum::serve(listener, routes).into_future());
+        let query = Query { query: "up".into(), min: None, max: None };
+        for (url, expected) in [
+            (format!("http://{address}/"), "1"),
+            (
+                format!("http://{address}/moved"),
+                "the answer, with status 307 Temporary Redirect, is not one of Prometheus",
+            ),
+            (format!("http://{address}/huge"), "the answer is cut off, or larger than 4 MiB"),
+            ("not a URL".into(), "the Cluster's Prometheus address is not a URL"),
+        ] {
+            assert_eq!(measure(&url, Some("token"), &query, &Names::default()).await.message, expected);
+        }
+    }
 
     #[test]
     fn only_numbers_within_the_limits_pass_and_the_rest_are_told_apart() {

@@ -1,6 +1,6 @@
-//! The manners of one call to an API server: its deadline, its parameters, its error in words.
+//! One call to an API server: its deadline, its parameters, and its error in words.
 
-use std::error::Error as _;
+use std::error::Error;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
@@ -14,6 +14,9 @@ const DEADLINE: Duration = Duration::from_secs(12);
 
 /// The watch normally ends this wait sooner.
 pub const AFTER_A_STALE_VIEW: Duration = Duration::from_millis(250);
+
+/// For a failure that is reported in a status, and stops nothing else.
+pub const AFTER_A_FAILURE: Duration = Duration::from_secs(3);
 
 /// An apply ignores a version when it creates, and no object that exists has this one. A plain create
 /// would give the fields another owner, and a later apply could not remove them.
@@ -44,11 +47,16 @@ pub fn until(time: Timestamp) -> Duration {
     Duration::try_from(Timestamp::now().duration_until(time)).unwrap_or_default().min(Duration::from_hours(1))
 }
 
-/// What the server said, or else the innermost cause: the layers around it only name libraries.
+/// What the server said, or else the root cause.
 pub fn explain(error: &kube::Error) -> String {
-    if let kube::Error::Api(status) = error {
-        return status.message.clone();
+    match error {
+        kube::Error::Api(status) => status.message.clone(),
+        other => root_cause(other),
     }
+}
+
+/// The innermost error. The layers around it only name libraries.
+pub fn root_cause(error: &dyn Error) -> String {
     let innermost = std::iter::successors(error.source(), |cause| (*cause).source()).last();
     innermost.map_or_else(|| error.to_string(), ToString::to_string)
 }

@@ -8,8 +8,8 @@ mod write_fence;
 
 pub use cache::{Cache, Fact, Item};
 pub use call::{
-    AFTER_A_STALE_VIEW, ONLY_IF_ABSENT, apply_params, deadline, explain, if_same, is_missing, is_outdated,
-    patch_params, retries, until,
+    AFTER_A_FAILURE, AFTER_A_STALE_VIEW, ONLY_IF_ABSENT, apply_params, deadline, explain, if_same,
+    is_missing, is_outdated, patch_params, retries, root_cause, until,
 };
 pub use config::{ConfigObject, config_api, explain_about, explain_redacted};
 pub use queue::{Priority, Queue};

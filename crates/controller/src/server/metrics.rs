@@ -1,10 +1,16 @@
 //! `/metrics`. No label holds a namespace or an application, so their number does not grow with the fleet's.
 
-use std::fmt::Display;
+use std::fmt;
 use std::sync::Arc;
 
 use baton_api::{HistoryEntry, Phase};
 use parking_lot::Mutex;
+use prometheus_client::encoding::prometheus_text;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
 
 /// In seconds.
 const BUCKETS: [f64; 9] = [1.0, 5.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0];
@@ -21,19 +27,17 @@ pub struct Snapshot {
     pub members: Vec<(String, bool)>,
 }
 
-#[derive(Default)]
 pub struct Metrics {
     /// Set while this controller leads.
     gauges: Mutex<Option<Arc<dyn Gauges>>>,
-    counts: Mutex<Counts>,
+    forces: Counter,
+    step_duration: Histogram,
 }
 
-#[derive(Clone, Default)]
-struct Counts {
-    forces: u64,
-    steps: u64,
-    step_seconds: f64,
-    steps_within: [u64; BUCKETS.len()],
+impl Default for Metrics {
+    fn default() -> Self {
+        Self { gauges: Mutex::default(), forces: Counter::default(), step_duration: Histogram::new(BUCKETS) }
+    }
 }
 
 pub struct Leading<'a>(&'a Metrics);
@@ -51,79 +55,96 @@ impl Metrics {
     }
 
     pub fn count(&self, earlier: &[HistoryEntry], news: &[HistoryEntry]) {
-        let mut counts = self.counts.lock();
-        counts.forces += news.iter().filter(|entry| entry.event == "Forced").count() as u64;
+        self.forces.inc_by(news.iter().filter(|entry| entry.event == "Forced").count() as u64);
         // A step begins when the one before ends, or when a rollout that rested moves again.
         let mut moves = earlier.iter().rev().take_while(|it| {
             !["WaitingForCommand", "Soaking", "Queued", "Aborted"].contains(&it.event.as_str())
         });
         let began = moves.clone().find(|it| it.event == "StepAchieved").or_else(|| moves.by_ref().last());
         if let Some((began, ended)) = began.zip(news.iter().find(|entry| entry.event == "StepAchieved")) {
-            let seconds = ended.time.0.duration_since(began.time.0).as_secs_f64().max(0.0);
-            counts.steps += 1;
-            counts.step_seconds += seconds;
-            counts
-                .steps_within
-                .iter_mut()
-                .zip(BUCKETS)
-                .for_each(|(count, bound)| *count += u64::from(seconds <= bound));
+            self.step_duration.observe(ended.time.0.duration_since(began.time.0).as_secs_f64().max(0.0));
         }
     }
 
-    pub fn render(&self) -> String {
-        let (gauges, counts) = (self.gauges.lock().clone(), self.counts.lock().clone());
+    /// The gauges are read anew each time, so a series goes when its Cluster or the Lease does.
+    pub fn render(&self) -> Result<String, fmt::Error> {
+        let gauges = self.gauges.lock().clone();
         let Snapshot { phases, unhealthy_incumbents, queues, members } =
             gauges.as_ref().map(|it| it.read()).unwrap_or_default();
-        let label = |name: &str, value: &dyn Display| format!("{{{name}=\"{value}\"}}");
-        let one = |value: f64| vec![(String::new(), value)];
-        let buckets = BUCKETS
+        let mut registry = Registry::with_prefix("baton");
+        registry.register(
+            "leader",
+            "Whether this controller is at work",
+            ConstGauge::new(usize::from(gauges.is_some())),
+        );
+        registry.register("releases", "Releases by phase", by_label("phase", phases));
+        registry.register(
+            "unhealthy_incumbents",
+            "Rollouts whose incumbent is unhealthy",
+            ConstGauge::new(unhealthy_incumbents),
+        );
+        registry.register("queue_depth", "Work that is due and not begun", by_label("queue", queues));
+        registry.register("member_reachable", "Whether a member answers", by_label("cluster", members));
+        registry.register("forces", "Forces seen by this process", self.forces.clone());
+        registry.register(
+            "step_duration_seconds",
+            "From a step's start until it is achieved",
+            self.step_duration.clone(),
+        );
+        let mut text = String::new();
+        prometheus_text::encode(&mut text, &registry)?;
+        // The library writes `le="1800.0"`, and queries match on `le="1800"`.
+        Ok(BUCKETS
             .iter()
-            .zip(counts.steps_within)
-            .map(|(bound, count)| (format!("_bucket{}", label("le", bound)), count as f64));
-        let totals = [
-            ("_bucket{le=\"+Inf\"}", counts.steps as f64),
-            ("_count", counts.steps as f64),
-            ("_sum", counts.step_seconds),
-        ];
-        let families = [
-            ("leader", "gauge", "Whether this controller is at work.", one(gauges.is_some().into())),
-            (
-                "releases",
-                "gauge",
-                "Releases by phase.",
-                phases.iter().map(|(it, count)| (label("phase", it), *count as f64)).collect(),
-            ),
-            (
-                "unhealthy_incumbents",
-                "gauge",
-                "Rollouts whose incumbent is unhealthy.",
-                one(unhealthy_incumbents as f64),
-            ),
-            (
-                "queue_depth",
-                "gauge",
-                "Work that is due and not begun.",
-                queues.iter().map(|(it, depth)| (label("queue", it), *depth as f64)).collect(),
-            ),
-            (
-                "member_reachable",
-                "gauge",
-                "Whether a member answers.",
-                members.iter().map(|(it, is_up)| (label("cluster", it), f64::from(*is_up))).collect(),
-            ),
-            ("forces_total", "counter", "Forces seen by this process.", one(counts.forces as f64)),
-            (
-                "step_duration_seconds",
-                "histogram",
-                "From a step's start until it is achieved.",
-                buckets.chain(totals.map(|(it, value)| (it.into(), value))).collect(),
-            ),
-        ];
-        let family = |(name, kind, help, samples): (&str, &str, &str, Vec<(String, f64)>)| {
-            let samples: String =
-                samples.iter().map(|(rest, value)| format!("baton_{name}{rest} {value}\n")).collect();
-            format!("# HELP baton_{name} {help}\n# TYPE baton_{name} {kind}\n{samples}")
-        };
-        families.into_iter().map(family).collect()
+            .fold(text, |text, it| text.replace(&format!("le=\"{it}.0\""), &format!("le=\"{it}\""))))
+    }
+}
+
+fn by_label(
+    label: &'static str,
+    samples: Vec<(impl ToString, impl Into<usize>)>,
+) -> Family<[(&'static str, String); 1], Gauge> {
+    let family = Family::<_, Gauge>::default();
+    for (name, value) in samples {
+        family.get_or_create(&[(label, name.to_string())]).set(value.into() as i64);
+    }
+    family
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct OneMember;
+
+    impl Gauges for OneMember {
+        fn read(&self) -> Snapshot {
+            Snapshot { members: vec![("eu.0".into(), true)], ..Snapshot::default() }
+        }
+    }
+
+    #[test]
+    fn series_keep_their_released_form_and_a_standby_has_no_members() {
+        let metrics = Metrics::default();
+        metrics.step_duration.observe(20.0);
+        let leading = metrics.lead(Arc::new(OneMember));
+        let text = metrics.render().unwrap();
+        for line in [
+            "baton_leader 1",
+            r#"baton_member_reachable{cluster="eu.0"} 1"#,
+            "# HELP baton_forces_total Forces seen by this process.",
+            "# TYPE baton_forces_total counter",
+            "baton_forces_total 0",
+            "# TYPE baton_step_duration_seconds histogram",
+            r#"baton_step_duration_seconds_bucket{le="15"} 0"#,
+            r#"baton_step_duration_seconds_bucket{le="30"} 1"#,
+            r#"baton_step_duration_seconds_bucket{le="+Inf"} 1"#,
+            "baton_step_duration_seconds_count 1",
+        ] {
+            assert!(text.lines().any(|it| it == line), "{line} is not in {text}");
+        }
+        drop(leading);
+        let text = metrics.render().unwrap();
+        assert!(text.contains("baton_leader 0\n") && !text.contains("eu.0"), "{text}");
     }
 }

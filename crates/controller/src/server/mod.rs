@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::Router;
 use axum::http::StatusCode;
+use axum::response::IntoResponse;
 use axum::routing::get;
 use tokio::net::TcpListener;
 
@@ -30,6 +31,11 @@ impl Readiness {
     }
 }
 
+fn scrape(metrics: &Metrics) -> Result<impl IntoResponse + use<>, StatusCode> {
+    let text = metrics.render().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+    Ok(([("content-type", "text/plain; version=0.0.4")], text))
+}
+
 pub async fn serve(
     listener: TcpListener,
     readiness: Readiness,
@@ -39,9 +45,6 @@ pub async fn serve(
     let routes = Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(async move || readiness.answer()))
-        .route(
-            "/metrics",
-            get(async move || ([("content-type", "text/plain; version=0.0.4")], metrics.render())),
-        );
+        .route("/metrics", get(async move || scrape(&metrics)));
     axum::serve(listener, routes.merge(api)).await
 }
