@@ -24,6 +24,8 @@ pub const STAMP: &str = "baton.dev/stamp";
 
 // What Baton puts on a Release.
 pub const RECORD: &str = "baton.dev/record";
+/// Why it was refused, and by which build of Baton, so that an upgrade does not start it.
+pub const INVALID: &str = "baton.dev/invalid";
 pub const FINALIZER: &str = "baton.dev/release";
 
 // Labels on what Baton installs.

@@ -11,7 +11,7 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
-use rustls_platform_verifier::BuilderVerifierExt;
+use rustls_platform_verifier::ConfigVerifierExt;
 use serde_json::Value;
 
 use crate::runtime::root_cause;
@@ -33,10 +33,7 @@ pub async fn measure(address: &str, token: Option<&str>, query: &Query, names: &
 
 /// It trusts the system's certificates as they are now. It follows no redirect, so the token goes nowhere else.
 fn client() -> Result<Client<HttpsConnector<HttpConnector>, String>, rustls::Error> {
-    let tls = rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-        .with_safe_default_protocol_versions()?
-        .with_platform_verifier()?
-        .with_no_client_auth();
+    let tls = rustls::ClientConfig::with_platform_verifier()?;
     let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
     Ok(Client::builder(TokioExecutor::new()).build(connector))
 }

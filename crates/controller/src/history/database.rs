@@ -75,7 +75,7 @@ impl Database {
         .await
     }
 
-    pub async fn forget_the_old(&self) -> Result<()> {
+    pub async fn delete_expired(&self) -> Result<()> {
         self.migrate().await?;
         in_time(async {
             Ok(sqlx::query("DELETE FROM history WHERE time < $1")

@@ -31,7 +31,7 @@ pub struct Row {
 #[derive(Default)]
 pub struct Outbox {
     rows: Mutex<VecDeque<Row>>,
-    pub filled: Notify,
+    pub added: Notify,
 }
 
 impl Outbox {
@@ -40,7 +40,7 @@ impl Outbox {
         let (mut waiting, mut rows) = (self.rows.lock(), rows.into_iter());
         let room = MOST_WAITING.saturating_sub(waiting.len());
         waiting.extend(rows.by_ref().take(room));
-        self.filled.notify_one();
+        self.added.notify_one();
         rows.next().is_none()
     }
 

@@ -1,4 +1,4 @@
-//! Runs each check at its interval, beside the application's rounds, and keeps the latest results.
+//! Runs each check at its interval, on a queue of its own, and keeps the latest results.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
@@ -8,20 +8,23 @@ use std::time::Duration;
 use baton_api::{CheckResult, Prometheus, Query, SYSTEM_NAMESPACE};
 use baton_core::model::{AppKey, CheckRequest, Measurement, Measurements};
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
+use kube::Api;
 use parking_lot::Mutex;
 
-use super::Hub;
+use super::store::{BundleStore, Fleet, Stores};
 use crate::checks::prometheus;
 use crate::member::Link;
 use crate::runtime::{Queue, deadline, explain_redacted};
 
+const WORKERS: usize = 64;
 const JOB_POLL: Duration = Duration::from_secs(1);
 
 /// The names of a cluster and a check.
-type Place = (String, String);
+type CheckId = (String, String);
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Run(AppKey, Place);
+pub struct Run(AppKey, CheckId);
 
 impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -30,52 +33,69 @@ impl fmt::Display for Run {
     }
 }
 
-#[derive(Default)]
-pub struct Checks {
+pub struct CheckRunner {
+    secrets: Api<Secret>,
+    fleet: Arc<Fleet>,
+    bundles: Arc<BundleStore>,
+    app_queue: Arc<Queue<AppKey>>,
     pub queue: Queue<Run>,
-    applications: Mutex<HashMap<AppKey, Watched>>,
+    applications: Mutex<HashMap<AppKey, AppChecks>>,
 }
 
 #[derive(Default)]
-struct Watched {
-    check_requests: BTreeMap<Place, CheckRequest>,
+struct AppChecks {
+    check_requests: BTreeMap<CheckId, CheckRequest>,
     /// Each with the time at which it came.
-    latest: BTreeMap<Place, (Measurement, Timestamp)>,
+    latest: BTreeMap<CheckId, (Measurement, Timestamp)>,
 }
 
-impl Checks {
+impl CheckRunner {
+    pub fn new(stores: &Stores) -> Self {
+        Self {
+            secrets: Api::namespaced(stores.client.clone(), SYSTEM_NAMESPACE),
+            fleet: stores.fleet.clone(),
+            bundles: stores.bundles.clone(),
+            app_queue: stores.app_queue.clone(),
+            queue: Queue::default(),
+            applications: Mutex::default(),
+        }
+    }
+
+    pub async fn run(self: &Arc<Self>) {
+        self.queue.run(WORKERS, |run| self.clone().run_check(run)).await
+    }
+
     pub fn measurements(&self, key: &AppKey) -> Measurements {
         let applications = self.applications.lock();
-        let latest = applications.get(key).into_iter().flat_map(|watched| &watched.latest);
-        latest.map(|(place, (measurement, _))| (place.clone(), measurement.clone())).collect()
+        let latest = applications.get(key).into_iter().flat_map(|checks| &checks.latest);
+        latest.map(|(id, (measurement, _))| (id.clone(), measurement.clone())).collect()
     }
 
     /// Results are kept for as long as there is a gate, though a failed one runs nothing.
-    pub fn want(&self, key: &AppKey, check_requests: &[CheckRequest], has_gate: bool) {
+    pub fn set_desired(&self, key: &AppKey, check_requests: &[CheckRequest], has_gate: bool) {
         let mut applications = self.applications.lock();
         if !has_gate {
             applications.remove(key);
             return;
         }
-        let watched = applications.entry(key.clone()).or_default();
-        let before = std::mem::take(&mut watched.check_requests);
+        let checks = applications.entry(key.clone()).or_default();
+        let before = std::mem::take(&mut checks.check_requests);
         for request in check_requests {
-            let place = (request.names.cluster.clone(), request.check.name.clone());
-            if before.get(&place) != Some(request) {
-                self.queue.add(&Run(key.clone(), place.clone()));
+            let id = (request.names.cluster.clone(), request.check.name.clone());
+            if before.get(&id) != Some(request) {
+                self.queue.add(&Run(key.clone(), id.clone()));
             }
-            watched.check_requests.insert(place, request.clone());
+            checks.check_requests.insert(id, request.clone());
         }
     }
-}
 
-impl Hub {
-    pub(super) async fn run_check(self: Arc<Self>, Run(key, place): Run) -> anyhow::Result<Option<Duration>> {
-        let known =
-            self.checks.applications.lock().get(&key).and_then(|it| {
-                Some((it.check_requests.get(&place)?.clone(), it.latest.get(&place).cloned()))
-            });
-        let Some((request, latest)) = known else { return Ok(None) };
+    async fn run_check(self: Arc<Self>, Run(key, id): Run) -> anyhow::Result<Option<Duration>> {
+        let wanted = self
+            .applications
+            .lock()
+            .get(&key)
+            .and_then(|it| Some((it.check_requests.get(&id)?.clone(), it.latest.get(&id).cloned())));
+        let Some((request, latest)) = wanted else { return Ok(None) };
         let latest = latest.filter(|(it, _)| it.at >= request.began);
         // The end of the soak calls for a result at once.
         if let Some((_, came)) =
@@ -84,29 +104,27 @@ impl Hub {
         {
             return Ok(Some(rest));
         }
-        let joined = self.fleet.lock().get(&request.names.cluster).cloned();
-        let measurement =
-            match (&request.check.prometheus, joined.map(|joined| (joined.member.link(), joined.info))) {
-                (Some(query), Some((_, info))) => {
-                    Some(self.query(info.spec.prometheus.as_ref(), query, &request).await)
-                }
-                (None, Some((Link::Up(session), _))) => {
-                    let bundle = self.stored_bundle(&key, &request.bundle);
-                    session.run_check(&key, &request, bundle.as_deref(), latest.map(|(it, _)| it.at)).await
-                }
-                _ => None,
-            };
+        let cluster = self.fleet.get(&request.names.cluster);
+        let measurement = match (&request.check.prometheus, cluster.map(|it| (it.member.link(), it.info))) {
+            (Some(query), Some((_, info))) => {
+                Some(self.query(info.spec.prometheus.as_ref(), query, &request).await)
+            }
+            (None, Some((Link::Up(session), _))) => {
+                let bundle = self.bundles.get(&key, &request.bundle);
+                session.run_check(&key, &request, bundle.as_deref(), latest.map(|(it, _)| it.at)).await
+            }
+            _ => None,
+        };
         let Some(measurement) = measurement else { return Ok(Some(JOB_POLL)) };
-        if let Some(watched) = self
-            .checks
+        if let Some(checks) = self
             .applications
             .lock()
             .get_mut(&key)
-            .filter(|it| it.check_requests.get(&place).is_some_and(|it| it.began == request.began))
+            .filter(|it| it.check_requests.get(&id).is_some_and(|it| it.began == request.began))
         {
-            watched.latest.insert(place, (measurement, Timestamp::now()));
+            checks.latest.insert(id, (measurement, Timestamp::now()));
         }
-        self.applications.add(&key);
+        self.app_queue.add(&key);
         Ok(Some(JOB_POLL))
     }
 
@@ -118,7 +136,7 @@ impl Hub {
         let mut token = None;
         if let Some(name) = &server.token_secret {
             let unread = |why: &str| error(format!("Secret {SYSTEM_NAMESPACE}/{name} cannot be used: {why}"));
-            match deadline(self.secrets().get(name)).await {
+            match deadline(self.secrets.get(name)).await {
                 Err(failure) => return unread(&explain_redacted(&failure)),
                 Ok(secret) => {
                     token = secret.data.and_then(|mut data| String::from_utf8(data.remove("token")?.0).ok())

@@ -1,16 +1,16 @@
-//! What the leader's caches say, for `/metrics`.
+//! What the leader's caches and queues say, for `/metrics`.
 
 use baton_api::Phase;
 
-use super::Hub;
+use super::Reconcilers;
 use crate::member::Link;
 use crate::server::metrics::{Gauges, Snapshot};
 
-impl Gauges for Hub {
+impl Gauges for Reconcilers {
     fn read(&self) -> Snapshot {
-        let releases: Vec<_> =
-            self.seen.releases.groups().iter().flat_map(|key| self.seen.releases.facts(key)).collect();
+        let releases: Vec<_> = self.release.releases.all().collect();
         let statuses = || releases.iter().filter_map(|release| release.status.as_ref());
+        let members = self.release.fleet.members().into_iter();
         Snapshot {
             phases: Phase::ALL
                 .map(|phase| (phase, statuses().filter(|it| it.phase == Some(phase)).count()))
@@ -19,18 +19,13 @@ impl Gauges for Hub {
                 .filter(|it| it.condition("IncumbentHealthy").is_some_and(|it| it.status == "False"))
                 .count(),
             queues: vec![
-                ("applications", self.applications.depth()),
-                ("charts", self.newcomers.depth()),
+                ("applications", self.release.queue.depth()),
+                ("charts", self.preparer.queue.depth()),
                 ("checks", self.checks.queue.depth()),
                 ("targets", self.targets.queue.depth()),
-                ("history", self.archive.outbox.waiting()),
+                ("history", self.history.outbox.waiting()),
             ],
-            members: self
-                .fleet
-                .lock()
-                .iter()
-                .map(|(name, it)| (name.clone(), matches!(it.member.link(), Link::Up(_))))
-                .collect(),
+            members: members.map(|(name, it)| (name, matches!(it.member.link(), Link::Up(_)))).collect(),
         }
     }
 }

@@ -23,6 +23,9 @@ pub enum BundleError {
     /// With the hub's config as it is now.
     #[error(transparent)]
     InvalidConfig(Invalid),
+    /// As stored on the Release, with the whole message of its status.
+    #[error("{message}")]
+    Refused { message: String, is_permanent: bool },
     /// Objects or keys that may yet appear on the hub.
     #[error("{}", .0.join("; "))]
     MissingConfig(Vec<String>),

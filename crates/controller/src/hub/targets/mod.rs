@@ -1,5 +1,5 @@
-//! The three targets of an application's lead. They show its intents, and what the members
-//! report. Baton never reads a decision back from them, so they are written beside the rollout, and
+//! The three targets of an application's current Release. They show its intents, and what the
+//! members report. Baton never reads a decision back from them, so they are written beside the rollout, and
 //! changes that follow one another quickly share a write.
 
 mod kinds;
@@ -15,15 +15,15 @@ use baton_core::plan::rollout::{Application, Connectivity, Goal};
 use k8s_openapi::NamespaceResourceScope;
 use kube::api::Patch;
 use kube::core::object::{HasSpec, HasStatus};
-use kube::{Api, Resource};
+use kube::{Api, Client, Resource};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::status::COUNTS_EVERY;
-use super::{Hub, status};
+use super::status::{self, COUNTS_EVERY};
+use super::store::Stores;
 use crate::runtime::{
     AFTER_A_STALE_VIEW, Cache, Fact, Queue, apply_params, deadline, explain, if_same, is_outdated,
 };
@@ -95,12 +95,6 @@ impl Unwritten {
     }
 }
 
-#[derive(Default)]
-pub struct Backlog {
-    pub queue: Queue<AppKey>,
-    unwritten: Mutex<HashMap<AppKey, Unwritten>>,
-}
-
 impl<K: Target> Wanted<K> {
     fn of(goal: Option<&Goal>, application: &Application) -> Self {
         Self(goal.map(|goal| {
@@ -111,8 +105,8 @@ impl<K: Target> Wanted<K> {
     fn lag(&self, cache: &Cache<Held<K>>, key: &AppKey) -> Lag {
         match (&self.0, &cache.group(key)[..]) {
             (None, []) => Lag::None,
-            (Some((name, wanted)), [held]) if held.name == *name && held.fact.0.spec == wanted.spec => {
-                match (&held.fact.0.status, &wanted.status) {
+            (Some((name, wanted)), [cached]) if cached.name == *name && cached.fact.0.spec == wanted.spec => {
+                match (&cached.fact.0.status, &wanted.status) {
                     (before, after) if after.is_none() || before == after => Lag::None,
                     (Some(it), Some(after)) if it.epoch == after.epoch && !it.achieved && !after.achieved => {
                         Lag::Counts
@@ -124,15 +118,15 @@ impl<K: Target> Wanted<K> {
         }
     }
 
-    async fn write(&self, hub: &Hub, cache: &Cache<Held<K>>, key: &AppKey) -> kube::Result<()> {
-        let api = Api::<K>::namespaced(hub.client.clone(), &key.namespace);
+    async fn write(&self, client: &Client, cache: &Cache<Held<K>>, key: &AppKey) -> kube::Result<()> {
+        let api = Api::<K>::namespaced(client.clone(), &key.namespace);
         let name = self.0.as_ref().map(|(name, _)| name);
-        for old in cache.group(key).iter().filter(|held| Some(&held.name) != name) {
+        for old in cache.group(key).iter().filter(|cached| Some(&cached.name) != name) {
             deadline(api.delete_opt(&old.name, &if_same(&old.uid))).await?;
             cache.forget(Some(&key.namespace), old);
         }
         let Some((name, wanted)) = &self.0 else { return Ok(()) };
-        if cache.group(key).first().is_none_or(|held| held.fact.0.spec != wanted.spec) {
+        if cache.group(key).first().is_none_or(|cached| cached.fact.0.spec != wanted.spec) {
             let patch = Patch::Apply(json!({
                 "apiVersion": K::api_version(&()),
                 "kind": K::kind(&()),
@@ -142,61 +136,80 @@ impl<K: Target> Wanted<K> {
             cache.absorb(&deadline(api.patch(name, &apply_params(), &patch)).await?);
         }
         match (cache.get(Some(&key.namespace), name), &wanted.status) {
-            (Some(held), Some(after)) if held.fact.0.status.as_ref() != Some(after) => {
-                status::write(&api, cache, &held, held.fact.0.status.as_ref(), after).await
+            (Some(cached), Some(after)) if cached.fact.0.status.as_ref() != Some(after) => {
+                status::write(&api, cache, &cached, cached.fact.0.status.as_ref(), after).await
             }
             _ => Ok(()),
         }
     }
 }
 
-impl Hub {
+pub struct TargetsReconciler {
+    client: Client,
+    pub installation: Cache<Held<InstallationTarget>>,
+    pub capacity: Cache<Held<CapacityTarget>>,
+    pub traffic: Cache<Held<TrafficTarget>>,
+    pub queue: Queue<AppKey>,
+    unwritten: Mutex<HashMap<AppKey, Unwritten>>,
+    app_queue: Arc<Queue<AppKey>>,
+}
+
+impl TargetsReconciler {
+    pub fn new(stores: &Stores) -> Self {
+        Self {
+            client: stores.client.clone(),
+            installation: Cache::default(),
+            capacity: Cache::default(),
+            traffic: Cache::default(),
+            queue: Queue::default(),
+            unwritten: Mutex::default(),
+            app_queue: stores.app_queue.clone(),
+        }
+    }
+
+    pub async fn run(self: &Arc<Self>) {
+        self.queue.run(status::WORKERS, |key| self.clone().write(key)).await
+    }
+
     /// Has the targets brought up to date soon.
-    pub(super) fn show_in_targets(
-        &self,
-        key: &AppKey,
-        goal: Option<&Goal>,
-        application: &Application,
-        is_moving: bool,
-    ) {
+    pub fn set_desired(&self, key: &AppKey, goal: Option<&Goal>, application: &Application, is_moving: bool) {
         let all: All =
             (Wanted::of(goal, application), Wanted::of(goal, application), Wanted::of(goal, application));
-        let seen = &self.seen;
         let lag = all
             .0
-            .lag(&seen.installation, key)
-            .max(all.1.lag(&seen.capacity, key))
-            .max(all.2.lag(&seen.traffic, key));
-        let (mut unwritten, now) = (self.targets.unwritten.lock(), Instant::now());
+            .lag(&self.installation, key)
+            .max(all.1.lag(&self.capacity, key))
+            .max(all.2.lag(&self.traffic, key));
+        let (mut unwritten, now) = (self.unwritten.lock(), Instant::now());
         let earlier = unwritten.remove(key);
         if lag != Lag::None {
             let (since, resting_since) = earlier.map_or((now, None), |it| (it.since, it.resting_since));
             let resting_since = (lag == Lag::News && !is_moving).then(|| resting_since.unwrap_or(now));
             let entry = Unwritten { targets: Arc::new(all), since, resting_since };
-            self.targets.queue.add_at(key, entry.due());
+            self.queue.add_at(key, entry.due());
             unwritten.insert(key.clone(), entry);
         }
     }
 
-    pub(super) async fn write_targets(self: Arc<Self>, key: AppKey) -> anyhow::Result<Option<Duration>> {
-        let all = match self.targets.unwritten.lock().get(&key) {
+    async fn write(self: Arc<Self>, key: AppKey) -> anyhow::Result<Option<Duration>> {
+        let all = match self.unwritten.lock().get(&key) {
             None => return Ok(None),
             Some(it) if it.due() > Instant::now() => return Ok(Some(it.due() - Instant::now())),
             Some(it) => it.targets.clone(),
         };
         let (installation, capacity, traffic) = tokio::join!(
-            all.0.write(&self, &self.seen.installation, &key),
-            all.1.write(&self, &self.seen.capacity, &key),
-            all.2.write(&self, &self.seen.traffic, &key),
+            all.0.write(&self.client, &self.installation, &key),
+            all.1.write(&self.client, &self.capacity, &key),
+            all.2.write(&self.client, &self.traffic, &key),
         );
         match installation.and(capacity).and(traffic) {
             Err(error) if is_outdated(&error) => return Ok(Some(AFTER_A_STALE_VIEW)),
             Err(error) => anyhow::bail!("cannot write the targets: {}", explain(&error)),
             Ok(()) => {}
         }
-        // The next round compares afresh, and starts a new pause for whatever has changed meanwhile.
-        self.targets.unwritten.lock().remove(&key);
-        self.applications.add(&key);
+        // The next reconciliation compares afresh, and starts a new pause for whatever has changed meanwhile.
+        self.unwritten.lock().remove(&key);
+        self.app_queue.add(&key);
         Ok(None)
     }
 }

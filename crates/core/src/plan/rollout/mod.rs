@@ -10,6 +10,7 @@ mod gates;
 mod placement;
 mod progress;
 mod record;
+mod refusal;
 mod retirement;
 mod roles;
 mod starting;
@@ -23,6 +24,7 @@ pub use application::{Application, Block, ClusterInfo, Connectivity, Member, Rel
 pub use describe::{Health, Summary, describe};
 use progress::Progress;
 pub use record::{Record, State};
+pub use refusal::Refusal;
 use roles::Roles;
 pub use starting::{ExpectedPlacement, expected_placement};
 use strategy::Rollout;

@@ -30,7 +30,9 @@ impl NotStarted<'_> {
     /// Whether it starts by itself as soon as it can.
     pub fn is_waiting(&self) -> bool {
         match self {
-            Self::BundleError(why) => !matches!(why, BundleError::Invalid(_)),
+            Self::BundleError(why) => {
+                !matches!(why, BundleError::Invalid(_) | BundleError::Refused { is_permanent: true, .. })
+            }
             Self::Unplaced(_) | Self::ClusterScoped(..) | Self::Blocked | Self::Queued(_) => true,
             _ => false,
         }

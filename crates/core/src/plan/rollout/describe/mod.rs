@@ -15,11 +15,12 @@ use commands::Commands;
 use super::application::{Application, ReleaseInfo};
 use super::progress::Progress;
 use super::record::{Record, State};
+use super::refusal::Refusal;
 use super::roles::Roles;
 use super::starting::{NotStarted, try_start};
 use super::strategy::Rollout;
 use super::text::list;
-use crate::bundle::{BundleError, Invalid};
+use crate::bundle::BundleError;
 
 /// A status, before it has conditions and times.
 #[derive(Clone, Debug, PartialEq)]
@@ -120,16 +121,6 @@ fn not_started(app: &Application, release: &ReleaseInfo, why: NotStarted) -> Opt
             (Phase::Pending, format!("Waiting for config: {}.", list(what, "; ")))
         }
         NotStarted::BundleError(BundleError::Failing(why)) => (Phase::Blocked, why.clone()),
-        NotStarted::BundleError(BundleError::InvalidConfig(
-            why @ (Invalid::Chart(_) | Invalid::NoEarlierBundle(_)),
-        )) => (
-            Phase::Invalid,
-            format!("Nothing was changed: {why}. Apply a corrected Release under a new name."),
-        ),
-        NotStarted::BundleError(BundleError::InvalidConfig(why)) => (
-            Phase::Invalid,
-            format!("Nothing was changed: {why}. Correct the config, or apply a corrected Release."),
-        ),
         NotStarted::Blocked => {
             let (finding, remedy) = gates::blocks(app, release)?;
             (Phase::Blocked, format!("{finding} {remedy}"))
@@ -138,10 +129,9 @@ fn not_started(app: &Application, release: &ReleaseInfo, why: NotStarted) -> Opt
             let (finding, remedy) = findings::queued(wait, &commands);
             (Phase::Queued, format!("{finding} {remedy}"))
         }
-        NotStarted::BundleError(BundleError::Invalid(why)) => (
-            Phase::Invalid,
-            format!("Nothing was changed: {why}. Apply a corrected Release under a new name."),
-        ),
+        NotStarted::BundleError(
+            why @ (BundleError::Invalid(_) | BundleError::InvalidConfig(_) | BundleError::Refused { .. }),
+        ) => (Phase::Invalid, Refusal::message_of(why)?),
         NotStarted::UnreadableRecord(why) => (
             Phase::Invalid,
             format!(

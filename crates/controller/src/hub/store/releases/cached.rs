@@ -1,51 +1,57 @@
-//! Releases as the planner reads them, and the record and finalizer that Baton puts on them.
+//! A Release, as the controller caches it: without its manifests, and with its record read.
 
-use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, OnceLock};
 
 use baton_api::{Phase, Release, ReleaseStatus, keys};
-use baton_core::bundle::{Invalid, SourceId};
+use baton_core::bundle::SourceId;
 use baton_core::model::{AppKey, annotation, digest, label, stored};
 use baton_core::plan::history::{Commands, Signature};
-use baton_core::plan::rollout::{Record, ReleaseInfo, Summary, UserAnnotations};
+use baton_core::plan::rollout::{Record, Refusal, ReleaseInfo, Summary, UserAnnotations};
+use baton_core::plan::stamp::Stamp;
 use jiff::Timestamp;
-use kube::api::Patch;
-use kube::{Api, ResourceExt};
-use parking_lot::Mutex;
-use serde_json::{Value, json};
+use kube::ResourceExt;
+use kube::api::ObjectMeta;
+use serde_json::json;
 
-use super::Hub;
-use super::bundles::bundle_name;
-use super::preparing::Preparation;
-use super::stamping::ReleaseStamp;
-use crate::runtime::{Fact, Item, deadline, patch_params};
+use crate::hub::store::bundles::bundle_name;
+use crate::runtime::Fact;
 
 const FLUX_LABEL: &str = "kustomize.toolkit.fluxcd.io/name";
 
 pub struct KnownRelease {
     pub candidate: Arc<ReleaseInfo>,
     pub status: Option<ReleaseStatus>,
-    /// What this version of a superseded Release was found to say already.
-    pub shown: OnceLock<Box<Summary>>,
+    /// The summary that the status of this version was found to show already, if it is superseded.
+    pub unchanged_summary: OnceLock<Box<Summary>>,
     pub sources: Vec<SourceId>,
     pub stamp: Option<ReleaseStamp>,
-    /// Set once its manifests have been found invalid, which no edit can mend.
-    pub invalid: Arc<OnceLock<Invalid>>,
+    /// Why it was last found `Invalid`, until it has a record.
+    pub refusal: Option<Arc<Refusal>>,
     pub commands: Commands,
     pub signature: Option<(Signature, String)>,
     pub deleted_at: Option<Timestamp>,
     pub bundle_of: Option<String>,
-    /// The number of the last history entry that has gone to the archive.
-    pub archived: Arc<AtomicU32>,
     pub has_chart: bool,
     pub adopts: bool,
-    pub preparation: Arc<Mutex<Preparation>>,
-    finalizers: Vec<String>,
+    pub(super) finalizers: Vec<String>,
     /// Creation times have whole seconds. Within one, the order in which they were first seen.
     pub order: (Timestamp, bool, u64),
 }
 
-pub type Known = Arc<Item<KnownRelease>>;
+#[derive(Clone)]
+pub struct ReleaseStamp {
+    pub stamp: Stamp,
+    /// The UID of its controlling owner. A restore may have dropped it.
+    pub owner: Option<String>,
+}
+
+impl ReleaseStamp {
+    fn on(metadata: &ObjectMeta) -> Option<Self> {
+        let owner = metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
+        let stamp = stored::read(annotation(metadata, keys::STAMP)?).ok()?;
+        Some(Self { stamp, owner: owner.map(|owner| owner.uid.clone()) })
+    }
+}
 
 impl KnownRelease {
     pub fn shows_queued(&self) -> bool {
@@ -94,6 +100,12 @@ impl Fact for KnownRelease {
             read_record(release.status.as_ref().and_then(|status| status.record.as_deref()), &identity);
         let shows_slot = matches!(&mirrored, Ok(Some(record)) if record.slot);
         let record = later_of(annotated.clone(), mirrored);
+        let refusal = match record {
+            Ok(None) => {
+                Refusal::read(annotation(metadata, keys::INVALID), release.status.as_ref(), &identity)
+            }
+            _ => None,
+        };
         let candidate = ReleaseInfo {
             name,
             generation,
@@ -118,18 +130,16 @@ impl Fact for KnownRelease {
         let known = Self {
             candidate: Arc::new(candidate),
             status: release.status.clone(),
-            shown: OnceLock::new(),
+            unchanged_summary: OnceLock::new(),
             sources: spec.config.iter().map(|entry| SourceId::of(entry, &key.namespace)).collect(),
             stamp: ReleaseStamp::on(metadata),
-            invalid: previous.map(|known| known.invalid.clone()).unwrap_or_default(),
+            refusal: refusal.map(Arc::new),
             commands: Commands::of(release),
             signature: Signature::on(release),
             deleted_at: metadata.deletion_timestamp.as_ref().map(|time| time.0),
             bundle_of: spec.bundle_of.clone(),
-            archived: previous.map(|known| known.archived.clone()).unwrap_or_default(),
             has_chart: spec.chart.is_some(),
             adopts: spec.adopt,
-            preparation: previous.map(|known| known.preparation.clone()).unwrap_or_default(),
             finalizers: release.finalizers().to_vec(),
             order: previous
                 .map_or((metadata.creation_timestamp.as_ref()?.0, is_new, version), |known| known.order),
@@ -155,56 +165,5 @@ fn later_of(annotated: Read, mirrored: Read) -> Read {
         }
         (Ok(Some(record)), _) | (_, Ok(Some(record))) => Ok(Some(record)),
         (annotated, _) => annotated,
-    }
-}
-
-impl Hub {
-    /// An application's Releases, oldest first.
-    pub(super) fn releases_of(&self, application: &AppKey) -> Vec<Known> {
-        let mut releases = self.seen.releases.group(application);
-        releases.sort_by_key(|release| release.fact.order);
-        releases
-    }
-
-    pub(super) fn release_api(&self, application: &AppKey) -> Api<Release> {
-        Api::namespaced(self.client.clone(), &application.namespace)
-    }
-
-    pub(super) async fn write_record(
-        &self,
-        application: &AppKey,
-        release: &Known,
-        record: &Record,
-    ) -> kube::Result<()> {
-        let mut finalizers = release.fact.finalizers.clone();
-        if !release.fact.candidate.has_finalizer {
-            finalizers.push(keys::FINALIZER.to_owned());
-        }
-        let metadata =
-            json!({"annotations": {keys::RECORD: stored::write(record)}, "finalizers": finalizers});
-        self.write_metadata(application, release, metadata).await
-    }
-
-    pub(super) async fn remove_finalizer(&self, application: &AppKey, release: &Known) -> kube::Result<()> {
-        let others: Vec<_> = release.fact.finalizers.iter().filter(|name| *name != keys::FINALIZER).collect();
-        self.keep_history(application, release).await;
-        self.write_metadata(application, release, json!({"finalizers": others})).await?;
-        self.seen.releases.forget(Some(&application.namespace), release);
-        Ok(())
-    }
-
-    /// Fails if the Release has changed since the decision was made.
-    async fn write_metadata(
-        &self,
-        application: &AppKey,
-        release: &Known,
-        mut metadata: Value,
-    ) -> kube::Result<()> {
-        metadata["resourceVersion"] = release.version.to_string().into();
-        let patch = Patch::Merge(json!({"metadata": metadata}));
-        let written =
-            deadline(self.release_api(application).patch(&release.name, &patch_params(), &patch)).await?;
-        self.seen.releases.absorb(&written);
-        Ok(())
     }
 }

@@ -1,11 +1,11 @@
 //! Which applications are looked at first, so that a mass change delays no person's command.
 
-use baton_core::model::AppKey;
+use std::sync::Arc;
+
 use baton_core::plan::history::Commands;
 use baton_core::plan::rollout::State;
 
-use super::Hub;
-use super::releases::KnownRelease;
+use crate::hub::store::releases::KnownRelease;
 use crate::runtime::Priority;
 
 /// Forced, aborted or sent back, and not there yet.
@@ -38,20 +38,12 @@ fn is_active(release: &KnownRelease) -> bool {
     }
 }
 
-impl Hub {
-    /// For when one of an application's Releases, or its Application, has changed.
-    pub(super) fn wake_in_turn(&self, key: &AppKey) {
-        let releases = self.seen.releases.facts(key);
-        let is_edited = || self.seen.applications.facts(key).iter().any(|it| it.has_new_template());
-        let priority = if releases.iter().any(|it| is_urgent(it)) {
-            Priority::Urgent
-        } else if releases.iter().any(|it| is_active(it)) || is_edited() {
-            Priority::Active
-        } else {
-            Priority::Routine
-        };
-        self.targets.queue.set_priority(key, priority);
-        self.applications.set_priority(key, priority);
-        self.applications.add(key);
+pub fn of(releases: &[Arc<KnownRelease>], has_new_template: bool) -> Priority {
+    if releases.iter().any(|it| is_urgent(it)) {
+        Priority::Urgent
+    } else if has_new_template || releases.iter().any(|it| is_active(it)) {
+        Priority::Active
+    } else {
+        Priority::Routine
     }
 }

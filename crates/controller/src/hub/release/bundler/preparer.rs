@@ -1,7 +1,7 @@
 //! What a new Release needs from outside the hub: its chart rendered, and a look at what it adopts.
-//! Both can be slow, so they run beside the application's rounds and never hold up an abort.
+//! Both can be slow, so they run on a queue of their own and never hold up an abort.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,42 +10,42 @@ use baton_api::{Chart, ReleaseSpec};
 use baton_core::bundle::{Bundle, BundleError, Invalid, ParsedRelease, SourceId};
 use baton_core::model::{AppKey, ObjectId};
 use baton_core::plan::rollout::{Application, ExpectedPlacement, expected_placement};
+use parking_lot::Mutex;
 
-use super::Hub;
-use super::bundles::bundle_name;
-use super::releases::Known;
-use super::sources::Freshness;
-use crate::chart;
-use crate::chart::{Capabilities, Credentials, Rendered, Request};
-use crate::member::Link;
-use crate::runtime::{AFTER_A_STALE_VIEW, explain};
+use crate::chart::{self, Capabilities, Charts, Credentials, Rendered, Request};
+use crate::hub::store::bundles::bundle_name;
+use crate::hub::store::{
+    BundleStore, ConfigSources, DigestKey, Fleet, Freshness, Known, ReleaseStore, Stores,
+};
+use crate::member::{Hub, Link};
+use crate::runtime::{AFTER_A_STALE_VIEW, Queue, explain};
 
+/// They mostly wait for Helm, which has its own bound.
+const WORKERS: usize = 256;
 /// What runs can change while a Release waits to start, so it is looked at again.
 const SURVEY_EVERY: Duration = Duration::from_secs(3);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Newcomer {
+pub struct ReleaseKey {
     application: AppKey,
     release: String,
 }
 
-impl fmt::Display for Newcomer {
+impl fmt::Display for ReleaseKey {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}/{}", self.application.namespace, self.release)
     }
 }
 
-/// Kept with a Release until it has a role. Losing it repeats the work.
+/// Kept until the Release has a record. Losing it repeats the work.
 #[derive(Default)]
-pub struct Preparation {
+struct Preparation {
     asked: Option<ExpectedPlacement>,
     rendered: Option<Arc<Rendered>>,
-    /// With the prospects that it is for.
+    /// With the placement that it is for.
     outcome: Option<(ExpectedPlacement, Result<Snapshots, BundleError>)>,
     failures: u32,
-    /// Its ReleaseContent has been seen to.
-    pub outlined: bool,
 }
 
 /// By cluster, with the name that each is stored under.
@@ -58,7 +58,7 @@ pub struct Prepared {
 }
 
 /// A chart's faults leave a Release waiting, so that a later one supersedes it. A range could
-/// otherwise resolve to a mended chart after a restart, and start it out of turn.
+/// otherwise resolve to a corrected chart after a restart, and start it out of turn.
 pub fn unusable(why: String) -> BundleError {
     BundleError::InvalidConfig(Invalid::Chart(why))
 }
@@ -73,9 +73,54 @@ pub fn parsed_of(
         .map_err(|why| unusable(rendered.discretion.scrub(&format!("in the chart's output, {why}"))))
 }
 
-impl Hub {
+pub struct Preparer {
+    releases: Arc<ReleaseStore>,
+    bundles: Arc<BundleStore>,
+    sources: Arc<ConfigSources>,
+    digest_key: Arc<DigestKey>,
+    fleet: Arc<Fleet>,
+    app_queue: Arc<Queue<AppKey>>,
+    charts: Arc<Charts>,
+    hub: Arc<dyn Hub>,
+    pub queue: Queue<ReleaseKey>,
+    preparations: Mutex<HashMap<AppKey, ByUid>>,
+}
+
+type ByUid = HashMap<String, Arc<Mutex<Preparation>>>;
+
+impl Preparer {
+    pub fn new(stores: &Stores, charts: Arc<Charts>, hub: Arc<dyn Hub>) -> Self {
+        Self {
+            releases: stores.releases.clone(),
+            bundles: stores.bundles.clone(),
+            sources: stores.sources.clone(),
+            digest_key: stores.digest_key.clone(),
+            fleet: stores.fleet.clone(),
+            app_queue: stores.app_queue.clone(),
+            charts,
+            hub,
+            queue: Queue::default(),
+            preparations: Mutex::default(),
+        }
+    }
+
+    pub async fn run(self: &Arc<Self>) {
+        self.queue.run(WORKERS, |id| self.clone().prepare(id)).await
+    }
+
+    /// Drops what was prepared for the application's other Releases. A render and its snapshots are large.
+    pub fn retain(&self, key: &AppKey, is_needed: impl Fn(&str) -> bool) {
+        let mut all = self.preparations.lock();
+        if let Some(own) = all.get_mut(key) {
+            own.retain(|uid, _| is_needed(uid));
+            if own.is_empty() {
+                all.remove(key);
+            }
+        }
+    }
+
     /// Asks for the work if it has not been done.
-    pub(super) fn prepared(
+    pub fn prepared(
         &self,
         key: &AppKey,
         release: &Known,
@@ -86,15 +131,23 @@ impl Hub {
         if !needs_render && !release.fact.adopts {
             return Ok(Prepared::default());
         }
-        let expected_placement = expected_placement(application, &release.fact.candidate)?;
-        if !needs_render && expected_placement.vacant.is_empty() {
+        let placement = expected_placement(application, &release.fact.candidate)?;
+        if !needs_render && placement.vacant.is_empty() {
             return Ok(Prepared::default());
         }
-        let mut preparation = release.fact.preparation.lock();
-        if preparation.asked.replace(expected_placement.clone()).as_ref() != Some(&expected_placement) {
-            self.newcomers.add(&Newcomer { application: key.clone(), release: release.name.clone() });
+        let preparation = self
+            .preparations
+            .lock()
+            .entry(key.clone())
+            .or_default()
+            .entry(release.uid.clone())
+            .or_default()
+            .clone();
+        let mut preparation = preparation.lock();
+        if preparation.asked.replace(placement.clone()).as_ref() != Some(&placement) {
+            self.queue.add(&ReleaseKey { application: key.clone(), release: release.name.clone() });
         }
-        match preparation.outcome.as_ref().filter(|(answered, _)| *answered == expected_placement) {
+        match preparation.outcome.as_ref().filter(|(answered, _)| *answered == placement) {
             Some((_, outcome)) => {
                 Ok(Prepared { rendered: preparation.rendered.clone(), snapshots: outcome.clone()? })
             }
@@ -103,21 +156,23 @@ impl Hub {
         }
     }
 
-    fn not_started(&self, newcomer: &Newcomer) -> Option<Known> {
-        let release = self.seen.releases.get(Some(&newcomer.application.namespace), &newcomer.release);
+    fn not_started(&self, id: &ReleaseKey) -> Option<Known> {
+        let release = self.releases.get(&id.application, &id.release);
         release.filter(|release| matches!(release.fact.candidate.record, Ok(None)))
     }
 
-    pub(super) async fn prepare(self: Arc<Self>, newcomer: Newcomer) -> anyhow::Result<Option<Duration>> {
-        let Some(release) = self.not_started(&newcomer) else { return Ok(None) };
-        let Some(expected_placement) = release.fact.preparation.lock().asked.clone() else { return Ok(None) };
+    async fn prepare(self: Arc<Self>, id: ReleaseKey) -> anyhow::Result<Option<Duration>> {
+        let Some(release) = self.not_started(&id) else { return Ok(None) };
+        let preparation =
+            self.preparations.lock().get(&id.application).and_then(|it| it.get(&release.uid).cloned());
+        let Some(preparation) = preparation else { return Ok(None) };
+        let Some(placement) = preparation.lock().asked.clone() else { return Ok(None) };
         // A member that has yet to be tried, as after a restart, is not one that does not answer.
-        if expected_placement.clusters.iter().any(|name| matches!(self.link_to(name), Some(Link::Connecting)))
-        {
+        if placement.clusters.iter().any(|name| matches!(self.fleet.link(name), Some(Link::Connecting))) {
             return Ok(Some(AFTER_A_STALE_VIEW));
         }
-        let outcome = self.try_to_prepare(&newcomer, &release, &expected_placement).await;
-        let mut preparation = release.fact.preparation.lock();
+        let outcome = self.try_to_prepare(&id, &release, &preparation, &placement).await;
+        let mut preparation = preparation.lock();
         let again = match &outcome {
             Err(BundleError::Invalid(_) | BundleError::InvalidConfig(_)) => None,
             Err(_) if release.fact.has_chart && preparation.rendered.is_none() => {
@@ -125,42 +180,33 @@ impl Hub {
                 Some(Duration::from_secs(1 << preparation.failures.min(8)).min(LONGEST_RETRY))
             }
             Err(_) => Some(SURVEY_EVERY),
-            Ok(_) => (release.fact.adopts && !expected_placement.vacant.is_empty()).then_some(SURVEY_EVERY),
+            Ok(_) => (release.fact.adopts && !placement.vacant.is_empty()).then_some(SURVEY_EVERY),
         };
-        preparation.outcome = Some((expected_placement, outcome));
-        self.applications.add(&newcomer.application);
+        preparation.outcome = Some((placement, outcome));
+        self.app_queue.add(&id.application);
         Ok(again)
     }
 
     async fn try_to_prepare(
         &self,
-        newcomer: &Newcomer,
+        id: &ReleaseKey,
         release: &Known,
-        expected_placement: &ExpectedPlacement,
+        preparation: &Mutex<Preparation>,
+        placement: &ExpectedPlacement,
     ) -> Result<Snapshots, BundleError> {
-        let key = &newcomer.application;
-        let spec = self.spec_of(key, release).await?;
+        let key = &id.application;
+        let spec = self.releases.fetch_spec(key, release).await?;
         let Some(chart) = &spec.chart else {
             let parsed = ParsedRelease::read(&key.namespace, &key.name, &spec.manifests, &spec.config)?;
-            return self.survey(newcomer, release, expected_placement, &parsed).await;
+            return self.survey(id, release, placement, &parsed).await;
         };
-        let earlier = release.fact.preparation.lock().rendered.clone();
+        let earlier = preparation.lock().rendered.clone();
         let rendered = match earlier {
             Some(rendered) => rendered,
-            None => Arc::new(self.render(key, &spec, chart, expected_placement).await?),
+            None => Arc::new(self.render(key, &spec, chart, placement).await?),
         };
-        release.fact.preparation.lock().rendered = Some(rendered.clone());
-        self.survey(
-            newcomer,
-            release,
-            expected_placement,
-            &parsed_of(key, &spec, &rendered, &rendered.manifests)?,
-        )
-        .await
-    }
-
-    fn link_to(&self, cluster: &str) -> Option<Link> {
-        self.fleet.lock().get(cluster).map(|joined| joined.member.link())
+        preparation.lock().rendered = Some(rendered.clone());
+        self.survey(id, release, placement, &parsed_of(key, &spec, &rendered, &rendered.manifests)?).await
     }
 
     async fn render(
@@ -168,10 +214,10 @@ impl Hub {
         key: &AppKey,
         spec: &ReleaseSpec,
         chart: &Chart,
-        expected_placement: &ExpectedPlacement,
+        placement: &ExpectedPlacement,
     ) -> Result<Rendered, BundleError> {
-        let asked = expected_placement.clusters.iter().map(|name| async {
-            let Link::Up(session) = self.link_to(name)? else { return None };
+        let asked = placement.clusters.iter().map(|name| async {
+            let Link::Up(session) = self.fleet.link(name)? else { return None };
             session.capabilities().await.ok()
         });
         let capabilities =
@@ -185,10 +231,10 @@ impl Hub {
             credentials: self.credentials(key, chart).await?,
             namespace: &key.namespace,
             application: &key.name,
-            upgrade: expected_placement.upgrades || spec.adopt,
+            upgrade: placement.upgrades || spec.adopt,
             capabilities: capabilities.ok_or_else(unseen)?,
         };
-        self.services.charts.render(&request).await.map_err(|error| match error {
+        self.charts.render(&request).await.map_err(|error| match error {
             chart::Error::Unavailable(why) => {
                 BundleError::Waiting(format!("Nothing was changed, and Baton keeps trying: {why}."))
             }
@@ -200,7 +246,7 @@ impl Hub {
         let Some(name) = &chart.credentials_secret else { return Ok(None) };
         let id = SourceId { namespace: key.namespace.clone(), id: ObjectId::core("Secret", name) };
         let sources =
-            self.read_sources(key, vec![id.clone()], Freshness::Now).await.map_err(BundleError::Failing)?;
+            self.sources.read(key, vec![id.clone()], Freshness::Now).await.map_err(BundleError::Failing)?;
         let lacking = |what| BundleError::MissingConfig(vec![what]);
         let secret = sources.get(&id).ok_or_else(|| lacking(id.absence_for(&key.namespace)))?;
         Credentials::read(&secret.content)
@@ -210,32 +256,31 @@ impl Hub {
 
     async fn survey(
         &self,
-        newcomer: &Newcomer,
+        id: &ReleaseKey,
         release: &Known,
-        expected_placement: &ExpectedPlacement,
+        placement: &ExpectedPlacement,
         parsed: &ParsedRelease,
     ) -> Result<Snapshots, BundleError> {
-        let (key, mut snapshots) = (&newcomer.application, Snapshots::new());
-        for cluster in expected_placement.vacant.iter().filter(|_| release.fact.adopts) {
+        let (key, mut snapshots) = (&id.application, Snapshots::new());
+        for cluster in placement.vacant.iter().filter(|_| release.fact.adopts) {
             let waiting = |why: String| {
                 BundleError::Waiting(format!("Nothing was changed, and adoption waits in {cluster}: {why}"))
             };
-            let Some(Link::Up(session)) = self.link_to(cluster) else {
+            let Some(Link::Up(session)) = self.fleet.link(cluster) else {
                 return Err(waiting("it cannot be reached. Skip it to go on without it.".into()));
             };
-            let digest_key = self.key().await.map_err(BundleError::Failing)?;
+            let digest_key = self.digest_key.get().await.map_err(BundleError::Failing)?;
             let Some(snapshot) =
-                session.survey(self, cluster, key, parsed, digest_key).await.map_err(waiting)?
+                session.survey(&*self.hub, cluster, key, parsed, digest_key).await.map_err(waiting)?
             else {
                 continue;
             };
             let name = bundle_name(key, &format!("{}/{cluster}", release.uid));
-            // Once it has a role, what was read may already have been changed by Baton.
-            if self.stored_bundle(key, &name).as_deref() != Some(&snapshot)
-                && self.not_started(newcomer).is_some()
-            {
+            // Once it has a record, what was read may already have been changed by Baton.
+            if self.bundles.get(key, &name).as_deref() != Some(&snapshot) && self.not_started(id).is_some() {
                 let stored = self
-                    .store(key, &name, snapshot.compress().map_err(|why| waiting(format!("{why}.")))?)
+                    .bundles
+                    .put(key, &name, snapshot.compress().map_err(|why| waiting(format!("{why}.")))?)
                     .await;
                 stored.map_err(|error| {
                     BundleError::Failing(format!(

@@ -1,27 +1,37 @@
 //! ReleaseContents: what a Release installs, in a form that the people of its namespace may read.
 
+use std::sync::Arc;
+
 use baton_api::{Release, ReleaseContent, ReleaseContentSpec};
 use baton_core::bundle::Bundle;
 use baton_core::model::AppKey;
 use k8s_openapi::ByteString;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::Patch;
-use kube::{Api, Resource, ResourceExt};
+use kube::{Api, Client, Resource, ResourceExt};
 
-use super::Hub;
-use super::releases::Known;
+use crate::hub::store::{DigestKey, Known, Stores};
 use crate::runtime::{apply_params, deadline, explain_redacted};
 
-impl Hub {
-    pub(super) async fn has_outline(&self, key: &AppKey, release: &Known) -> bool {
+pub struct Outlines {
+    client: Client,
+    digest_key: Arc<DigestKey>,
+}
+
+impl Outlines {
+    pub fn new(stores: &Stores) -> Self {
+        Self { client: stores.client.clone(), digest_key: stores.digest_key.clone() }
+    }
+
+    pub async fn exists(&self, key: &AppKey, release: &Known) -> bool {
         let api = Api::<ReleaseContent>::namespaced(self.client.clone(), &key.namespace);
         let found = deadline(api.get_opt(&release.name)).await.ok().flatten();
         found.is_some_and(|it| it.owner_references().iter().any(|owner| owner.uid == release.uid))
     }
 
     /// Only `baton diff` reads it, so a failure holds nothing up.
-    pub(super) async fn publish_outline(&self, key: &AppKey, release: &Known, bundle: &Bundle) {
-        let Ok(digest_key) = self.key().await else { return };
+    pub async fn publish(&self, key: &AppKey, release: &Known, bundle: &Bundle) {
+        let Ok(digest_key) = self.digest_key.get().await else { return };
         let mut content = ReleaseContent::new(
             &release.name,
             ReleaseContentSpec { outline: ByteString(bundle.outline(digest_key).compress()) },

@@ -5,23 +5,33 @@ use baton_core::bundle::Key;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{ObjectMeta, PostParams};
+use kube::{Api, Client};
+use tokio::sync::OnceCell;
 
-use super::Hub;
 use crate::runtime::{deadline, explain, explain_redacted};
 
 const NAME: &str = "baton-key";
 /// Also the format's version.
 const FIELD: &str = "v1";
 
-impl Hub {
+pub struct DigestKey {
+    secrets: Api<Secret>,
+    key: OnceCell<Key>,
+}
+
+impl DigestKey {
+    pub fn new(client: Client) -> Self {
+        Self { secrets: Api::namespaced(client, SYSTEM_NAMESPACE), key: OnceCell::new() }
+    }
+
     /// Read once a term, and made on first use.
-    pub(super) async fn key(&self) -> Result<&Key, String> {
-        let key = self.key.get_or_try_init(|| self.load_key()).await;
+    pub async fn get(&self) -> Result<&Key, String> {
+        let key = self.key.get_or_try_init(|| self.load()).await;
         key.map_err(|why| format!("Baton cannot use the Secret {SYSTEM_NAMESPACE}/{NAME}: {why}."))
     }
 
-    async fn load_key(&self) -> Result<Key, String> {
-        let secret = match deadline(self.secrets().get_opt(NAME)).await.map_err(|error| explain(&error))? {
+    async fn load(&self) -> Result<Key, String> {
+        let secret = match deadline(self.secrets.get_opt(NAME)).await.map_err(|error| explain(&error))? {
             Some(secret) => secret,
             None => {
                 let mut bytes = vec![0; 32];
@@ -32,7 +42,7 @@ impl Hub {
                     data: Some([(FIELD.to_owned(), ByteString(bytes))].into()),
                     ..Secret::default()
                 };
-                let created = deadline(self.secrets().create(&PostParams::default(), &secret)).await;
+                let created = deadline(self.secrets.create(&PostParams::default(), &secret)).await;
                 created.map_err(|error| explain_redacted(&error))?
             }
         };

@@ -10,12 +10,11 @@ use baton_core::model::{AppKey, digest, label, stored};
 use baton_core::plan::rollout::Application;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use kube::Api;
 use kube::api::{ObjectMeta, PostParams};
+use kube::{Api, Client};
 use parking_lot::Mutex;
 
-use super::Hub;
-use crate::runtime::{Fact, deadline, if_same, is_outdated};
+use crate::runtime::{Cache, Fact, deadline, if_same, is_outdated};
 
 const KEY: &str = "bundle";
 /// In a restore, Secrets can come back long before the Releases that name them.
@@ -40,7 +39,7 @@ pub struct StoredBundle {
 
 /// The bundles that were last expanded, oldest first.
 #[derive(Default)]
-pub struct Expanded(Mutex<VecDeque<Weak<StoredBundle>>>);
+struct Expanded(Mutex<VecDeque<Weak<StoredBundle>>>);
 
 impl Expanded {
     /// `None` for a damaged bundle, of which `damaged` hears when it is first found so.
@@ -77,37 +76,54 @@ impl Fact for StoredBundle {
     }
 }
 
-impl Hub {
-    pub(super) fn secrets(&self) -> Api<Secret> {
-        Api::namespaced(self.client.clone(), SYSTEM_NAMESPACE)
+pub struct BundleStore {
+    secrets: Api<Secret>,
+    pub cache: Cache<StoredBundle>,
+    expanded: Expanded,
+}
+
+impl BundleStore {
+    pub fn new(client: Client) -> Self {
+        let secrets = Api::namespaced(client, SYSTEM_NAMESPACE);
+        Self { secrets, cache: Cache::default(), expanded: Expanded::default() }
     }
 
     /// A record is an annotation that a namespace's users can write, so a name in it proves
     /// nothing about whose bundle it is.
-    pub(super) fn stored_bundle(&self, application: &AppKey, name: &str) -> Option<Arc<Bundle>> {
-        let stored = self.seen.bundles.get(Some(SYSTEM_NAMESPACE), name)?;
+    pub fn get(&self, application: &AppKey, name: &str) -> Option<Arc<Bundle>> {
+        let stored = self.cache.get(Some(SYSTEM_NAMESPACE), name)?;
         let damaged = |error: &stored::Error| tracing::warn!("{application}: Secret {name}: {error}");
         let bundle = self.expanded.get(&stored.fact, damaged)?;
         (bundle.namespace == application.namespace && bundle.application == application.name)
             .then_some(bundle)
     }
 
-    /// Lets go of the expanded form of every bundle that the next round will not need.
-    pub(super) fn fold_bundles(&self, key: &AppKey, application: &Application, wanted: &BTreeSet<&str>) {
+    /// Like [`Self::get`], and asks the hub for one that the watch may not show yet.
+    pub async fn fetch(&self, application: &AppKey, name: &str) -> kube::Result<Option<Arc<Bundle>>> {
+        if self.get(application, name).is_none()
+            && let Some(found) = deadline(self.secrets.get_opt(name)).await?
+        {
+            self.cache.absorb(&found);
+        }
+        Ok(self.get(application, name))
+    }
+
+    /// Drops the expanded form of every bundle that the next reconciliation will not need.
+    pub fn drop_expanded(&self, key: &AppKey, application: &Application, wanted: &BTreeSet<&str>) {
         let ledgers = application.members.values().filter_map(|member| member.ledger());
         let installed = ledgers.flat_map(|ledger| &ledger.releases).map(|release| release.bundle.as_str());
-        let newcomers = application.releases.iter().filter(|it| it.record().is_none());
+        let unstarted = application.releases.iter().filter(|it| it.record().is_none());
         let newest = application.releases.last().and_then(|it| Some(it.record()?.release.bundle.as_str()));
         let needed: BTreeSet<_> =
-            installed.chain(newcomers.filter_map(|it| it.bundle.as_deref().ok())).chain(newest).collect();
-        for stored in self.seen.bundles.group(key) {
+            installed.chain(unstarted.filter_map(|it| it.bundle.as_deref().ok())).chain(newest).collect();
+        for stored in self.cache.group(key) {
             if !wanted.contains(stored.name.as_str()) && !needed.contains(stored.name.as_str()) {
                 stored.fact.expanded.lock().take();
             }
         }
     }
 
-    pub(super) async fn store(&self, key: &AppKey, name: &str, compressed: Vec<u8>) -> kube::Result<()> {
+    pub async fn put(&self, key: &AppKey, name: &str, compressed: Vec<u8>) -> kube::Result<()> {
         let labels = [(keys::NAMESPACE, &key.namespace), (keys::APPLICATION, &key.name)];
         let secret = Secret {
             metadata: ObjectMeta {
@@ -120,27 +136,27 @@ impl Hub {
             data: Some([(KEY.to_owned(), ByteString(compressed))].into()),
             ..Secret::default()
         };
-        let create = async || deadline(self.secrets().create(&PostParams::default(), &secret)).await;
+        let create = async || deadline(self.secrets.create(&PostParams::default(), &secret)).await;
         let secret = match create().await {
-            Err(error) if is_outdated(&error) => match deadline(self.secrets().get(name)).await? {
+            Err(error) if is_outdated(&error) => match deadline(self.secrets.get(name)).await? {
                 found if found.data == secret.data && found.metadata.labels == secret.metadata.labels => {
                     found
                 }
                 found => {
                     let uid = found.metadata.uid.unwrap_or_default();
-                    deadline(self.secrets().delete_opt(name, &if_same(&uid))).await?;
+                    deadline(self.secrets.delete_opt(name, &if_same(&uid))).await?;
                     create().await?
                 }
             },
             created => created?,
         };
-        self.seen.bundles.absorb(&secret);
+        self.cache.absorb(&secret);
         Ok(())
     }
 
     /// Deletes the bundles that nothing names, and says when the next is due. `released` are those
-    /// of Releases just let go, which need no grace.
-    pub(super) async fn sweep_bundles(
+    /// of Releases just deleted, which need no grace.
+    pub async fn delete_unused(
         &self,
         key: &AppKey,
         application: &Application,
@@ -158,13 +174,11 @@ impl Hub {
         let all_known = application.members.values().all(|member| member.is_reachable())
             && application.releases.iter().all(|release| release.record.is_ok());
         let before = std::mem::take(unused_since);
-        for bundle in
-            self.seen.bundles.group(key).iter().filter(|bundle| !used.contains(bundle.name.as_str()))
-        {
+        for bundle in self.cache.group(key).iter().filter(|bundle| !used.contains(bundle.name.as_str())) {
             let since = before.get(&bundle.name).copied().unwrap_or_else(Instant::now);
             if released.contains(&bundle.name) || all_known && since.elapsed() >= KEPT_UNUSED {
-                deadline(self.secrets().delete_opt(&bundle.name, &if_same(&bundle.uid))).await?;
-                self.seen.bundles.forget(Some(SYSTEM_NAMESPACE), bundle);
+                deadline(self.secrets.delete_opt(&bundle.name, &if_same(&bundle.uid))).await?;
+                self.cache.forget(Some(SYSTEM_NAMESPACE), bundle);
             } else if all_known {
                 unused_since.insert(bundle.name.clone(), since);
             }
@@ -189,16 +203,16 @@ mod tests {
         for (index, it) in all.iter().enumerate().chain([(0, &all[0])]) {
             assert_eq!(expanded.get(it, |error| panic!("{error}")).as_deref(), Some(&bundle(index)));
         }
-        let folded: Vec<_> = (0..all.len()).filter(|index| all[*index].expanded.lock().is_none()).collect();
-        assert_eq!(folded, Vec::from_iter(1..=10));
+        let dropped: Vec<_> = (0..all.len()).filter(|index| all[*index].expanded.lock().is_none()).collect();
+        assert_eq!(dropped, Vec::from_iter(1..=10));
     }
 
     #[test]
-    fn a_damaged_bundle_is_told_of_once() {
-        let (expanded, damaged, mut told) = (Expanded::default(), stored(vec![0]), 0);
+    fn a_damaged_bundle_is_reported_once() {
+        let (expanded, damaged, mut reported) = (Expanded::default(), stored(vec![0]), 0);
         for _ in 0..2 {
-            assert_eq!(expanded.get(&damaged, |_| told += 1), None);
+            assert_eq!(expanded.get(&damaged, |_| reported += 1), None);
         }
-        assert_eq!(told, 1);
+        assert_eq!(reported, 1);
     }
 }

@@ -5,8 +5,7 @@ use baton_core::plan::rollout::Block;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::Hub;
-use crate::runtime::Fact;
+use crate::runtime::{Cache, Fact};
 
 pub struct KnownBlock(RolloutBlockSpec);
 
@@ -23,12 +22,17 @@ impl Fact for KnownBlock {
     }
 }
 
-impl Hub {
+#[derive(Default)]
+pub struct Blocks {
+    pub cache: Cache<KnownBlock>,
+}
+
+impl Blocks {
     /// Also gives the next time at which one starts or ends.
-    pub(super) fn blocks_over(&self, namespace: &str, now: Timestamp) -> (Vec<Block>, Option<Timestamp>) {
+    pub fn covering(&self, namespace: &str, now: Timestamp) -> (Vec<Block>, Option<Timestamp>) {
         let (mut blocks, mut changes) = (Vec::new(), Vec::new());
         for namespace in std::collections::BTreeSet::from([SYSTEM_NAMESPACE, namespace]) {
-            for block in self.seen.blocks.group(&namespace.to_owned()) {
+            for block in self.cache.group(&namespace.to_owned()) {
                 let RolloutBlockSpec { message, start, end } = block.fact.0.clone();
                 let (start, end) = (start.map(|it| it.0), end.map(|it| it.0));
                 changes.extend(start.into_iter().chain(end).filter(|time| *time > now));
@@ -38,15 +42,5 @@ impl Hub {
             }
         }
         (blocks, changes.into_iter().min())
-    }
-
-    pub(super) fn blocks_changed(&self, namespace: &String) {
-        let covered = self
-            .seen
-            .releases
-            .groups()
-            .into_iter()
-            .filter(|key| namespace == SYSTEM_NAMESPACE || key.namespace == *namespace);
-        covered.for_each(|key| self.applications.add(&key));
     }
 }

@@ -8,11 +8,11 @@ use std::sync::{Arc, OnceLock};
 use baton_core::bundle::{Source, SourceId, Sources};
 use baton_core::model::{AppKey, ObjectId};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::Client;
 use kube::api::PartialObjectMeta;
 use parking_lot::Mutex;
 use serde_json::json;
 
-use super::Hub;
 use crate::runtime::{Cache, ConfigObject, Fact, config_api, deadline, explain_about};
 
 /// One version of an object, with its content once that has been read.
@@ -28,20 +28,6 @@ impl<K: ConfigObject> Fact for Version<K> {
     }
 }
 
-#[derive(Default)]
-pub struct Watched {
-    pub maps: Cache<Version<ConfigMap>>,
-    pub secrets: Cache<Version<Secret>>,
-    readers: Mutex<HashMap<SourceId, HashSet<AppKey>>>,
-}
-
-impl Watched {
-    /// The applications that have read a source since it last changed.
-    pub fn take_readers(&self, source: &SourceId) -> HashSet<AppKey> {
-        self.readers.lock().remove(source).unwrap_or_default()
-    }
-}
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Freshness {
     AsWatched,
@@ -49,20 +35,36 @@ pub enum Freshness {
     Now,
 }
 
-impl Hub {
+pub struct ConfigSources {
+    client: Client,
+    pub maps: Cache<Version<ConfigMap>>,
+    pub secrets: Cache<Version<Secret>>,
+    readers: Mutex<HashMap<SourceId, HashSet<AppKey>>>,
+}
+
+impl ConfigSources {
+    pub fn new(client: Client) -> Self {
+        Self { client, maps: Cache::default(), secrets: Cache::default(), readers: Mutex::default() }
+    }
+
+    /// The applications that have read a source since it last changed.
+    pub fn take_readers(&self, source: &SourceId) -> HashSet<AppKey> {
+        self.readers.lock().remove(source).unwrap_or_default()
+    }
+
     /// Leaves out what is absent or not shared with the reader, who is woken when any of them changes.
-    pub(super) async fn read_sources(
+    pub async fn read(
         &self,
         reader: &AppKey,
         ids: Vec<SourceId>,
         freshness: Freshness,
     ) -> Result<Sources, String> {
-        let (watched, mut sources) = (&self.seen.sources, Sources::new());
+        let mut sources = Sources::new();
         for id in ids {
-            watched.readers.lock().entry(id.clone()).or_default().insert(reader.clone());
+            self.readers.lock().entry(id.clone()).or_default().insert(reader.clone());
             let read = match id.id.is_secret() {
-                true => self.read_source(&watched.secrets, &id, freshness).await,
-                false => self.read_source(&watched.maps, &id, freshness).await,
+                true => self.read_one(&self.secrets, &id, freshness).await,
+                false => self.read_one(&self.maps, &id, freshness).await,
             };
             let read =
                 read.map_err(|error| format!("Baton cannot read {id}: {}.", explain_about(&id.id, &error)))?;
@@ -75,7 +77,7 @@ impl Hub {
         Ok(sources)
     }
 
-    async fn read_source<K: ConfigObject>(
+    async fn read_one<K: ConfigObject>(
         &self,
         cache: &Cache<Version<K>>,
         SourceId { namespace, id }: &SourceId,

@@ -1,4 +1,4 @@
-//! An Application, and the stamp on a Release, as the controller keeps them.
+//! An Application, as the controller caches it.
 
 use std::sync::Arc;
 
@@ -7,7 +7,6 @@ use baton_core::bundle::{Invalid, ParsedRelease};
 use baton_core::model::{AppKey, annotation, digest, stored};
 use baton_core::plan::stamp::Stamp;
 use kube::ResourceExt;
-use kube::api::ObjectMeta;
 use serde_json::json;
 
 use crate::runtime::Fact;
@@ -89,27 +88,7 @@ impl Fact for KnownApplication {
 }
 
 impl KnownApplication {
-    /// Whether its template has been edited since its last Release.
-    pub fn has_new_template(&self) -> bool {
-        matches!(&self.stamp, Ok(Some(last)) if last.inputs.template != self.template)
-    }
-
     pub(super) fn whole_template(&self) -> kube::Result<Template> {
         serde_json::from_str(&self.template_text).map_err(kube::Error::SerdeError)
-    }
-}
-
-#[derive(Clone)]
-pub struct ReleaseStamp {
-    pub(super) stamp: Stamp,
-    /// The UID of its controlling owner. A restore may have dropped it.
-    pub(super) owner: Option<String>,
-}
-
-impl ReleaseStamp {
-    pub fn on(metadata: &ObjectMeta) -> Option<Self> {
-        let owner = metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
-        let stamp = stored::read(annotation(metadata, keys::STAMP)?).ok()?;
-        Some(Self { stamp, owner: owner.map(|owner| owner.uid.clone()) })
     }
 }

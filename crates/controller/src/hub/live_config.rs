@@ -1,30 +1,52 @@
-//! Keeps an application's live config current for its members, and remarks on its sources.
+//! Keeps an application's live config current for its members.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use baton_core::bundle::{Bundle, Pinned};
 use baton_core::model::{AppKey, Side, Stage};
 use baton_core::plan::moves::{LiveSource, LiveSources};
 use baton_core::plan::rollout::{Application, Goal, list};
+use parking_lot::Mutex;
 
-use super::Hub;
-use super::sources::Freshness;
+use super::store::{BundleStore, ConfigSources, DigestKey, Fleet, Freshness, Stores};
 
-impl Hub {
-    /// Gives the remarks for the status. After an error the members keep what they had.
-    pub(super) async fn refresh_live_sources(
+pub struct LiveConfig {
+    bundles: Arc<BundleStore>,
+    sources: Arc<ConfigSources>,
+    digest_key: Arc<DigestKey>,
+    fleet: Arc<Fleet>,
+    current: Mutex<HashMap<AppKey, LiveSources>>,
+}
+
+impl LiveConfig {
+    pub fn new(stores: &Stores) -> Self {
+        Self {
+            bundles: stores.bundles.clone(),
+            sources: stores.sources.clone(),
+            digest_key: stores.digest_key.clone(),
+            fleet: stores.fleet.clone(),
+            current: Mutex::default(),
+        }
+    }
+
+    pub fn get(&self, key: &AppKey) -> LiveSources {
+        self.current.lock().get(key).cloned().unwrap_or_default()
+    }
+
+    /// Gives the notes for the status. After an error the members keep what they had.
+    pub async fn refresh(
         &self,
         key: &AppKey,
         application: &Application,
         goal: Option<&Goal>,
     ) -> Result<Vec<String>, String> {
         let Some(goal) = goal else {
-            self.live_sources.lock().remove(key);
+            self.current.lock().remove(key);
             return Ok(Vec::new());
         };
         let bundles = |names: BTreeSet<&String>| -> Vec<Arc<Bundle>> {
-            names.into_iter().filter_map(|name| self.stored_bundle(key, name)).collect()
+            names.into_iter().filter_map(|name| self.bundles.get(key, name)).collect()
         };
         fn name(side: &Side) -> &String {
             &side.release.bundle
@@ -38,22 +60,22 @@ impl Hub {
         };
 
         let ids = live(bundles(wanted().chain(installed).collect()));
-        let lead = application.releases.iter().find(|release| release.name == goal.release);
-        let is_blocked = lead.is_some_and(|lead| !application.blocks_on(lead).is_empty());
+        let current = application.releases.iter().find(|release| release.name == goal.release);
+        let is_blocked = current.is_some_and(|current| !application.blocks_on(current).is_empty());
         let mut live_sources = LiveSources::new();
-        for (id, source) in self.read_sources(key, ids.into_iter().collect(), Freshness::AsWatched).await? {
+        for (id, source) in self.sources.read(key, ids.into_iter().collect(), Freshness::AsWatched).await? {
             // A credential that is not rotated expires, freeze or not.
             let frozen = is_blocked && !id.id.is_secret();
-            live_sources
-                .insert(id, LiveSource { digest: self.key().await?.digest(&source.content), source, frozen });
+            live_sources.insert(
+                id,
+                LiveSource { digest: self.digest_key.get().await?.digest(&source.content), source, frozen },
+            );
         }
         let absent =
             live(bundles(wanted().collect())).into_iter().filter(|id| !live_sources.contains_key(id));
         let absent = list(absent.map(|id| id.absence_for(&key.namespace)), "; ");
-        if self.live_sources.lock().insert(key.clone(), live_sources.clone()).unwrap_or_default()
-            != live_sources
-        {
-            self.fleet.lock().values().for_each(|joined| joined.member.wake(key));
+        if self.current.lock().insert(key.clone(), live_sources.clone()).unwrap_or_default() != live_sources {
+            self.fleet.wake(key);
         }
 
         let returning =
@@ -74,7 +96,7 @@ impl Hub {
         let secrets = bundles.iter().flat_map(|bundle| &bundle.pinned).filter(|copy| copy.id.is_secret());
         let secrets: Vec<&Pinned> = secrets.collect();
         let ids = secrets.iter().filter_map(|copy| copy.source.clone()).collect();
-        let sources = self.read_sources(key, ids, Freshness::AsWatched).await?;
+        let sources = self.sources.read(key, ids, Freshness::AsWatched).await?;
         let outdated = secrets.iter().filter_map(|copy| {
             copy.source
                 .as_ref()

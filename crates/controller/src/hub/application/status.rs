@@ -6,22 +6,18 @@ use baton_core::plan::conditions;
 use baton_core::plan::rollout::Summary;
 use jiff::Timestamp;
 
-use super::{Stamping, release_name};
-use crate::hub::{Hub, status};
+use super::{ApplicationReconciler, Stamping, release_name};
+use crate::hub::status;
 
-impl Hub {
-    pub(in crate::hub) async fn write_application_status(
-        &self,
-        key: &AppKey,
-        stamping: &Stamping,
-    ) -> kube::Result<()> {
-        let Some(application) = self.application_of(key) else { return Ok(()) };
-        // The round is about to be repeated, with the Release that it has just made or missed.
-        if stamping.again.is_some() && stamping.unshipped.is_none() && stamping.remark.is_none() {
+impl ApplicationReconciler {
+    pub async fn write_status(&self, key: &AppKey, stamping: &Stamping) -> kube::Result<()> {
+        let Some(application) = self.get(key) else { return Ok(()) };
+        // The reconciliation is about to be repeated, with the Release that it has just made or missed.
+        if stamping.again.is_some() && stamping.unshipped.is_none() && stamping.note.is_none() {
             return Ok(());
         }
         let known = &application.fact;
-        // Its spec has changed since the round looked at it.
+        // Its spec has changed since it was stamped.
         if stamping.generation != known.generation {
             return Ok(());
         }
@@ -58,7 +54,7 @@ impl Hub {
         };
         let distrusted = stamp.as_ref().is_some_and(|stamp| stamp.distrusted) && stamping.unshipped.is_none();
         let notes = known.misplaced.iter().map(|it| format!("{it} has no effect here: put it on a Release."));
-        let notes = notes.chain(stamping.remark.clone()).chain(distrusted.then(|| {
+        let notes = notes.chain(stamping.note.clone()).chain(distrusted.then(|| {
             "This template has been aborted, so a change of config alone waits for a command.".to_owned()
         }));
         // The Release's message may end in a command, so it comes last.
@@ -69,13 +65,6 @@ impl Hub {
         if before == after {
             return Ok(());
         }
-        status::write(
-            &self.application_api(key),
-            &self.seen.applications,
-            &application,
-            Some(&before),
-            &after,
-        )
-        .await
+        status::write(&self.api(key), &self.cache, &application, Some(&before), &after).await
     }
 }

@@ -1,8 +1,12 @@
-//! Applications: each makes its Releases, prunes them, and mirrors the newest.
+//! Applications: each makes its Releases, prunes them, and shows the status of the newest.
+//!
+//! It has no queue of its own. The Release reconciler calls it, so that the two never run at once for one application.
 
-mod known;
-mod mirror;
+mod cached;
+mod status;
 
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use baton_api as api;
@@ -15,24 +19,27 @@ use baton_core::plan::stamp::{Inputs, Settling, Stamp};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{Patch, PostParams};
-use kube::{Api, Resource};
+use kube::{Api, Client, Resource};
+use parking_lot::Mutex;
 use serde_json::json;
 
-pub use self::known::{KnownApplication, ReleaseStamp};
-use super::Hub;
-use super::releases::Known;
-use super::sources::Freshness;
+use self::cached::KnownApplication;
+use super::store::releases::ReleaseStamp;
+use super::store::{
+    BundleStore, ConfigSources, DigestKey, Freshness, Known, Namespaces, ReleaseStore, Stores,
+};
 use crate::runtime::{
-    AFTER_A_STALE_VIEW, Item, deadline, explain, explain_redacted, if_same, is_outdated, patch_params,
+    AFTER_A_FAILURE, AFTER_A_STALE_VIEW, Cache, Item, deadline, explain, explain_redacted, if_same,
+    is_outdated, patch_params,
 };
 
-/// How an Application's part of a round went.
+/// What came of an attempt to make an Application's next Release.
 #[derive(Default)]
 pub struct Stamping {
     /// Why a change has no Release.
     unshipped: Option<Summary>,
     /// What does not keep the newest Release from being current.
-    remark: Option<String>,
+    note: Option<String>,
     pub again: Option<Duration>,
     /// The generation that this is about.
     generation: i64,
@@ -53,24 +60,57 @@ fn release_name(key: &AppKey, revision: u32) -> String {
     format!("{}-{revision}", key.name)
 }
 
-fn was_recalled(own: &[(Stamp, Known)], last: &Stamp) -> bool {
+fn was_held(own: &[(Stamp, Known)], last: &Stamp) -> bool {
     own.iter().any(|(stamp, it)| {
         stamp.revision == last.revision && stamp.distrusted && it.fact.candidate.record().is_none()
     })
 }
 
-impl Hub {
-    fn application_of(&self, key: &AppKey) -> Option<std::sync::Arc<Item<KnownApplication>>> {
-        self.seen.applications.get(Some(&key.namespace), &key.name).filter(|_| !self.is_ending(key))
+pub struct ApplicationReconciler {
+    client: Client,
+    pub cache: Cache<KnownApplication>,
+    releases: Arc<ReleaseStore>,
+    namespaces: Arc<Namespaces>,
+    bundles: Arc<BundleStore>,
+    sources: Arc<ConfigSources>,
+    digest_key: Arc<DigestKey>,
+    /// The changes that have no Release yet.
+    settling: Mutex<HashMap<AppKey, Settling>>,
+}
+
+impl ApplicationReconciler {
+    pub fn new(stores: &Stores) -> Self {
+        Self {
+            client: stores.client.clone(),
+            cache: Cache::default(),
+            releases: stores.releases.clone(),
+            namespaces: stores.namespaces.clone(),
+            bundles: stores.bundles.clone(),
+            sources: stores.sources.clone(),
+            digest_key: stores.digest_key.clone(),
+            settling: Mutex::default(),
+        }
     }
 
-    fn application_api(&self, key: &AppKey) -> Api<api::Application> {
+    /// Whether its template has been edited since its last Release.
+    pub fn has_new_template(&self, key: &AppKey) -> bool {
+        let is_edited = |it: &KnownApplication| matches!(&it.stamp, Ok(Some(last)) if last.inputs.template != it.template);
+        self.cache.facts(key).iter().any(|it| is_edited(it))
+    }
+
+    fn get(&self, key: &AppKey) -> Option<Arc<Item<KnownApplication>>> {
+        self.cache
+            .get(Some(&key.namespace), &key.name)
+            .filter(|_| !self.namespaces.is_terminating(&key.namespace))
+    }
+
+    fn api(&self, key: &AppKey) -> Api<api::Application> {
         Api::namespaced(self.client.clone(), &key.namespace)
     }
 
     /// The Releases that the Application made, oldest first.
     fn own_releases(&self, key: &AppKey, application: &Item<KnownApplication>) -> Vec<(Stamp, Known)> {
-        let own = self.releases_of(key).into_iter().filter_map(|release| {
+        let own = self.releases.of(key).into_iter().filter_map(|release| {
             let ReleaseStamp { stamp, owner } = release.fact.stamp.clone()?;
             let is_own = stamp.subject == key.to_string()
                 && release.name == release_name(key, stamp.revision)
@@ -82,18 +122,22 @@ impl Hub {
         own
     }
 
-    /// Never fails, as nothing here may hold up a rollout or an abort.
-    pub(super) async fn stamp(&self, key: &AppKey, settling: &mut Settling) -> Stamping {
-        let Some(application) = self.application_of(key) else { return Stamping::default() };
-        let stamping = self.try_to_stamp(key, &application, settling).await.unwrap_or_else(|error| {
+    /// Makes a Release if one is due. Never fails, as nothing here may hold up a rollout or an abort.
+    pub async fn stamp(&self, key: &AppKey) -> Stamping {
+        let mut settling = self.settling.lock().remove(key).unwrap_or_default();
+        let Some(application) = self.get(key) else { return Stamping::default() };
+        let stamping = self.try_to_stamp(key, &application, &mut settling).await.unwrap_or_else(|error| {
             if is_outdated(&error) {
                 return Stamping { again: Some(AFTER_A_STALE_VIEW), ..Stamping::default() };
             }
             // What refuses a Release can quote the Secrets in its manifests.
             let why = if application.fact.has_secrets { explain_redacted(&error) } else { explain(&error) };
             let message = format!("Baton cannot make or record a Release: {why}.");
-            Stamping::unshipped(Phase::Blocked, message, Some(super::AFTER_A_FAILURE))
+            Stamping::unshipped(Phase::Blocked, message, Some(AFTER_A_FAILURE))
         });
+        if stamping.again.is_some() {
+            self.settling.lock().insert(key.clone(), settling);
+        }
         Stamping { generation: application.fact.generation, ..stamping }
     }
 
@@ -104,7 +148,7 @@ impl Hub {
         settling: &mut Settling,
     ) -> kube::Result<Stamping> {
         let known = &application.fact;
-        self.recall(key, application).await?;
+        self.hold_if_template_aborted(key, application).await?;
         let last = match &known.stamp {
             Ok(stored) => self.last_stamp(key, application, stored.clone()),
             Err(error) => {
@@ -118,9 +162,8 @@ impl Hub {
             let metadata =
                 json!({"resourceVersion": version, "annotations": {keys::STAMP: stored::write(last)}});
             let patch = Patch::Merge(json!({"metadata": metadata}));
-            let written =
-                deadline(self.application_api(key).patch(&key.name, &patch_params(), &patch)).await?;
-            self.seen.applications.absorb(&written);
+            let written = deadline(self.api(key).patch(&key.name, &patch_params(), &patch)).await?;
+            self.cache.absorb(&written);
         }
 
         let clock = Clock::at(Timestamp::now());
@@ -131,15 +174,14 @@ impl Hub {
         if settling.is_due(changed, known.spec.settle.0, &clock)
             && let Some(inputs) = changed.cloned()
         {
-            let is_taken =
-                |it| self.seen.releases.get(Some(&key.namespace), &release_name(key, it)).is_some();
+            let is_taken = |it| self.releases.get(key, &release_name(key, it)).is_some();
             let release = release_of(
                 key,
                 application,
                 &Stamp::next(last.as_ref(), &key.to_string(), &application.uid, inputs, is_taken),
             )?;
-            let created = deadline(self.release_api(key).create(&PostParams::default(), &release)).await?;
-            self.seen.releases.absorb(&created);
+            let created = deadline(self.releases.api(key).create(&PostParams::default(), &release)).await?;
+            self.releases.cache.absorb(&created);
             *settling = Settling::default();
             return Ok(Stamping { again: Some(Duration::ZERO), ..Stamping::default() });
         }
@@ -149,17 +191,21 @@ impl Hub {
             Err(BundleError::MissingConfig(what)) => {
                 (Phase::Pending, format!("Waiting for config: {}.", list(what, "; ")), None)
             }
-            Err(BundleError::Failing(why)) => (Phase::Blocked, why.clone(), Some(super::AFTER_A_FAILURE)),
+            Err(BundleError::Failing(why)) => (Phase::Blocked, why.clone(), Some(AFTER_A_FAILURE)),
             Err(why) => (Phase::Invalid, format!("No Release can be made: {why}."), None),
         };
         Ok(match inputs.is_err() && last.is_some_and(|last| last.inputs.template == known.template) {
-            true => Stamping { remark: Some(message), again, ..Stamping::default() },
+            true => Stamping { note: Some(message), again, ..Stamping::default() },
             false => Stamping::unshipped(phase, message, again),
         })
     }
 
     /// A Release that was queued before its template was aborted must wait like one made afterwards.
-    async fn recall(&self, key: &AppKey, application: &Item<KnownApplication>) -> kube::Result<()> {
+    async fn hold_if_template_aborted(
+        &self,
+        key: &AppKey,
+        application: &Item<KnownApplication>,
+    ) -> kube::Result<()> {
         let own = self.own_releases(key, application);
         let unstarted =
             |(stamp, it): &&(Stamp, Known)| !stamp.distrusted && it.fact.candidate.record().is_none();
@@ -172,12 +218,9 @@ impl Hub {
         }) {
             let stamp = Stamp { distrusted: true, ..stamp.clone() };
             let aborted = stamp.must_not_start(release.fact.candidate.strategy.steps.len()).then_some(true);
-            let metadata = json!({"resourceVersion": release.version.to_string(), "annotations": {keys::STAMP: stored::write(&stamp)}});
-            let patch =
-                Patch::Merge(json!({"metadata": metadata, "spec": {"targetStep": null, "aborted": aborted}}));
-            self.seen.releases.absorb(
-                &deadline(self.release_api(key).patch(&release.name, &patch_params(), &patch)).await?,
-            );
+            let metadata = json!({"annotations": {keys::STAMP: stored::write(&stamp)}});
+            let patch = json!({"metadata": metadata, "spec": {"targetStep": null, "aborted": aborted}});
+            self.releases.patch(key, release, patch).await?;
         }
         Ok(())
     }
@@ -192,12 +235,12 @@ impl Hub {
         let own = self.own_releases(key, application);
         let newest = own.iter().rfind(|(_, release)| !release.fact.candidate.deleting).map(|it| it.0.clone());
         let last = newest.into_iter().chain(stored).max_by_key(|stamp| stamp.revision)?;
-        let last = Stamp { distrusted: last.distrusted || was_recalled(&own, &last), ..last };
+        let last = Stamp { distrusted: last.distrusted || was_held(&own, &last), ..last };
         let Some((_, release)) = own.iter().find(|(stamp, _)| stamp.revision == last.revision) else {
             return Some(last);
         };
         let last = Stamp { owner: application.uid.clone(), ..last };
-        let bundle = release.fact.bundle_name().and_then(|name| self.stored_bundle(key, name));
+        let bundle = release.fact.bundle_name().and_then(|name| self.bundles.get(key, name));
         Some(
             last.with_chart_of(bundle.as_deref()).refreshed(
                 &release.fact.candidate,
@@ -221,23 +264,28 @@ impl Hub {
         let Some(parsed) = of_chart.as_ref().or((*known.parsed).as_ref().ok()) else {
             return Ok(Inputs { template, config: String::new() });
         };
-        let sources = self.read_sources(key, parsed.sources().cloned().collect(), Freshness::AsWatched).await;
-        let digest_key = self.key().await.map_err(BundleError::Failing)?;
-        Ok(Inputs {
-            template,
-            config: parsed.fingerprint(&sources.map_err(BundleError::Failing)?, digest_key)?,
-        })
+        let sources = self.sources.read(key, parsed.sources().cloned().collect(), Freshness::AsWatched).await;
+        let digest_key = self.digest_key.get().await.map_err(BundleError::Failing)?;
+        let config = parsed.fingerprint(&sources.map_err(BundleError::Failing)?, digest_key)?;
+        // An earlier Baton that refused the template read no config for it. That this one does is no change.
+        let was_refused = last.is_some_and(|last| {
+            let release = self.releases.get(key, &release_name(key, last.revision));
+            last.inputs.template == template
+                && last.inputs.config.is_empty()
+                && release.is_some_and(|it| it.fact.refusal.is_some())
+        });
+        Ok(Inputs { template, config: if was_refused { String::new() } else { config } })
     }
 
-    pub(super) async fn prune(&self, key: &AppKey, rollout: &Application) -> kube::Result<()> {
-        let Some(application) = self.application_of(key) else { return Ok(()) };
+    pub async fn prune(&self, key: &AppKey, rollout: &Application) -> kube::Result<()> {
+        let Some(application) = self.get(key) else { return Ok(()) };
         let own = self.own_releases(key, &application);
-        // As this round judged them: a Release that it has not seen is left for the next.
+        // As this reconciliation saw them: a Release that it has not seen is left for the next.
         let judged = own.iter().filter_map(|(_, own)| rollout.releases.iter().find(|it| it.name == own.name));
         let judged: Vec<_> = judged.map(AsRef::as_ref).collect();
         for old in stamp::to_prune(rollout, &judged, application.fact.spec.revision_history_limit as usize) {
             for (_, release) in own.iter().filter(|(_, release)| release.name == old.name) {
-                deadline(self.release_api(key).delete_opt(&release.name, &if_same(&release.uid))).await?;
+                deadline(self.releases.api(key).delete_opt(&release.name, &if_same(&release.uid))).await?;
             }
         }
         Ok(())

@@ -1,0 +1,61 @@
+//! The task that runs each member. It is replaced when the way to reach its Cluster changes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tokio::task::{AbortHandle, JoinSet};
+
+use super::ClusterReconciler;
+use crate::hub::store::fleet::{FleetMember, Members};
+use crate::member::{Access, Connector, Hub, Link, Member};
+
+pub struct Connections {
+    connector: Connector,
+    hub: Arc<dyn Hub>,
+    tasks: JoinSet<()>,
+    open: BTreeMap<String, Connection>,
+}
+
+struct Connection {
+    uid: String,
+    access: Access,
+    member: Arc<Member>,
+    task: AbortHandle,
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Connections {
+    pub fn new(connector: Connector, hub: Arc<dyn Hub>) -> Self {
+        Self { connector, hub, tasks: JoinSet::new(), open: BTreeMap::new() }
+    }
+
+    /// Makes the connections, and the fleet, match the Clusters.
+    pub fn sync(&mut self, clusters: &ClusterReconciler) {
+        while self.tasks.try_join_next().is_some() {}
+        let mut before = std::mem::take(&mut self.open);
+        let mut members = Members::new();
+        for cluster in clusters.cache.group(&()) {
+            let access = clusters.access(&cluster.fact.info);
+            let kept =
+                before.remove(&cluster.name).filter(|open| open.uid == cluster.uid && open.access == access);
+            let connection = kept.unwrap_or_else(|| {
+                let member = Member::new(&cluster.name, cluster.fact.last_link().unwrap_or(Link::Connecting));
+                let run = member.clone().run(self.hub.clone(), self.connector.clone(), access.clone());
+                Connection { uid: cluster.uid.clone(), access, member, task: self.tasks.spawn(run) }
+            });
+            let member = FleetMember { member: connection.member.clone(), info: cluster.fact.info.clone() };
+            members.insert(cluster.name.clone(), member);
+            self.open.insert(cluster.name.clone(), connection);
+        }
+        if clusters.fleet.replace(members) {
+            self.hub.link_changed();
+        } else {
+            self.open.keys().for_each(|name| clusters.status_queue.add(name));
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Copies the Releases' histories to the database.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use baton_api::{HistoryEntry, SYSTEM_NAMESPACE, keys};
+use baton_core::model::{AppKey, stored};
+use baton_core::plan::history;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::Api;
+use kube::api::{ListParams, Patch};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::store::{Known, ReleaseStore, Stores};
+use crate::history::{Database, Outbox, Row};
+use crate::runtime::{apply_params, deadline, explain, if_same, retries};
+
+const PRUNE_EVERY: Duration = Duration::from_hours(1);
+const KEY: &str = "history";
+
+pub struct HistoryReconciler {
+    /// Where the histories of deleted Releases wait for the database.
+    config_maps: Api<ConfigMap>,
+    releases: Arc<ReleaseStore>,
+    database: Arc<Database>,
+    pub outbox: Outbox,
+    /// Each Release's UID, with the number of its last entry that has gone to the outbox.
+    collected: Mutex<HashMap<AppKey, Vec<(String, u32)>>>,
+    /// Whether the outbox has had to turn entries away.
+    has_overflowed: AtomicBool,
+    /// Whether a deleted Release's history may be waiting in a ConfigMap.
+    has_saved: AtomicBool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedHistory {
+    rows: Vec<Row>,
+}
+
+fn rows(
+    key: &AppKey,
+    release: &Known,
+    entries: impl IntoIterator<Item = HistoryEntry>,
+) -> impl Iterator<Item = Row> {
+    entries.into_iter().map(|entry| Row {
+        namespace: key.namespace.clone(),
+        application: key.name.clone(),
+        release: release.name.clone(),
+        release_uid: release.uid.clone(),
+        entry,
+    })
+}
+
+fn entries(release: &Known) -> &[HistoryEntry] {
+    release.fact.status.as_ref().map_or(&[], |status| &status.history)
+}
+
+impl HistoryReconciler {
+    pub fn new(stores: &Stores, database: Arc<Database>) -> Self {
+        Self {
+            config_maps: Api::namespaced(stores.client.clone(), SYSTEM_NAMESPACE),
+            releases: stores.releases.clone(),
+            database,
+            outbox: Outbox::default(),
+            collected: Mutex::default(),
+            has_overflowed: false.into(),
+            has_saved: true.into(),
+        }
+    }
+
+    fn add(&self, key: &AppKey, release: &Known, entries: impl IntoIterator<Item = HistoryEntry>) {
+        if !self.outbox.add(rows(key, release, entries)) {
+            self.read_again();
+        }
+    }
+
+    fn read_again(&self) {
+        self.has_overflowed.store(true, Ordering::Relaxed);
+        self.outbox.added.notify_one();
+    }
+
+    /// Takes the entries that are new since the last call. They come from the cache, and not from
+    /// each write, so that one whose reply was lost counts too.
+    pub fn collect(&self, key: &AppKey) {
+        let mut collected = self.collected.lock();
+        let before = HashMap::<_, _>::from_iter(collected.remove(key).unwrap_or_default());
+        let collect = |release: &Known| {
+            let last = entries(release).last().map_or(0, |entry| entry.number);
+            let taken = before.get(&release.uid).copied().unwrap_or_default();
+            if last != taken {
+                let new = entries(release).iter().filter(|entry| entry.number > taken || last < taken);
+                self.add(key, release, new.cloned());
+            }
+            (release.uid.clone(), last)
+        };
+        let after: Vec<_> = self.releases.cache.group(key).iter().map(collect).collect();
+        if !after.is_empty() {
+            collected.insert(key.clone(), after);
+        }
+    }
+
+    /// Saves the history of a Release that is about to be deleted. A failure costs only its safety from a restart.
+    pub async fn save(&self, key: &AppKey, release: &Known) {
+        let status = release.fact.status.clone().unwrap_or_default();
+        let deleted =
+            history::entry(&status, "Deleted", "", release.fact.deleted_at.unwrap_or_else(Timestamp::now));
+        let entries: Vec<_> =
+            status.history.into_iter().chain([HistoryEntry { commanded: true, ..deleted }]).collect();
+        let (name, saved) = (
+            format!("history-{}", release.uid),
+            SavedHistory { rows: rows(key, release, entries.clone()).collect() },
+        );
+        let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "labels": {keys::UNARCHIVED: "true"}}, "data": {KEY: stored::write(&saved)}});
+        if let Err(error) = deadline(self.config_maps.patch(&name, &apply_params(), &Patch::Apply(map))).await
+        {
+            tracing::warn!("{key}: cannot keep the history of {}: {}", release.name, explain(&error));
+        }
+        self.has_saved.store(true, Ordering::Relaxed);
+        self.add(key, release, entries);
+    }
+
+    pub async fn run(&self) {
+        let (mut pauses, mut pruned_at, mut is_failing) = (retries(), None, false);
+        loop {
+            match self.deliver(&mut pruned_at).await {
+                Ok(()) => {
+                    (pauses, is_failing) = (retries(), false);
+                    let _ = tokio::time::timeout(PRUNE_EVERY, self.outbox.added.notified()).await;
+                }
+                Err(error) => {
+                    if !std::mem::replace(&mut is_failing, true) {
+                        tracing::warn!("cannot write the history, which is kept until it can be: {error}");
+                    }
+                    tokio::time::sleep(pauses.next().unwrap_or_default()).await;
+                }
+            }
+        }
+    }
+
+    async fn deliver(&self, pruned_at: &mut Option<Instant>) -> anyhow::Result<()> {
+        let database = &*self.database;
+        self.outbox.deliver(database).await?;
+        if self.has_overflowed.swap(false, Ordering::Relaxed) {
+            let mut applications = self.releases.applications();
+            while let Some(key) = applications.pop() {
+                for release in self.releases.cache.group(&key) {
+                    self.add(&key, &release, entries(&release).iter().cloned());
+                }
+                if applications.len().is_multiple_of(100) {
+                    self.outbox.deliver(database).await.inspect_err(|_| self.read_again())?;
+                }
+            }
+        }
+        if self.has_saved.swap(false, Ordering::Relaxed) {
+            self.deliver_saved().await.inspect_err(|_| self.has_saved.store(true, Ordering::Relaxed))?;
+        }
+        if pruned_at.is_none_or(|at| at.elapsed() >= PRUNE_EVERY) {
+            database.delete_expired().await?;
+            *pruned_at = Some(Instant::now());
+        }
+        Ok(())
+    }
+
+    async fn deliver_saved(&self) -> anyhow::Result<()> {
+        for map in deadline(self.config_maps.list(&ListParams::default().labels(keys::UNARCHIVED))).await? {
+            let Some(Ok(SavedHistory { rows })) =
+                map.data.as_ref().and_then(|data| data.get(KEY)).map(|text| stored::read(text))
+            else {
+                continue;
+            };
+            self.database.insert(&rows).await?;
+            let (name, uid) = (map.metadata.name.unwrap_or_default(), map.metadata.uid.unwrap_or_default());
+            deadline(self.config_maps.delete_opt(&name, &if_same(&uid))).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! Builds a bundle from a Release's manifests, from its rendered chart, or from an earlier bundle. It stores nothing.
+
+use std::sync::Arc;
+
+use baton_core::bundle::{Bundle, BundleError, Invalid, ParsedRelease};
+use baton_core::model::AppKey;
+use baton_core::plan::rollout::Application;
+
+use super::generated_values;
+use super::preparer::{Prepared, parsed_of, unusable};
+use crate::hub::store::{BundleStore, ConfigSources, DigestKey, Freshness, Known, ReleaseStore, Stores};
+
+/// With its compressed form.
+type Built = (Bundle, Vec<u8>);
+
+pub struct Builder {
+    releases: Arc<ReleaseStore>,
+    bundles: Arc<BundleStore>,
+    sources: Arc<ConfigSources>,
+    digest_key: Arc<DigestKey>,
+}
+
+impl Builder {
+    pub fn new(stores: &Stores) -> Self {
+        Self {
+            releases: stores.releases.clone(),
+            bundles: stores.bundles.clone(),
+            sources: stores.sources.clone(),
+            digest_key: stores.digest_key.clone(),
+        }
+    }
+
+    pub async fn build(
+        &self,
+        key: &AppKey,
+        release: &Known,
+        application: &Application,
+        prepared: &Prepared,
+    ) -> Result<Built, BundleError> {
+        if let Some(earlier) = &release.fact.bundle_of {
+            return self.copy_earlier(key, release, earlier);
+        }
+        let Some(rendered) = &prepared.rendered else { return self.build_from_manifests(key, release).await };
+        let spec = self.releases.fetch_spec(key, release).await?;
+        let reused = generated_values::reuse(&self.bundles, key, application, prepared, rendered)?;
+        let built = async {
+            let mut bundle =
+                self.bundle(key, release, &parsed_of(key, &spec, rendered, &reused.manifests)?).await?;
+            bundle.chart = Some(rendered.chart.clone());
+            bundle.notes.extend(reused.notes());
+            let compressed = bundle.compress()?;
+            Ok((bundle, compressed))
+        };
+        built.await.map_err(|why| match why {
+            BundleError::Invalid(why) => unusable(why.to_string()),
+            other => other,
+        })
+    }
+
+    fn copy_earlier(&self, key: &AppKey, release: &Known, earlier: &str) -> Result<Built, BundleError> {
+        let source = self.releases.get(key, earlier).filter(|it| it.fact.candidate.record().is_some());
+        let lost = || BundleError::InvalidConfig(Invalid::NoEarlierBundle(earlier.into()));
+        let stored = source.and_then(|it| self.bundles.get(key, it.fact.bundle_name()?)).ok_or_else(lost)?;
+        // An old migration is not to run on a newer database.
+        let bundle = Bundle { hooks: Vec::new(), ..(*stored).clone() }
+            .marked(release.fact.bundle_name().unwrap_or_default());
+        bundle.check_against(&release.fact.candidate.strategy)?;
+        let compressed = bundle.compress()?;
+        Ok((bundle, compressed))
+    }
+
+    pub async fn build_from_manifests(&self, key: &AppKey, release: &Known) -> Result<Built, BundleError> {
+        let spec = self.releases.fetch_spec(key, release).await?;
+        let bundle = self
+            .bundle(
+                key,
+                release,
+                &ParsedRelease::read(&key.namespace, &key.name, &spec.manifests, &spec.config)?,
+            )
+            .await?;
+        let compressed = bundle.compress().map_err(match spec.config.is_empty() {
+            true => BundleError::Invalid,
+            false => BundleError::InvalidConfig,
+        })?;
+        Ok((bundle, compressed))
+    }
+
+    async fn bundle(
+        &self,
+        key: &AppKey,
+        release: &Known,
+        parsed: &ParsedRelease,
+    ) -> Result<Bundle, BundleError> {
+        let sources = self.sources.read(key, parsed.sources().cloned().collect(), Freshness::Now).await;
+        let digest_key = self.digest_key.get().await.map_err(BundleError::Failing)?;
+        let bundle = parsed.bundle(&sources.map_err(BundleError::Failing)?, digest_key)?;
+        bundle.check_against(&release.fact.candidate.strategy)?;
+        Ok(bundle.marked(release.fact.bundle_name().unwrap_or_default()))
+    }
+}

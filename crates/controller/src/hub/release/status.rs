@@ -1,0 +1,175 @@
+//! Writes a Release's status: news at once, and mere counts at a rate that spares the hub.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use baton_api::{Phase, ReleaseStatus};
+use baton_core::model::{AppKey, stored};
+use baton_core::plan::rollout::Summary;
+use baton_core::plan::{conditions, history};
+use jiff::Timestamp;
+use kube::Client;
+
+use super::{events, signatures};
+use crate::hub::history::HistoryReconciler;
+use crate::hub::status::{self, COUNTS_EVERY};
+use crate::hub::store::{BundleStore, Known, ReleaseStore, Stores};
+use crate::server::metrics::Metrics;
+
+const MOST_NOTES: usize = 50;
+
+/// Limits an application's status writes that change only counts.
+#[derive(Default)]
+pub struct Throttle {
+    last_write: Option<Instant>,
+}
+
+/// The status writes of one reconciliation, which are throttled together.
+pub struct Batch {
+    due: bool,
+    wrote: bool,
+    deferred: bool,
+}
+
+impl Throttle {
+    pub fn begin(&self) -> Batch {
+        let due = self.last_write.is_none_or(|last| last.elapsed() >= COUNTS_EVERY);
+        Batch { due, wrote: false, deferred: false }
+    }
+
+    /// When to come back for what was put off.
+    pub fn end(&mut self, batch: &Batch) -> Option<Duration> {
+        if batch.wrote {
+            self.last_write = Some(Instant::now());
+        }
+        self.last_write.filter(|_| batch.deferred).map(|last| COUNTS_EVERY.saturating_sub(last.elapsed()))
+    }
+}
+
+impl Batch {
+    /// Whether to write a changed status now.
+    fn admits(&mut self, is_news: bool) -> bool {
+        let now = is_news || self.due;
+        self.wrote |= now;
+        self.deferred |= !now;
+        now
+    }
+}
+
+pub struct StatusWriter {
+    client: Client,
+    releases: Arc<ReleaseStore>,
+    bundles: Arc<BundleStore>,
+    history: Arc<HistoryReconciler>,
+    metrics: Arc<Metrics>,
+}
+
+impl StatusWriter {
+    pub fn new(stores: &Stores, history: Arc<HistoryReconciler>, metrics: Arc<Metrics>) -> Self {
+        Self {
+            client: stores.client.clone(),
+            releases: stores.releases.clone(),
+            bundles: stores.bundles.clone(),
+            history,
+            metrics,
+        }
+    }
+
+    pub async fn write(
+        &self,
+        application: &AppKey,
+        release: &Known,
+        summary: Summary,
+        batch: &mut Batch,
+    ) -> kube::Result<()> {
+        let candidate = &release.fact.candidate;
+        // Each reconciliation would otherwise build the status of every old Release anew.
+        if release.fact.unchanged_summary.get().is_some_and(|shown| **shown == summary) {
+            return Ok(());
+        }
+        let past = (summary.phase == Phase::Superseded).then(|| summary.clone());
+        let before = release.fact.status.clone().unwrap_or_default();
+        // An old Release's bundle is not expanded for this.
+        let is_past = matches!(summary.phase, Phase::Superseded | Phase::Aborted);
+        let bundle =
+            release.fact.bundle_name().filter(|_| !is_past).and_then(|it| self.bundles.get(application, it));
+        let (chart, notes) = match &bundle {
+            Some(bundle) => (bundle.chart.clone(), bundle.notes.iter().take(MOST_NOTES).cloned().collect()),
+            None => (before.chart.clone(), before.notes.clone()),
+        };
+        let mut after = ReleaseStatus {
+            history: Vec::new(),
+            observed_commands: None,
+            chart,
+            notes,
+            checks: if summary.checks.is_empty() { before.checks.clone() } else { summary.checks.clone() },
+            observed_generation: Some(candidate.generation),
+            conditions: conditions::of(&summary, candidate.generation, &before.conditions, Timestamp::now()),
+            phase: Some(summary.phase),
+            message: Some(summary.message),
+            incumbent: summary.incumbent,
+            achieved_step: summary.achieved,
+            clusters: summary.clusters,
+            sad_pods: summary.sad_pods,
+            record: match &candidate.record {
+                Ok(record) => record.as_ref().map(stored::write),
+                Err(_) => before.record.clone(),
+            },
+        };
+        let api = self.releases.api(application);
+        let (signature, now) = (signatures::verified(&api, release, &before).await, Timestamp::now());
+        let steps: Vec<_> = candidate.strategy.steps.iter().map(|step| step.name.as_str()).collect();
+        let news = history::record(&before, &mut after, &release.fact.commands, &steps, signature, now);
+        if before == after {
+            if let Some(summary) = past {
+                release.fact.unchanged_summary.get_or_init(|| Box::new(summary));
+            }
+            return Ok(());
+        }
+        if !batch.admits(is_news(&before, &after)) {
+            return Ok(());
+        }
+        // First, so that a crash repeats an Event and never loses one.
+        events::emit(&self.client, application, release, &before, &after).await;
+        status::write(&api, &self.releases.cache, release, Some(&before), &after).await?;
+        self.metrics.count(&before.history, &news);
+        self.history.collect(application);
+        Ok(())
+    }
+}
+
+fn is_news(before: &ReleaseStatus, after: &ReleaseStatus) -> bool {
+    let verdicts = |status: &ReleaseStatus| {
+        status.conditions.iter().map(|condition| condition.status.clone()).collect::<Vec<_>>()
+    };
+    // One cluster's arrival is no news, or a step would cost a write for each.
+    let skips =
+        |status: &ReleaseStatus| status.clusters.iter().map(|it| it.skipped.is_some()).collect::<Vec<_>>();
+    (before.observed_generation, before.phase, &before.achieved_step, &before.record)
+        != (after.observed_generation, after.phase, &after.achieved_step, &after.record)
+        || skips(before) != skips(after)
+        || before.observed_commands != after.observed_commands
+        || verdicts(before) != verdicts(after)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_cluster_that_arrives_is_no_news_and_a_skip_or_a_phase_is() {
+        let status = |phase: &str, cluster: Value| -> ReleaseStatus {
+            serde_json::from_value(json!({"phase": phase, "clusters": [cluster]})).unwrap()
+        };
+        let moving = json!({"name": "eu", "achieved": false});
+        for (after, expected) in [
+            (status("Progressing", json!({"name": "eu", "achieved": true})), false),
+            (status("Progressing", json!({"name": "eu", "achieved": false, "skipped": "down"})), true),
+            (status("ContenderUnhealthy", moving.clone()), true),
+        ] {
+            assert_eq!(is_news(&status("Progressing", moving.clone()), &after), expected, "{after:?}");
+        }
+    }
+}

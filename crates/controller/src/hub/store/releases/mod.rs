@@ -1,0 +1,100 @@
+//! The hub's Releases, and Baton's writes to their metadata.
+
+mod cached;
+
+use std::sync::Arc;
+
+use baton_api::{Release, ReleaseSpec, keys};
+use baton_core::bundle::BundleError;
+use baton_core::model::{AppKey, stored};
+use baton_core::plan::rollout::{Record, Refusal};
+use kube::api::Patch;
+use kube::{Api, Client};
+use serde_json::{Value, json};
+
+pub use self::cached::{KnownRelease, ReleaseStamp};
+use crate::runtime::{Cache, Item, deadline, explain, patch_params};
+
+pub type Known = Arc<Item<KnownRelease>>;
+
+pub struct ReleaseStore {
+    client: Client,
+    pub cache: Cache<KnownRelease>,
+}
+
+impl ReleaseStore {
+    pub fn new(client: Client) -> Self {
+        Self { client, cache: Cache::default() }
+    }
+
+    pub fn api(&self, key: &AppKey) -> Api<Release> {
+        Api::namespaced(self.client.clone(), &key.namespace)
+    }
+
+    /// Those that have a Release.
+    pub fn applications(&self) -> Vec<AppKey> {
+        self.cache.groups()
+    }
+
+    /// An application's Releases, oldest first.
+    pub fn of(&self, key: &AppKey) -> Vec<Known> {
+        let mut releases = self.cache.group(key);
+        releases.sort_by_key(|release| release.fact.order);
+        releases
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Arc<KnownRelease>> {
+        self.applications().into_iter().flat_map(|key| self.cache.facts(&key))
+    }
+
+    /// Looks in the application's whole namespace.
+    pub fn get(&self, key: &AppKey, name: &str) -> Option<Known> {
+        self.cache.get(Some(&key.namespace), name)
+    }
+
+    /// The cache has no manifests, so this asks the hub.
+    pub async fn fetch_spec(&self, key: &AppKey, release: &Known) -> Result<ReleaseSpec, BundleError> {
+        let why = match deadline(self.api(key).get(&release.name)).await {
+            Ok(found) if found.metadata.uid.as_ref() == Some(&release.uid) => return Ok(found.spec),
+            Ok(_) => "it has been replaced".to_owned(),
+            Err(error) => explain(&error),
+        };
+        Err(BundleError::Failing(format!("Baton cannot read the Release: {why}.")))
+    }
+
+    /// Also adds the finalizer, and removes a refusal, which counts only until there is a record.
+    pub async fn write_record(&self, key: &AppKey, release: &Known, record: &Record) -> kube::Result<()> {
+        let mut finalizers = release.fact.finalizers.clone();
+        if !release.fact.candidate.has_finalizer {
+            finalizers.push(keys::FINALIZER.to_owned());
+        }
+        let annotations = json!({keys::RECORD: stored::write(record), keys::INVALID: null});
+        self.patch(key, release, json!({"metadata": {"annotations": annotations, "finalizers": finalizers}}))
+            .await
+    }
+
+    pub async fn write_refusal(&self, key: &AppKey, release: &Known, refusal: &Refusal) -> kube::Result<()> {
+        self.patch(
+            key,
+            release,
+            json!({"metadata": {"annotations": {keys::INVALID: stored::write(refusal)}}}),
+        )
+        .await
+    }
+
+    pub async fn remove_finalizer(&self, key: &AppKey, release: &Known) -> kube::Result<()> {
+        let others: Vec<_> = release.fact.finalizers.iter().filter(|name| *name != keys::FINALIZER).collect();
+        self.patch(key, release, json!({"metadata": {"finalizers": others}})).await?;
+        self.cache.forget(Some(&key.namespace), release);
+        Ok(())
+    }
+
+    /// A merge patch, which fails if the Release has changed since it was read.
+    pub async fn patch(&self, key: &AppKey, release: &Known, mut patch: Value) -> kube::Result<()> {
+        patch["metadata"]["resourceVersion"] = release.version.to_string().into();
+        let written =
+            deadline(self.api(key).patch(&release.name, &patch_params(), &Patch::Merge(patch))).await?;
+        self.cache.absorb(&written);
+        Ok(())
+    }
+}
