@@ -27,7 +27,7 @@ pub struct Connection {
 }
 
 /// The hub, and a namespace in it.
-pub struct Place {
+pub struct HubClient {
     pub client: Client,
     pub namespace: String,
     /// The flags that a suggested command needs, to reach the same hub.
@@ -52,7 +52,7 @@ impl Connection {
         Ok(Config::from_custom_kubeconfig(self.kubeconfig()?, &options).await?)
     }
 
-    pub async fn open(&self) -> Result<Place> {
+    pub async fn open(&self) -> Result<HubClient> {
         let mut config = self.config().await?;
         config.default_retry = false;
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
@@ -66,7 +66,7 @@ impl Connection {
         let flags = context
             .chain(self.kubeconfig.iter().map(|it| format!(" --kubeconfig {}", quote(&it.to_string_lossy()))))
             .collect();
-        Ok(Place { client: Client::try_from(config)?, namespace, flags })
+        Ok(HubClient { client: Client::try_from(config)?, namespace, flags })
     }
 }
 
@@ -95,7 +95,7 @@ pub fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-impl Place {
+impl HubClient {
     pub fn releases(&self) -> Api<Release> {
         Api::namespaced(self.client.clone(), &self.namespace)
     }
@@ -133,9 +133,9 @@ impl Place {
             return Ok(None);
         }
         let all = read::of_application(&self.client, &self.namespace, &release.spec.application).await?;
-        let lead =
+        let current =
             all.iter().rfind(|it| record_of(it).is_some_and(|record| !record.retired)).map(Overview::of);
-        Ok(lead.map(|it| format!("The Release in charge is {}, which is {}.", it.name, it.phase)))
+        Ok(current.map(|it| format!("The Release in charge is {}, which is {}.", it.name, it.phase)))
     }
 
     /// Refuses a Release on which no command has any effect.

@@ -65,7 +65,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
     let connector = Connector { hub: config, fence: fence.clone(), allow_exec: args.allow_exec_credentials };
     let readiness = Readiness::default();
     let database = Arc::new(Database::at(&args.database_url, args.history_retention)?);
-    // Reviews are writes to the gate, and a standby answers too.
+    // Not behind the write fence: a review is a POST, and a standby answers too.
     let api =
         http_api::routes(Reader::Controller(Client::try_from(connector.hub.clone())?, database.clone()));
     let services = Services { charts: Arc::new(Charts::new(args.charts)), database, metrics: Arc::default() };
@@ -76,7 +76,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
             term().await;
         }
         loop {
-            let lease = election.win(&readiness).await;
+            let lease = election.acquire(&readiness).await;
             tokio::select! {
                 () = election.hold(lease) => tracing::warn!("lost the Lease; standing by"),
                 () = term() => {}

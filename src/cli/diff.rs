@@ -12,7 +12,7 @@ use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use similar::TextDiff;
 
-use super::connection::{Connection, Place, check_name};
+use super::connection::{Connection, HubClient, check_name};
 use super::output::{Output, Style, plain};
 use crate::view::{read, record_of};
 
@@ -28,21 +28,21 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, hub: &Connection) -> Result<()> {
-    let place = hub.open().await?;
-    let release = place.release(&args.name).await?;
+    let hub = hub.open().await?;
+    let release = hub.release(&args.name).await?;
     let (name, mut against) =
         (release.name_any(), args.against.or(release.status.as_ref().and_then(|it| it.incumbent.clone())));
     // One that has not started has no incumbent yet, and is just when a diff is wanted.
     if against.is_none() && record_of(&release).is_none() {
-        let all = read::of_application(&place.client, &place.namespace, &release.spec.application).await?;
+        let all = read::of_application(&hub.client, &hub.namespace, &release.spec.application).await?;
         against = all
             .iter()
             .rfind(|it| record_of(it).is_some_and(|it| it.state == State::Completed))
             .map(ResourceExt::name_any);
     }
-    let after = outline(&place, &name).await?.objects;
+    let after = outline(&hub, &name).await?.objects;
     let before = match &against {
-        Some(against) => outline(&place, against).await?.objects,
+        Some(against) => outline(&hub, against).await?.objects,
         None => [].into(),
     };
     let changed: BTreeSet<_> =
@@ -76,7 +76,7 @@ fn as_yaml(object: &Value) -> String {
     serde_saphyr::to_string(object).unwrap_or_else(|_| format!("{object:#}\n"))
 }
 
-async fn outline(place: &Place, release: &str) -> Result<Outline> {
+async fn outline(hub: &HubClient, release: &str) -> Result<Outline> {
     let lacking = || {
         plain(&format!(
             "there is nothing to read of {release}: it has no bundle yet, is deleted, or is not one Release; name another with --against"
@@ -84,7 +84,7 @@ async fn outline(place: &Place, release: &str) -> Result<Outline> {
     };
     check_name(release).ok().with_context(lacking)?;
     let content =
-        deadline(Api::<ReleaseContent>::namespaced(place.client.clone(), &place.namespace).get_opt(release))
+        deadline(Api::<ReleaseContent>::namespaced(hub.client.clone(), &hub.namespace).get_opt(release))
             .await?;
     Outline::expand(&content.with_context(lacking)?.spec.outline.0)
         .with_context(|| format!("the ReleaseContent of {release} cannot be read"))

@@ -12,15 +12,15 @@ use kube::api::{Patch, PostParams};
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
-use super::connection::Place;
+use super::connection::HubClient;
 use crate::view::{Overview, record_of};
 
 const TRIES: usize = 10;
 /// How long a command waits for Baton to take note of the one before, which it would hide.
-const COURTESY: Duration = Duration::from_secs(2);
+const WAIT_FOR_OBSERVED: Duration = Duration::from_secs(2);
 
 /// What a command may rest on. Counts of pods and the like change all the time, and are not a part.
-fn grounds(release: &Release) -> impl PartialEq {
+fn preconditions(release: &Release) -> impl PartialEq {
     let status = release.status.clone().unwrap_or_default();
     let outcome =
         record_of(release).map(|it| (it.retired, it.state)).filter(|it| *it != (false, State::Rolling));
@@ -33,16 +33,16 @@ fn grounds(release: &Release) -> impl PartialEq {
     )
 }
 
-impl Place {
+impl HubClient {
     /// `also_holds` is anything more that must still be true of it.
     pub async fn edit(
         &self,
-        seen: &Release,
+        shown: &Release,
         also_holds: impl Fn(&Release) -> bool,
         change: impl Fn(&mut Release),
     ) -> Result<Release> {
         let (name, (api, review)) =
-            (seen.name_any(), (Api::all(self.client.clone()), SelfSubjectReview::default()));
+            (shown.name_any(), (Api::all(self.client.clone()), SelfSubjectReview::default()));
         // Not knowing who we are costs only the name in the history.
         let user = deadline(api.create(&PostParams::default(), &review))
             .await
@@ -50,14 +50,14 @@ impl Place {
             .and_then(|it| it.status?.user_info?.username);
         let noted = async {
             while self.releases().get(&name).await.is_ok_and(|it| Overview::of(&it).behind) {
-                tokio::time::sleep(COURTESY / 20).await;
+                tokio::time::sleep(WAIT_FOR_OBSERVED / 20).await;
             }
         };
-        let _ = tokio::time::timeout(COURTESY, noted).await;
+        let _ = tokio::time::timeout(WAIT_FOR_OBSERVED, noted).await;
         for _ in 0..TRIES {
             let before = deadline(self.releases().get(&name)).await?;
             ensure!(
-                grounds(&before) == grounds(seen) && also_holds(&before),
+                preconditions(&before) == preconditions(shown) && also_holds(&before),
                 "{name} has changed since it was read, so nothing was done: look at it again"
             );
             let mut after = before.clone();

@@ -27,24 +27,24 @@ pub struct Args {
 
 pub async fn run(args: Args, hub: &Connection) -> Result<()> {
     reason(&args.reason).filter(|it| it != "<why>").context("no reason, no force: say why in --reason")?;
-    let place = hub.open().await?;
-    let release = place.live_release(&args.name).await?;
+    let hub = hub.open().await?;
+    let release = hub.live_release(&args.name).await?;
     // An abort that waits for its incumbent can be forced too.
     if args.finish
         || !record_of(&release).is_some_and(|it| it.is_undoing()) && release.spec.aborted != Some(true)
     {
         ensure_rolling(&release)?;
     }
-    let (name, seen) = (release.name_any(), Detail::of(&release, None, None));
+    let (name, shown) = (release.name_any(), Detail::of(&release, None, None));
 
-    let mut lines = vec![match (&seen.overview.incumbent, &seen.incumbent_trouble) {
+    let mut lines = vec![match (&shown.overview.incumbent, &shown.incumbent_trouble) {
         (Some(incumbent), Some(trouble)) => {
             format!("{} {}", Style::Yellow.paint(format!("Incumbent {incumbent}:")), plain(trouble))
         }
         (Some(incumbent), None) => format!("Baton sees nothing wrong with the incumbent, {incumbent}."),
         (None, _) => format!("{name} has no incumbent yet."),
     }];
-    lines.extend(seen.trouble.iter().map(|it| {
+    lines.extend(shown.trouble.iter().map(|it| {
         format!("{} {} Force does not pass that.", Style::Red.paint(format!("{name} itself:")), plain(it))
     }));
     lines.push(format!(
@@ -63,7 +63,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
         let now = Detail::of(now, None, None);
         args.yes
             || (now.trouble.is_some(), now.incumbent_trouble.is_some())
-                == (seen.trouble.is_some(), seen.incumbent_trouble.is_some())
+                == (shown.trouble.is_some(), shown.incumbent_trouble.is_some())
     };
     let change = |it: &mut Release| {
         it.annotations_mut().insert(keys::FORCE.into(), args.reason.clone());
@@ -72,6 +72,6 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
             set_target(it, it.spec.strategy.steps.len() - 1);
         }
     };
-    place.edit(&release, is_as_shown, change).await?;
+    hub.edit(&release, is_as_shown, change).await?;
     print(&format!("{name} is forced.\n"))
 }

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::connection::{Connection, Place, split_kind};
+use super::connection::{Connection, HubClient, split_kind};
 use super::output::{Output, Style, plain, table};
 use crate::view::read;
 
@@ -65,14 +65,14 @@ async fn from_database(url: &str, namespace: &str, args: &Args) -> Result<Vec<Ro
         .await
 }
 
-async fn from_releases(place: &Place, args: &Args) -> Result<Vec<Row>> {
-    let application = place.find(&args.application).await?.map(|it| it.spec.application).unwrap_or_default();
-    ensure!(!application.is_empty(), "{}; --database-url finds deleted ones", place.lacks(&args.application));
+async fn from_releases(hub: &HubClient, args: &Args) -> Result<Vec<Row>> {
+    let application = hub.find(&args.application).await?.map(|it| it.spec.application).unwrap_or_default();
+    ensure!(!application.is_empty(), "{}; --database-url finds deleted ones", hub.lacks(&args.application));
     let mut rows = Vec::new();
-    for release in read::of_application(&place.client, &place.namespace, &application).await? {
+    for release in read::of_application(&hub.client, &hub.namespace, &application).await? {
         let (name, uid) = (release.name_any(), release.uid().unwrap_or_default());
         rows.extend(release.status.into_iter().flat_map(|status| status.history).map(|entry| Row {
-            namespace: place.namespace.clone(),
+            namespace: hub.namespace.clone(),
             application: application.clone(),
             release: name.clone(),
             release_uid: uid.clone(),

@@ -20,10 +20,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, hub: &Connection) -> Result<()> {
-    let place = hub.open().await?;
+    let hub = hub.open().await?;
     let mut all =
-        read::overviews(&place.client, Some(place.namespace.as_str()).filter(|_| !args.all_namespaces))
-            .await?;
+        read::overviews(&hub.client, Some(hub.namespace.as_str()).filter(|_| !args.all_namespaces)).await?;
     all.retain(|it| {
         args.application
             .as_ref()
@@ -50,7 +49,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
             .chain(rows)
             .map(|row| row[usize::from(!args.all_namespaces)..].to_vec())
             .collect();
-        let scope = if args.all_namespaces { "any namespace" } else { &place.namespace };
+        let scope = if args.all_namespaces { "any namespace" } else { &hub.namespace };
         if all.is_empty() { format!("No Releases in {scope}.\n") } else { table("", &rows) }
     })
 }

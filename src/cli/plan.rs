@@ -191,7 +191,7 @@ async fn bundle(
         })
         .await?;
     let mut bundle =
-        bundle(&rendered.manifests).map_err(|why| anyhow!(rendered.discretion.scrub(&why.to_string())))?;
+        bundle(&rendered.manifests).map_err(|why| anyhow!(rendered.redactor.scrub(&why.to_string())))?;
     let reused = reuse_generated(&rendered.manifests, &rendered.again, |_| Vec::new(), &[]);
     bundle.notes.extend(reused.iter().flat_map(|reused| reused.notes()));
     Ok(Bundle { chart: Some(rendered.chart), ..bundle })

@@ -23,11 +23,11 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, hub: &Connection) -> Result<()> {
-    let place = hub.open().await?;
+    let hub = hub.open().await?;
     // It may be invalid, or aborted for good: those are the days on which a rollback is needed.
-    let named = place.release(&args.name).await?;
+    let named = hub.release(&args.name).await?;
     let (name, application) = (named.name_any(), &named.spec.application);
-    let all = read::of_application(&place.client, &place.namespace, application).await?;
+    let all = read::of_application(&hub.client, &hub.namespace, application).await?;
     let newest = all.last().map(ResourceExt::name_any).unwrap_or_default();
     ensure!(newest == name, "{newest} is newer than {name}, so nothing was done: look at that first");
 
@@ -80,7 +80,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
         Release::new(&format!("{application}-rollback-{:.5}", digest(named.uid().unwrap_or_default())), spec);
     set_target(&mut release, source.spec.strategy.steps.len() - 1);
     let created =
-        deadline(place.releases().create(
+        deadline(hub.releases().create(
             &PostParams { field_manager: Some(keys::FIELD_MANAGER.into()), dry_run: false },
             &release,
         ))
@@ -92,7 +92,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
     );
     let created = created?;
     // Only for the history, so it may fail.
-    let _ = place
+    let _ = hub
         .edit(
             &created,
             |_| true,

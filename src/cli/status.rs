@@ -27,20 +27,20 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, hub: &Connection) -> Result<()> {
-    let place = hub.open().await?;
+    let hub = hub.open().await?;
     let redraws = args.watch && args.output.is_text() && stdout().is_terminal();
     let mut last: Option<String> = None;
     loop {
         let looked = async {
-            let release = place.release(&args.name).await?;
-            let mut detail = read::detail(&place.client, &release).await?;
-            detail.notes.extend(place.started_instead(&release).await?);
+            let release = hub.release(&args.name).await?;
+            let mut detail = read::detail(&hub.client, &release).await?;
+            detail.notes.extend(hub.started_instead(&release).await?);
             anyhow::Ok(detail)
         };
         let looked = looked.await;
         let (text, is_at_rest) = match looked {
             Ok(detail) => (
-                args.output.render(&detail, || render(&detail, &place.flags))?,
+                args.output.render(&detail, || render(&detail, &hub.flags))?,
                 outcome_of(&detail.overview).is_some(),
             ),
             Err(error) => match error.downcast_ref().filter(|_| last.is_some() && args.output.is_text()) {

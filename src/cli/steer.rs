@@ -6,7 +6,7 @@ use baton_core::plan::rollout::State;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
 
-use super::connection::{Connection, Place};
+use super::connection::{Connection, HubClient};
 use super::output::{confirm, plain, print};
 use crate::view::{Detail, Overview, record_of};
 
@@ -61,11 +61,11 @@ pub fn set_target(release: &mut Release, index: usize) {
     release.spec.target_step = Some(IntOrString::String(release.spec.strategy.steps[index].name.clone()));
 }
 
-async fn go_to(place: &Place, release: &Release, index: usize, verb: &str) -> Result<()> {
+async fn go_to(hub: &HubClient, release: &Release, index: usize, verb: &str) -> Result<()> {
     if index == release.spec.target_index() {
         return print(&format!("That is already the target step of {}.\n", release.name_any()));
     }
-    place.edit(release, |_| true, |it| set_target(it, index)).await?;
+    hub.edit(release, |_| true, |it| set_target(it, index)).await?;
     print(&format!(
         "{} {verb} to step {}.\n",
         release.name_any(),
@@ -74,8 +74,8 @@ async fn go_to(place: &Place, release: &Release, index: usize, verb: &str) -> Re
 }
 
 pub async fn advance(args: ToStep, hub: &Connection) -> Result<()> {
-    let place = hub.open().await?;
-    let release = place.live_release(&args.name).await?;
+    let hub = hub.open().await?;
+    let release = hub.live_release(&args.name).await?;
     ensure_rolling(&release)?;
     let (name, target_step, steps) =
         (release.name_any(), release.spec.target_index(), &release.spec.strategy.steps);
@@ -92,12 +92,12 @@ pub async fn advance(args: ToStep, hub: &Connection) -> Result<()> {
         has_arrived || args.to.is_some(),
         "{name} has yet to achieve {target}: wait for that, or name a later step with --to"
     );
-    go_to(&place, &release, index, "goes on").await
+    go_to(&hub, &release, index, "goes on").await
 }
 
 pub async fn back(args: ToStep, hub: &Connection) -> Result<()> {
-    let place = hub.open().await?;
-    let release = place.live_release(&args.name).await?;
+    let hub = hub.open().await?;
+    let release = hub.live_release(&args.name).await?;
     ensure_rolling(&release)?;
     let (name, at) = (
         release.name_any(),
@@ -110,12 +110,12 @@ pub async fn back(args: ToStep, hub: &Connection) -> Result<()> {
             .with_context(|| format!("{name} is at its first step; baton abort goes further back"))?,
     };
     ensure!(index <= release.spec.target_index(), "that step is ahead of {name}; baton advance goes there");
-    go_to(&place, &release, index, if index > at { "goes only" } else { "goes back" }).await
+    go_to(&hub, &release, index, if index > at { "goes only" } else { "goes back" }).await
 }
 
 pub async fn abort(args: Abort, hub: &Connection) -> Result<()> {
-    let place = hub.open().await?;
-    let release = place.live_release(&args.name).await?;
+    let hub = hub.open().await?;
+    let release = hub.live_release(&args.name).await?;
     let Overview { name, incumbent, .. } = Overview::of(&release);
     let outcome = match (record_of(&release).map(|record| record.state), incumbent) {
         _ if release.spec.aborted == Some(true) => return print(&format!("{name} is already aborted.\n")),
@@ -133,13 +133,13 @@ pub async fn abort(args: Abort, hub: &Connection) -> Result<()> {
             confirm(&format!("Abort {name} all the same?"))?;
         }
     }
-    place.edit(&release, |_| true, |it| it.spec.aborted = Some(true)).await?;
+    hub.edit(&release, |_| true, |it| it.spec.aborted = Some(true)).await?;
     print(&format!("{name} is aborted: {outcome}.\n"))
 }
 
 pub async fn retry(args: Named, hub: &Connection) -> Result<()> {
-    let place = hub.open().await?;
-    let mut release = place.live_release(&args.name).await?;
+    let hub = hub.open().await?;
+    let mut release = hub.live_release(&args.name).await?;
     let name = release.name_any();
     if release.spec.aborted != Some(true) {
         ensure!(
@@ -147,9 +147,9 @@ pub async fn retry(args: Named, hub: &Connection) -> Result<()> {
             "{name} is not aborted"
         );
         // Baton's own abort is taken back by two edits.
-        release = place.edit(&release, |_| true, |it| it.spec.aborted = Some(true)).await?;
+        release = hub.edit(&release, |_| true, |it| it.spec.aborted = Some(true)).await?;
     }
-    place.edit(&release, |_| true, |it| it.spec.aborted = Some(false)).await?;
+    hub.edit(&release, |_| true, |it| it.spec.aborted = Some(false)).await?;
     print(&format!(
         "{name} starts again, and goes as far as step {}.\n",
         plain(&release.spec.strategy.steps[release.spec.target_index()].name)

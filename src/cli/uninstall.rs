@@ -20,7 +20,7 @@ use crate::view::{read, record_of};
 
 /// Longer than the pause between two renewals of the Lease.
 const QUIET: Duration = Duration::from_secs(5);
-const LOOKS: usize = 8;
+const POLLS: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -95,7 +95,7 @@ async fn releases<T>(client: &Client, keep: impl Fn(Release) -> Option<T>) -> Re
 async fn wait_for_no_controller(client: &Client) -> Result<()> {
     let api = Api::<Lease>::namespaced(client.clone(), SYSTEM_NAMESPACE);
     let mut last = deadline(api.get_opt("baton")).await?;
-    for _ in 0..LOOKS {
+    for _ in 0..POLLS {
         tokio::time::sleep(QUIET).await;
         if std::mem::replace(&mut last, deadline(api.get_opt("baton")).await?) == last {
             return Ok(());

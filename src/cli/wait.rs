@@ -10,7 +10,7 @@ use baton_core::plan::rollout::State;
 use jiff::SignedDuration;
 use kube::{Api, ResourceExt};
 
-use super::connection::{Connection, Kind, Place, explain, split_kind};
+use super::connection::{Connection, HubClient, Kind, explain, split_kind};
 use super::tell;
 use crate::view::{Overview, record_of};
 
@@ -51,15 +51,15 @@ pub fn outcome_of(overview: &Overview) -> Option<Outcome> {
 }
 
 pub async fn run(args: Args, hub: &Connection) -> Result<ExitCode> {
-    let place = hub.open().await?;
+    let hub = hub.open().await?;
     let follow = async {
-        let (mut last, mut refusals, mut seen) = (None, 0, Vec::new());
+        let (mut last, mut refusals, mut matched) = (None, 0, Vec::new());
         loop {
-            let looked = look(&place, &args.name, &mut seen).await;
+            let polled = poll(&hub, &args.name, &mut matched).await;
             let is_refused = |error: &anyhow::Error| matches!(error.downcast_ref(), Some(kube::Error::Api(it)) if matches!(it.code, 401 | 403));
-            refusals = if looked.as_ref().is_err_and(is_refused) { refusals + 1 } else { 0 };
-            let (line, outcome) = match looked {
-                Ok(looked) => looked,
+            refusals = if polled.as_ref().is_err_and(is_refused) { refusals + 1 } else { 0 };
+            let (line, outcome) = match polled {
+                Ok(polled) => polled,
                 // A hub that has answered once may only be restarting.
                 Err(error) => {
                     match error.downcast_ref().filter(|_| last.is_some() && refusals < MOST_REFUSALS) {
@@ -93,29 +93,33 @@ fn deleted<'a>(before: &'a [Identity], now: &[Identity]) -> Option<&'a str> {
     now.last().is_none_or(|newest| before.contains(newest)).then_some(&followed.0)
 }
 
-/// `seen` is what the name matched at the last look.
-async fn look(place: &Place, given: &str, seen: &mut Vec<Identity>) -> Result<(String, Option<Outcome>)> {
-    let (mut matches, (kind, name)) = (place.matches(given).await?, split_kind(given));
+/// `matched` is what the name matched at the last poll.
+async fn poll(
+    hub: &HubClient,
+    given: &str,
+    matched: &mut Vec<Identity>,
+) -> Result<(String, Option<Outcome>)> {
+    let (mut matches, (kind, name)) = (hub.matches(given).await?, split_kind(given));
     let now = matches.iter().map(|it| (it.name_any(), it.uid().unwrap_or_default())).collect();
-    if let Some(gone) = deleted(&std::mem::replace(seen, now), seen) {
+    if let Some(gone) = deleted(&std::mem::replace(matched, now), matched) {
         return Ok((format!("{gone} was deleted."), Some(Outcome::Failed)));
     }
     let release = matches.pop();
     // An Application that has just been changed still shows its last Release, complete.
     let is_application =
         kind != Some(Kind::Release) && release.as_ref().is_none_or(|it| it.spec.application == name);
-    let applications = Api::<Application>::namespaced(place.client.clone(), &place.namespace);
+    let applications = Api::<Application>::namespaced(hub.client.clone(), &hub.namespace);
     if is_application && let Some(application) = deadline(applications.get_opt(name)).await? {
         let named = application.status.as_ref().and_then(|it| it.release.clone());
         // It was read second, and may name a Release that was made in between.
         let is_ahead = named.is_some_and(|own| release.as_ref().is_none_or(|it| it.name_any() != own))
-            && place.find(given).await?.map(|it| it.uid()) != release.as_ref().map(ResourceExt::uid);
+            && hub.find(given).await?.map(|it| it.uid()) != release.as_ref().map(ResourceExt::uid);
         let unshipped = if is_ahead { Some(unmade()) } else { unshipped(application, release.as_ref()) };
         if let Some((line, outcome)) = unshipped {
             return Ok((format!("Application {name}: {line}"), outcome));
         }
     }
-    let release = release.with_context(|| place.lacks(given))?;
+    let release = release.with_context(|| hub.lacks(given))?;
     let overview = Overview::of(&release);
     let did_complete = overview.phase == Phase::Superseded
         && record_of(&release).is_some_and(|it| it.state == State::Completed);

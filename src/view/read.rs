@@ -12,8 +12,8 @@ use super::{Detail, Overview, record_of};
 
 const PAGE: u32 = 250;
 /// Targets are written a moment after the Release's status.
-const MOST_LOOKS: u32 = 10;
-const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
+const MOST_POLLS: u32 = 10;
+const POLL_EVERY: Duration = Duration::from_millis(250);
 
 /// Gives each Release to `keep` and lets go of it, as manifests are large. `None` is every namespace.
 pub async fn releases<T>(
@@ -73,11 +73,11 @@ pub async fn detail(client: &Client, release: &Release) -> kube::Result<Detail> 
             tokio::try_join!(deadline(capacities.get_opt(&name)), deadline(traffics.get_opt(&name)))?;
         let trails = trails(capacity.as_ref().and_then(|it| it.status.as_ref()), release)
             || trails(traffic.as_ref().and_then(|it| it.status.as_ref()), release);
-        if !trails || looks == MOST_LOOKS {
+        if !trails || looks == MOST_POLLS {
             break (capacity, traffic);
         }
         looks += 1;
-        tokio::time::sleep(BETWEEN_LOOKS).await;
+        tokio::time::sleep(POLL_EVERY).await;
     };
     let mut detail = Detail::of(release, capacity.as_ref(), traffic.as_ref());
     // Only the newest release that has started has targets, and they tell of the others too.

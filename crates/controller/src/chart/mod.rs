@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use self::archives::{Archive, Archives};
 use self::helm::{Helm, Workspace};
-pub use self::redaction::Discretion;
+pub use self::redaction::Redactor;
 pub use self::repository::Credentials;
 
 const MOST_OBJECTS: usize = 500;
@@ -63,7 +63,7 @@ pub struct Rendered {
     /// A second render, which differs where the chart makes a value up.
     pub again: Vec<Value>,
     pub chart: ResolvedChart,
-    pub discretion: Discretion,
+    pub redactor: Redactor,
 }
 
 pub struct Charts {
@@ -121,26 +121,26 @@ impl Charts {
         let workspace = self.helm.workspace().map_err(|error| Error::Unavailable(error.to_string()))?;
         let archive =
             self.archives.fetch(&workspace, chart, credentials.as_ref()).await.map_err(|error| {
-                let why = Discretion::about_credentials(credentials.as_ref()).scrub(&error.to_string());
+                let why = Redactor::about_credentials(credentials.as_ref()).scrub(&error.to_string());
                 Error::Unavailable(format!(
                     "chart {} cannot be fetched from {}: {why}",
                     chart.name, chart.repository
                 ))
             })?;
 
-        let discretion = Discretion::about(*values).but(&[&chart.name, request.application]);
+        let redactor = Redactor::about(*values).but(&[&chart.name, request.application]);
         let failed = |error: helm::Error| {
             let why = format!(
                 "chart {} {} cannot be rendered: {}",
                 chart.name,
                 archive.resolved.version,
-                discretion.scrub(&error.to_string())
+                redactor.scrub(&error.to_string())
             );
             if error.may_pass() { Error::Unavailable(why) } else { Error::Unusable(why) }
         };
         let manifests = template(&workspace, request, &archive).await.map_err(failed)?;
         let again = template(&workspace, request, &archive).await.map_err(failed)?;
-        Ok(Rendered { manifests, again, chart: archive.resolved.clone(), discretion })
+        Ok(Rendered { manifests, again, chart: archive.resolved.clone(), redactor })
     }
 }
 

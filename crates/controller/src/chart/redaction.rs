@@ -18,9 +18,9 @@ const LONGEST_MESSAGE: usize = 1000;
 static EXCERPT: LazyLock<Regex> = LazyLock::new(|| Regex::new("`[^`]*`").expect("a valid pattern"));
 
 /// Each form that a value can take in a message, the longest first.
-pub struct Discretion(Vec<String>);
+pub struct Redactor(Vec<String>);
 
-impl Discretion {
+impl Redactor {
     pub fn about(values: Option<&Value>) -> Self {
         let (mut forms, mut pending) = (Vec::new(), Vec::from_iter(values));
         while let Some(value) = pending.pop() {
@@ -83,7 +83,7 @@ mod tests {
             ("near\n  second line", "near <value>"),
             ("cannot unmarshal !!str `hun\"ter...` into int", "cannot unmarshal !!str <value> into int"),
         ] {
-            assert_eq!(Discretion::about(Some(&values)).scrub(message), expected);
+            assert_eq!(Redactor::about(Some(&values)).scrub(message), expected);
         }
     }
 }

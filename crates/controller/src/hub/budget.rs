@@ -16,18 +16,18 @@ use tokio::sync::Notify;
 
 use super::status;
 use super::store::{Namespaces, ReleaseStore, Stores};
-use crate::runtime::{Cache, Fact, Queue};
+use crate::runtime::{Cache, Cacheable, Queue};
 
 const STATUS_EVERY: Duration = Duration::from_secs(1);
 const MOST_NAMED: usize = 10;
 
-pub struct KnownBudget {
+pub struct CachedBudget {
     generation: Option<i64>,
     spec: RolloutBudgetSpec,
     status: Option<RolloutBudgetStatus>,
 }
 
-impl Fact for KnownBudget {
+impl Cacheable for CachedBudget {
     type Object = RolloutBudget;
     type Group = ();
 
@@ -39,7 +39,7 @@ impl Fact for KnownBudget {
 
 pub struct BudgetReconciler {
     api: Api<RolloutBudget>,
-    pub cache: Cache<KnownBudget>,
+    pub cache: Cache<CachedBudget>,
     releases: Arc<ReleaseStore>,
     namespaces: Arc<Namespaces>,
     app_queue: Arc<Queue<AppKey>>,
@@ -75,17 +75,17 @@ impl BudgetReconciler {
         let mut slots = self.slots.lock();
         let mut all: Vec<_> =
             self.releases.applications().into_iter().map(|key| (self.releases.of(&key), key)).collect();
-        all.sort_by_key(|(releases, _)| releases.last().map(|newest| newest.fact.order));
+        all.sort_by_key(|(releases, _)| releases.last().map(|newest| newest.value.order));
         for (cached, key) in all {
-            let releases = cached.iter().map(|it| it.fact.candidate.clone()).collect();
+            let releases = cached.iter().map(|it| it.value.info.clone()).collect();
             let usage = rollout::usage(&Application { releases, ..Application::default() });
-            slots.note(&key, usage, Some(cached.iter().any(|it| it.fact.shows_queued())));
+            slots.note(&key, usage, Some(cached.iter().any(|it| it.value.shows_queued())));
         }
         for budget in self.cache.group(&()) {
-            slots.budgets.insert(budget.name.clone(), budget.fact.spec.clone());
-            let written = budget.fact.status.as_ref().and_then(|status| status.last_start.as_ref());
+            slots.budgets.insert(budget.name.clone(), budget.value.spec.clone());
+            let written = budget.value.status.as_ref().and_then(|status| status.last_start.as_ref());
             // The last controller may have ended between a start and the status that tells of it.
-            let unwritten = !slots.tally(&budget.fact.spec).moving.is_empty();
+            let unwritten = !slots.tally(&budget.value.spec).moving.is_empty();
             let last = if unwritten { Some(Timestamp::now()) } else { written.map(|time| time.0) };
             slots.last_starts.extend(last.map(|last| (budget.name.clone(), last)));
         }
@@ -94,7 +94,7 @@ impl BudgetReconciler {
     pub fn budgets_changed(&self) {
         let budgets = self.cache.group(&());
         let mut slots = self.slots.lock();
-        slots.budgets = budgets.iter().map(|it| (it.name.clone(), it.fact.spec.clone())).collect();
+        slots.budgets = budgets.iter().map(|it| (it.name.clone(), it.value.spec.clone())).collect();
         slots.last_starts.retain(|name, _| budgets.iter().any(|it| it.name == *name));
         self.slots_changed.notify_one();
     }
@@ -140,7 +140,7 @@ impl BudgetReconciler {
 
     async fn write_status(self: Arc<Self>, name: String) -> anyhow::Result<Option<Duration>> {
         let Some(budget) = self.cache.get(None, &name) else { return Ok(None) };
-        let (KnownBudget { generation, spec, .. }, before) = (&*budget.fact, budget.fact.status.as_ref());
+        let (CachedBudget { generation, spec, .. }, before) = (&*budget.value, budget.value.status.as_ref());
         let after = {
             let slots = self.slots.lock();
             let tally = slots.tally(spec);

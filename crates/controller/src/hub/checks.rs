@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use super::store::{BundleStore, Fleet, Stores};
 use crate::checks::prometheus;
-use crate::member::Link;
+use crate::member::ConnectionState;
 use crate::runtime::{Queue, deadline, explain_redacted};
 
 const WORKERS: usize = 64;
@@ -105,16 +105,17 @@ impl CheckRunner {
             return Ok(Some(rest));
         }
         let cluster = self.fleet.get(&request.names.cluster);
-        let measurement = match (&request.check.prometheus, cluster.map(|it| (it.member.link(), it.info))) {
-            (Some(query), Some((_, info))) => {
-                Some(self.query(info.spec.prometheus.as_ref(), query, &request).await)
-            }
-            (None, Some((Link::Up(session), _))) => {
-                let bundle = self.bundles.get(&key, &request.bundle);
-                session.run_check(&key, &request, bundle.as_deref(), latest.map(|(it, _)| it.at)).await
-            }
-            _ => None,
-        };
+        let measurement =
+            match (&request.check.prometheus, cluster.map(|it| (it.member.connection_state(), it.info))) {
+                (Some(query), Some((_, info))) => {
+                    Some(self.query(info.spec.prometheus.as_ref(), query, &request).await)
+                }
+                (None, Some((ConnectionState::Up(session), _))) => {
+                    let bundle = self.bundles.get(&key, &request.bundle);
+                    session.run_check(&key, &request, bundle.as_deref(), latest.map(|(it, _)| it.at)).await
+                }
+                _ => None,
+            };
         let Some(measurement) = measurement else { return Ok(Some(JOB_POLL)) };
         if let Some(checks) = self
             .applications

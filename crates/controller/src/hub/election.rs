@@ -20,7 +20,7 @@ const LEASE_SECONDS: u8 = 15;
 /// How long after sending a renewal the leader may write. The rest is for writes in flight.
 const TERM: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+const POLL_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Election {
     leases: Api<Lease>,
@@ -29,7 +29,7 @@ pub struct Election {
 }
 
 /// The Lease, as last written, is ours until then.
-pub struct Won(Instant, Box<Lease>);
+pub struct Acquired(Instant, Box<Lease>);
 
 impl Election {
     pub fn new(client: Client, fence: Arc<WriteFence>) -> Self {
@@ -39,67 +39,67 @@ impl Election {
     }
 
     /// Stands by until the Lease is ours.
-    pub async fn win(&self, readiness: &Readiness) -> Won {
+    pub async fn acquire(&self, readiness: &Readiness) -> Acquired {
         let mut last_change = (None, Instant::now());
-        let mut last_word = String::new();
+        let mut last_message = String::new();
         loop {
-            let word = match self.try_to_win(&mut last_change).await {
-                Ok(Ok(won)) => {
+            let message = match self.try_acquire(&mut last_change).await {
+                Ok(Ok(acquired)) => {
                     tracing::info!("leading as {}", self.identity);
-                    return won;
+                    return acquired;
                 }
                 Ok(Err(holder)) => {
                     readiness.set(true);
                     format!("standing by for {holder}")
                 }
-                Err(error) if is_outdated(&error) => last_word.clone(),
+                Err(error) if is_outdated(&error) => last_message.clone(),
                 Err(error) => {
                     readiness.set(false);
                     format!("cannot take the Lease {SYSTEM_NAMESPACE}/{NAME}: {}", explain(&error))
                 }
             };
-            if word != last_word {
-                tracing::info!("{word}");
-                last_word = word;
+            if message != last_message {
+                tracing::info!("{message}");
+                last_message = message;
             }
-            sleep(LOOK_EVERY).await;
+            sleep(POLL_EVERY).await;
         }
     }
 
-    /// The inner error is the rival who holds the Lease.
-    async fn try_to_win(
+    /// The inner error is the other holder of the Lease.
+    async fn try_acquire(
         &self,
         last_change: &mut (Option<String>, Instant),
-    ) -> kube::Result<Result<Won, String>> {
+    ) -> kube::Result<Result<Acquired, String>> {
         let lease = deadline(self.leases.get_opt(NAME)).await?;
         let version = lease.as_ref().and_then(|lease| lease.metadata.resource_version.clone());
         let was_held = last_change.0.is_some();
         if version.is_some() && version != last_change.0 {
             *last_change = (version, Instant::now());
         }
-        let rival = match &lease {
+        let other_holder = match &lease {
             Some(lease) => holder(lease).filter(|holder| *holder != self.identity),
             // Whoever held a Lease that was deleted has not noticed yet.
             None => was_held.then_some("the holder of the deleted Lease"),
         };
-        match rival {
-            Some(rival) if last_change.1.elapsed() < Duration::from_secs(LEASE_SECONDS.into()) => {
-                Ok(Err(rival.to_owned()))
+        match other_holder {
+            Some(other_holder) if last_change.1.elapsed() < Duration::from_secs(LEASE_SECONDS.into()) => {
+                Ok(Err(other_holder.to_owned()))
             }
             _ => self.claim(lease).await.map(Ok),
         }
     }
 
     /// Renews the Lease, and returns once it is no longer sure to be ours.
-    pub async fn hold(&self, Won(mut until, lease): Won) {
+    pub async fn hold(&self, Acquired(mut until, lease): Acquired) {
         let (mut pause, mut last) = (RENEW_EVERY, Some(*lease));
         loop {
             let renew = async {
                 sleep(pause).await;
                 if let Some(last) = last.take()
-                    && let Ok(won) = self.claim(Some(last)).await
+                    && let Ok(acquired) = self.claim(Some(last)).await
                 {
-                    return Ok(Some(won));
+                    return Ok(Some(acquired));
                 }
                 match self.leases.get_opt(NAME).await? {
                     Some(lease) if holder(&lease) != Some(&self.identity) => Ok(None),
@@ -107,10 +107,12 @@ impl Election {
                 }
             };
             match timeout_at(until.into(), renew).await {
-                Ok(Ok(Some(Won(later, lease)))) => (until, pause, last) = (later, RENEW_EVERY, Some(*lease)),
+                Ok(Ok(Some(Acquired(later, lease)))) => {
+                    (until, pause, last) = (later, RENEW_EVERY, Some(*lease))
+                }
                 Ok(Err(error)) => {
                     tracing::warn!("cannot renew the Lease: {}", explain(&error));
-                    pause = LOOK_EVERY;
+                    pause = POLL_EVERY;
                 }
                 Ok(Ok(None)) | Err(_) => return self.fence.open_until(Instant::now()),
             }
@@ -135,8 +137,8 @@ impl Election {
         }
     }
 
-    /// Writes over exactly the version given, so that of two rivals one fails.
-    async fn claim(&self, found: Option<Lease>) -> kube::Result<Won> {
+    /// Writes over exactly the version given, so that of two candidates one fails.
+    async fn claim(&self, found: Option<Lease>) -> kube::Result<Acquired> {
         let (until, now) = (Instant::now() + TERM, Some(MicroTime(Timestamp::now())));
         let exists = found.is_some();
         let metadata = ObjectMeta { name: Some(NAME.to_owned()), ..ObjectMeta::default() };
@@ -152,7 +154,7 @@ impl Election {
             false => deadline(self.leases.create(&PostParams::default(), &lease)).await?,
         };
         self.fence.open_until(until);
-        Ok(Won(until, written.into()))
+        Ok(Acquired(until, written.into()))
     }
 }
 

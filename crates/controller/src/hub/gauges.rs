@@ -3,7 +3,7 @@
 use baton_api::Phase;
 
 use super::Reconcilers;
-use crate::member::Link;
+use crate::member::ConnectionState;
 use crate::server::metrics::{Gauges, Snapshot};
 
 impl Gauges for Reconcilers {
@@ -25,7 +25,9 @@ impl Gauges for Reconcilers {
                 ("targets", self.targets.queue.depth()),
                 ("history", self.history.outbox.waiting()),
             ],
-            members: members.map(|(name, it)| (name, matches!(it.member.link(), Link::Up(_)))).collect(),
+            members: members
+                .map(|(name, it)| (name, matches!(it.member.connection_state(), ConnectionState::Up(_))))
+                .collect(),
         }
     }
 }

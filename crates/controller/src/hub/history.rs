@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::store::{Known, ReleaseStore, Stores};
+use super::store::{ReleaseItem, ReleaseStore, Stores};
 use crate::history::{Database, Outbox, Row};
 use crate::runtime::{apply_params, deadline, explain, if_same, retries};
 
@@ -44,7 +44,7 @@ struct SavedHistory {
 
 fn rows(
     key: &AppKey,
-    release: &Known,
+    release: &ReleaseItem,
     entries: impl IntoIterator<Item = HistoryEntry>,
 ) -> impl Iterator<Item = Row> {
     entries.into_iter().map(|entry| Row {
@@ -56,8 +56,8 @@ fn rows(
     })
 }
 
-fn entries(release: &Known) -> &[HistoryEntry] {
-    release.fact.status.as_ref().map_or(&[], |status| &status.history)
+fn entries(release: &ReleaseItem) -> &[HistoryEntry] {
+    release.value.status.as_ref().map_or(&[], |status| &status.history)
 }
 
 impl HistoryReconciler {
@@ -73,7 +73,7 @@ impl HistoryReconciler {
         }
     }
 
-    fn add(&self, key: &AppKey, release: &Known, entries: impl IntoIterator<Item = HistoryEntry>) {
+    fn add(&self, key: &AppKey, release: &ReleaseItem, entries: impl IntoIterator<Item = HistoryEntry>) {
         if !self.outbox.add(rows(key, release, entries)) {
             self.read_again();
         }
@@ -89,7 +89,7 @@ impl HistoryReconciler {
     pub fn collect(&self, key: &AppKey) {
         let mut collected = self.collected.lock();
         let before = HashMap::<_, _>::from_iter(collected.remove(key).unwrap_or_default());
-        let collect = |release: &Known| {
+        let collect = |release: &ReleaseItem| {
             let last = entries(release).last().map_or(0, |entry| entry.number);
             let taken = before.get(&release.uid).copied().unwrap_or_default();
             if last != taken {
@@ -105,10 +105,10 @@ impl HistoryReconciler {
     }
 
     /// Saves the history of a Release that is about to be deleted. A failure costs only its safety from a restart.
-    pub async fn save(&self, key: &AppKey, release: &Known) {
-        let status = release.fact.status.clone().unwrap_or_default();
+    pub async fn save(&self, key: &AppKey, release: &ReleaseItem) {
+        let status = release.value.status.clone().unwrap_or_default();
         let deleted =
-            history::entry(&status, "Deleted", "", release.fact.deleted_at.unwrap_or_else(Timestamp::now));
+            history::entry(&status, "Deleted", "", release.value.deleted_at.unwrap_or_else(Timestamp::now));
         let entries: Vec<_> =
             status.history.into_iter().chain([HistoryEntry { commanded: true, ..deleted }]).collect();
         let (name, saved) = (

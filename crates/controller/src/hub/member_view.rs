@@ -48,7 +48,7 @@ impl member::Hub for MemberView {
         self.releases.all().any(|release| release.sources.contains(source))
     }
 
-    fn is_itself(&self, cluster_id: &str) -> bool {
+    fn is_hub(&self, cluster_id: &str) -> bool {
         self.namespaces.is_hub_id(cluster_id)
     }
 
@@ -56,11 +56,11 @@ impl member::Hub for MemberView {
         self.fleet.get(cluster).is_some_and(|it| it.info.spec.takes_cluster_scoped(namespace))
     }
 
-    fn saw(&self, application: &AppKey) {
+    fn report_changed(&self, application: &AppKey) {
         self.app_queue.add(application);
     }
 
-    fn link_changed(&self) {
+    fn connection_changed(&self) {
         self.fleet.members().keys().for_each(|name| self.cluster_queue.add(name));
         self.releases.applications().iter().for_each(|application| self.app_queue.add(application));
     }

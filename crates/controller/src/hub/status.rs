@@ -7,7 +7,7 @@ use kube::api::Patch;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::runtime::{Cache, Fact, Item, deadline, is_missing, patch_params};
+use crate::runtime::{Cache, Cacheable, Item, deadline, is_missing, patch_params};
 
 /// The least time between two writes that change only counts.
 pub const COUNTS_EVERY: Duration = Duration::from_secs(2);
@@ -15,7 +15,7 @@ pub const COUNTS_EVERY: Duration = Duration::from_secs(2);
 pub const WORKERS: usize = 4;
 
 /// Replaces a status, unless the object has changed since it was judged.
-pub async fn write<T: Fact, S: Serialize>(
+pub async fn write<T: Cacheable, S: Serialize>(
     api: &Api<T::Object>,
     cache: &Cache<T>,
     item: &Item<T>,
@@ -32,7 +32,7 @@ pub async fn write<T: Fact, S: Serialize>(
         Patch::Merge(json!({"metadata": {"resourceVersion": item.version.to_string()}, "status": status}));
     match deadline(api.patch_status(&item.name, &patch_params(), &patch)).await {
         Err(error) if is_missing(&error) => {}
-        written => cache.absorb(&written?),
+        written => cache.update(&written?),
     }
     Ok(())
 }

@@ -19,19 +19,19 @@ pub async fn synced(
     Reconcilers { application, budget, cluster, targets, .. }: &Reconcilers,
 ) {
     tokio::join!(
-        stores.releases.cache.filled(),
-        stores.bundles.cache.filled(),
-        stores.namespaces.cache.filled(),
-        stores.blocks.cache.filled(),
-        stores.sources.maps.filled(),
-        stores.sources.secrets.filled(),
-        application.cache.filled(),
-        budget.cache.filled(),
-        cluster.cache.filled(),
-        cluster.kubeconfigs.filled(),
-        targets.installation.filled(),
-        targets.capacity.filled(),
-        targets.traffic.filled(),
+        stores.releases.cache.synced(),
+        stores.bundles.cache.synced(),
+        stores.namespaces.cache.synced(),
+        stores.blocks.cache.synced(),
+        stores.sources.maps.synced(),
+        stores.sources.secrets.synced(),
+        application.cache.synced(),
+        budget.cache.synced(),
+        cluster.cache.synced(),
+        cluster.kubeconfigs.synced(),
+        targets.installation.synced(),
+        targets.capacity.synced(),
+        targets.traffic.synced(),
     );
 }
 
@@ -66,25 +66,25 @@ pub async fn run(stores: &Stores, reconcilers: &Reconcilers) {
     let secrets = || Api::namespaced(client.clone(), SYSTEM_NAMESPACE);
     let not_bundles = format!("!{}", keys::NAMESPACE);
     let watches = [
-        waking("Releases", releases.cache.follow(Api::all(client.clone()), ""), on_release),
-        waking("bundles", bundles.cache.follow(secrets(), keys::NAMESPACE), on_bundle),
-        waking("InstallationTargets", targets.installation.follow(Api::all(client.clone()), ""), wake),
-        waking("CapacityTargets", targets.capacity.follow(Api::all(client.clone()), ""), wake),
-        waking("TrafficTargets", targets.traffic.follow(Api::all(client.clone()), ""), wake),
-        waking("Clusters", cluster.cache.follow(Api::all(client.clone()), ""), on_cluster),
-        waking("kubeconfig Secrets", cluster.kubeconfigs.follow(secrets(), &not_bundles), on_cluster),
-        waking("Namespaces", namespaces.cache.follow(Api::all(client.clone()), ""), on_namespace),
-        waking("Applications", application.cache.follow(Api::all(client.clone()), ""), on_application),
-        waking("RolloutBudgets", budget.cache.follow(Api::all(client.clone()), ""), on_budget),
-        waking("RolloutBlocks", blocks.cache.follow(Api::all(client.clone()), ""), on_block),
-        waking("ConfigMaps", sources.maps.follow_metadata(Api::all(client.clone()), ""), on_source),
-        waking("Secrets", sources.secrets.follow_metadata(Api::all(client.clone()), ""), on_source),
+        on_change("Releases", releases.cache.watch(Api::all(client.clone()), ""), on_release),
+        on_change("bundles", bundles.cache.watch(secrets(), keys::NAMESPACE), on_bundle),
+        on_change("InstallationTargets", targets.installation.watch(Api::all(client.clone()), ""), wake),
+        on_change("CapacityTargets", targets.capacity.watch(Api::all(client.clone()), ""), wake),
+        on_change("TrafficTargets", targets.traffic.watch(Api::all(client.clone()), ""), wake),
+        on_change("Clusters", cluster.cache.watch(Api::all(client.clone()), ""), on_cluster),
+        on_change("kubeconfig Secrets", cluster.kubeconfigs.watch(secrets(), &not_bundles), on_cluster),
+        on_change("Namespaces", namespaces.cache.watch(Api::all(client.clone()), ""), on_namespace),
+        on_change("Applications", application.cache.watch(Api::all(client.clone()), ""), on_application),
+        on_change("RolloutBudgets", budget.cache.watch(Api::all(client.clone()), ""), on_budget),
+        on_change("RolloutBlocks", blocks.cache.watch(Api::all(client.clone()), ""), on_block),
+        on_change("ConfigMaps", sources.maps.watch_metadata(Api::all(client.clone()), ""), on_source),
+        on_change("Secrets", sources.secrets.watch_metadata(Api::all(client.clone()), ""), on_source),
     ];
     futures::stream::select_all(watches).collect::<()>().await;
 }
 
 /// Runs a watch without end, with a growing pause after each error.
-fn waking<'a, G: Send + 'a>(
+fn on_change<'a, G: Send + 'a>(
     what: &'static str,
     events: impl Stream<Item = Result<Vec<G>, watcher::Error>> + Send + 'a,
     wake: impl Fn(&G) + Send + 'a,

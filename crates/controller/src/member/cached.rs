@@ -1,4 +1,4 @@
-//! From a member's objects to what the planner reads.
+//! What is cached of a member's objects: the part that the planner reads.
 
 use std::sync::Arc;
 
@@ -13,9 +13,9 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 
-use crate::runtime::Fact;
+use crate::runtime::Cacheable;
 
-impl Fact for Workload {
+impl Cacheable for Workload {
     type Object = Deployment;
     type Group = AppKey;
 
@@ -56,7 +56,7 @@ impl Fact for Workload {
     }
 }
 
-impl Fact for Pod {
+impl Cacheable for Pod {
     type Object = core::Pod;
     type Group = AppKey;
 
@@ -86,7 +86,7 @@ pub enum AnyService {
     ReleaseService(Arc<ReleaseService>),
 }
 
-impl Fact for AnyService {
+impl Cacheable for AnyService {
     type Object = core::Service;
     type Group = AppKey;
 
@@ -115,7 +115,7 @@ impl Fact for AnyService {
     }
 }
 
-impl Fact for Endpoints {
+impl Cacheable for Endpoints {
     type Object = EndpointSlice;
     type Group = AppKey;
 

@@ -12,11 +12,11 @@ pub async fn explain_waiting_pods(client: &Client, namespace: &str, report: &mut
     let is_vague = |cause: &Cause| cause.reason == STARTING || cause.reason == NOT_READY;
     let mut any = false;
     // A pod that is only slow is no trouble, and is not worth a request.
-    for standing in &mut report.releases {
-        let Some(trouble) = standing.trouble.as_mut().filter(|trouble| is_vague(&trouble.cause)) else {
+    for release in &mut report.releases {
+        let Some(trouble) = release.trouble.as_mut().filter(|trouble| is_vague(&trouble.cause)) else {
             continue;
         };
-        let Some((pod, _)) = standing.sad_pods.iter().find(|(_, cause)| is_vague(cause)) else { continue };
+        let Some((pod, _)) = release.sad_pods.iter().find(|(_, cause)| is_vague(cause)) else { continue };
         any = true;
         let params = ListParams::default().fields(&format!("involvedObject.name={pod},type=Warning"));
         // The vague cause is still true, so a failure here must not hold up the rollout.
@@ -28,7 +28,7 @@ pub async fn explain_waiting_pods(client: &Client, namespace: &str, report: &mut
             events.items.iter().filter_map(|event| Some((event.last_timestamp.as_ref(), cause(event)?)));
         if let Some((_, found)) = latest.max_by_key(|(when, _)| *when) {
             let pod = pod.clone();
-            standing
+            release
                 .sad_pods
                 .iter_mut()
                 .filter(|(name, _)| *name == pod)

@@ -9,7 +9,7 @@ use kube::Api;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
-use super::jobs::ending;
+use super::jobs::job_result;
 use super::session::Session;
 use crate::runtime::{deadline, explain, if_same};
 
@@ -58,7 +58,7 @@ impl Session {
                 .await
                 .map(|_| None);
         }
-        Ok(ending(&job).map(|result| match result {
+        Ok(job_result(&job).map(|result| match result {
             Ok(()) => {
                 Measurement { result: CheckResult::Passed, message: format!("Job {name} succeeded"), at }
             }
@@ -78,8 +78,11 @@ impl Session {
         name: &str,
     ) -> Value {
         // It goes when its release does.
-        let owner =
-            self.workloads.group(application).into_iter().find(|it| it.fact.release == request.names.release);
+        let owner = self
+            .workloads
+            .group(application)
+            .into_iter()
+            .find(|it| it.value.release == request.names.release);
         let owners = owner
             .map(|it| json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": it.name, "uid": it.uid}));
         let metadata = json!({

@@ -12,7 +12,7 @@ use kube::api::{DynamicObject, ObjectMeta, PartialObjectMeta};
 use kube::runtime::watcher;
 use kube::{Api, Client};
 
-use crate::runtime::{Cache, ConfigObject, Fact};
+use crate::runtime::{Cache, Cacheable, ConfigObject};
 
 pub const PINNED: &str = "pinned";
 pub const LIVE: &str = "live";
@@ -39,7 +39,7 @@ pub fn users(metadata: &ObjectMeta) -> BTreeMap<String, i64> {
     users.collect()
 }
 
-impl<K: ConfigObject> Fact for Copy<K> {
+impl<K: ConfigObject> Cacheable for Copy<K> {
     type Object = PartialObjectMeta<K>;
     type Group = Holder;
 
@@ -65,25 +65,25 @@ pub struct Copies {
 }
 
 impl Copies {
-    pub fn follow(&self, client: &Client) -> BoxStream<'_, Result<Vec<Holder>, watcher::Error>> {
-        let maps = self.maps.follow_metadata(Api::all(client.clone()), keys::CONFIG);
-        let secrets = self.secrets.follow_metadata(Api::all(client.clone()), keys::CONFIG);
+    pub fn watch(&self, client: &Client) -> BoxStream<'_, Result<Vec<Holder>, watcher::Error>> {
+        let maps = self.maps.watch_metadata(Api::all(client.clone()), keys::CONFIG);
+        let secrets = self.secrets.watch_metadata(Api::all(client.clone()), keys::CONFIG);
         futures::stream::select(maps, secrets).boxed()
     }
 
-    pub async fn filled(&self) {
-        tokio::join!(self.maps.filled(), self.secrets.filled());
+    pub async fn synced(&self) {
+        tokio::join!(self.maps.synced(), self.secrets.synced());
     }
 
     pub fn pinned(&self, application: &AppKey) -> BTreeSet<ObjectId> {
         let holder = Holder::Application(application.clone());
-        let maps = self.maps.facts(&holder).into_iter().map(|copy| copy.id.clone());
-        maps.chain(self.secrets.facts(&holder).into_iter().map(|copy| copy.id.clone())).collect()
+        let maps = self.maps.values(&holder).into_iter().map(|copy| copy.id.clone());
+        maps.chain(self.secrets.values(&holder).into_iter().map(|copy| copy.id.clone())).collect()
     }
 
     pub fn live(&self, application: &AppKey) -> BTreeMap<ObjectId, LiveCopy> {
         fn of<K: ConfigObject>(cache: &Cache<Copy<K>>, application: &AppKey) -> Vec<(ObjectId, LiveCopy)> {
-            let copies = cache.facts(&Holder::Namespace(application.namespace.clone()));
+            let copies = cache.values(&Holder::Namespace(application.namespace.clone()));
             let used = copies
                 .iter()
                 .filter_map(|copy| Some((copy.id.clone(), copy.users.get(&application.name)?.clone())));
@@ -92,17 +92,17 @@ impl Copies {
         of(&self.maps, application).into_iter().chain(of(&self.secrets, application)).collect()
     }
 
-    pub fn absorb(&self, id: &ObjectId, object: DynamicObject) {
+    pub fn update(&self, id: &ObjectId, object: DynamicObject) {
         match id.is_secret() {
-            true => self.secrets.absorb_metadata(object.metadata),
-            false => self.maps.absorb_metadata(object.metadata),
+            true => self.secrets.update_metadata(object.metadata),
+            false => self.maps.update_metadata(object.metadata),
         }
     }
 
-    pub fn forget(&self, namespace: &str, id: &ObjectId) {
+    pub fn evict(&self, namespace: &str, id: &ObjectId) {
         match id.is_secret() {
-            true => self.secrets.forget_named(namespace, &id.name),
-            false => self.maps.forget_named(namespace, &id.name),
+            true => self.secrets.evict_named(namespace, &id.name),
+            false => self.maps.evict_named(namespace, &id.name),
         }
     }
 }

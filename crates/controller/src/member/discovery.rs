@@ -10,32 +10,32 @@ use crate::chart::Capabilities;
 use crate::runtime::{deadline, is_missing};
 
 /// Where the objects of one kind are.
-pub struct Place {
+pub struct KindApi {
     pub api: Api<DynamicObject>,
     pub is_cluster_scoped: bool,
 }
 
 impl Session {
     /// `None` if the member does not serve the kind in this version.
-    pub(super) async fn place_of(
+    pub(super) async fn api_for(
         &self,
         namespace: &str,
         id: &ObjectId,
         api_version: &str,
-    ) -> kube::Result<Option<Place>> {
+    ) -> kube::Result<Option<KindApi>> {
         let version = api_version.rsplit('/').next().unwrap_or_default();
         let (client, kind) = (self.client.clone(), GroupVersionKind::gvk(&id.group, version, &id.kind));
         Ok(self.discover(kind).await?.map(|(resource, scope)| match scope {
             Scope::Namespaced => {
-                Place { api: Api::namespaced_with(client, namespace, &resource), is_cluster_scoped: false }
+                KindApi { api: Api::namespaced_with(client, namespace, &resource), is_cluster_scoped: false }
             }
-            Scope::Cluster => Place { api: Api::all_with(client, &resource), is_cluster_scoped: true },
+            Scope::Cluster => KindApi { api: Api::all_with(client, &resource), is_cluster_scoped: true },
         }))
     }
 
     async fn discover(&self, kind: GroupVersionKind) -> kube::Result<Option<(ApiResource, Scope)>> {
-        if let Some(known) = self.built_in.lock().get(&kind) {
-            return Ok(Some(known.clone()));
+        if let Some(cached) = self.built_in.lock().get(&kind) {
+            return Ok(Some(cached.clone()));
         }
         let found = match deadline(discovery::pinned_kind(&self.client, &kind)).await {
             Ok((resource, found)) => (resource, found.scope),
@@ -51,11 +51,11 @@ impl Session {
     }
 
     /// The version that an object was written in may no longer be served.
-    pub(super) async fn place_in_any_version(
+    pub(super) async fn api_in_any_version(
         &self,
         namespace: &str,
         id: &ObjectId,
-    ) -> kube::Result<Option<Place>> {
+    ) -> kube::Result<Option<KindApi>> {
         let versions = if id.group.is_empty() {
             vec!["v1".to_owned()]
         } else {
@@ -64,8 +64,8 @@ impl Session {
             group.flat_map(|group| group.versions).map(|served| served.version).collect()
         };
         for version in versions {
-            if let Some(place) = self.place_of(namespace, id, &version).await? {
-                return Ok(Some(place));
+            if let Some(kind_api) = self.api_for(namespace, id, &version).await? {
+                return Ok(Some(kind_api));
             }
         }
         Ok(None)

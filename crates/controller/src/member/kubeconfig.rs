@@ -13,7 +13,7 @@ pub async fn parse(bytes: &[u8], allow_exec: bool) -> Result<Config, Fault> {
     let kubeconfig = Kubeconfig::from_yaml(text).map_err(|_| {
         Fault::bad_kubeconfig("the kubeconfig is not valid; check it with kubectl config view")
     })?;
-    refuse_reach_into_controller(&kubeconfig, allow_exec)?;
+    refuse_files_and_commands(&kubeconfig, allow_exec)?;
     if kubeconfig.current_context.as_deref().is_none_or(str::is_empty) {
         return Err(Fault::bad_kubeconfig("the kubeconfig has no current-context"));
     }
@@ -24,7 +24,7 @@ pub async fn parse(bytes: &[u8], allow_exec: bool) -> Result<Config, Fault> {
     })
 }
 
-fn refuse_reach_into_controller(kubeconfig: &Kubeconfig, allow_exec: bool) -> Result<(), Fault> {
+fn refuse_files_and_commands(kubeconfig: &Kubeconfig, allow_exec: bool) -> Result<(), Fault> {
     let users = || kubeconfig.auth_infos.iter().filter_map(|named| named.auth_info.as_ref());
     if !allow_exec && users().any(|user| user.exec.is_some() || user.auth_provider.is_some()) {
         return Err(Fault::bad_kubeconfig(

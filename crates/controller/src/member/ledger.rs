@@ -6,7 +6,7 @@ use baton_api::keys;
 use baton_core::model::{AppKey, Ledger, stored};
 use k8s_openapi::api::core::v1::ConfigMap;
 
-use crate::runtime::Fact;
+use crate::runtime::Cacheable;
 
 pub const KEY: &str = "ledger";
 
@@ -16,7 +16,7 @@ pub fn name(application: &AppKey) -> String {
     format!("{}{}", keys::LEDGER_PREFIX, application.name)
 }
 
-impl Fact for StoredLedger {
+impl Cacheable for StoredLedger {
     type Object = ConfigMap;
     type Group = AppKey;
 

@@ -34,8 +34,8 @@ pub use self::fault::{Fault, Reason};
 use self::session::Session;
 use crate::runtime::{Priority, Queue, retries};
 
-/// How long decisions wait for a first look at a member, which may know more than a restored hub.
-const FIRST_LOOK: Duration = Duration::from_secs(2);
+/// How long decisions wait for the first contact with a member, which may know more than a restored hub.
+const FIRST_CONTACT: Duration = Duration::from_secs(2);
 /// A session that lasted this long was not part of a run of failures.
 const STEADY: Duration = Duration::from_secs(15);
 const WORKERS: usize = 8;
@@ -47,16 +47,16 @@ pub trait Hub: Send + Sync + 'static {
     /// Whether some Release names this object in its `spec.config`.
     fn is_source(&self, source: &SourceId) -> bool;
     /// Whether this is the UID of the hub's own `kube-system` namespace.
-    fn is_itself(&self, cluster_id: &str) -> bool;
+    fn is_hub(&self, cluster_id: &str) -> bool;
     fn takes_cluster_scoped(&self, cluster: &str, namespace: &str) -> bool;
     /// The member's report or ledger for an application has changed.
-    fn saw(&self, application: &AppKey);
+    fn report_changed(&self, application: &AppKey);
     /// The member has been reached or lost.
-    fn link_changed(&self);
+    fn connection_changed(&self);
 }
 
 #[derive(Clone)]
-pub enum Link {
+pub enum ConnectionState {
     /// Not tried to the end yet.
     Connecting,
     Down(Fault),
@@ -66,25 +66,25 @@ pub enum Link {
 pub struct Member {
     name: String,
     created: Instant,
-    link: Mutex<Link>,
+    connection_state: Mutex<ConnectionState>,
     intents: Mutex<BTreeMap<AppKey, Arc<Intent>>>,
     queue: Queue<AppKey>,
 }
 
 impl Member {
-    pub fn new(name: &str, link: Link) -> Arc<Self> {
+    pub fn new(name: &str, connection_state: ConnectionState) -> Arc<Self> {
         let (intents, queue) = Default::default();
         Arc::new(Self {
             name: name.to_owned(),
             created: Instant::now(),
-            link: Mutex::new(link),
+            connection_state: Mutex::new(connection_state),
             intents,
             queue,
         })
     }
 
-    pub fn link(&self) -> Link {
-        self.link.lock().clone()
+    pub fn connection_state(&self) -> ConnectionState {
+        self.connection_state.lock().clone()
     }
 
     /// Without an intent, the member leaves the application exactly as it is.
@@ -119,10 +119,12 @@ impl Member {
     }
 
     pub fn connectivity(&self, application: &AppKey) -> Connectivity {
-        match self.link() {
-            Link::Connecting => Connectivity::Connecting { slow: self.created.elapsed() >= FIRST_LOOK },
-            Link::Down(fault) => Connectivity::Unreachable { why: fault.message },
-            Link::Up(session) => Connectivity::Current {
+        match self.connection_state() {
+            ConnectionState::Connecting => {
+                Connectivity::Connecting { slow: self.created.elapsed() >= FIRST_CONTACT }
+            }
+            ConnectionState::Down(fault) => Connectivity::Unreachable { why: fault.message },
+            ConnectionState::Up(session) => Connectivity::Current {
                 ledger: session.ledger(application).and_then(Result::ok),
                 report: session.reports.lock().get(application).cloned(),
             },
@@ -131,13 +133,13 @@ impl Member {
 
     /// Stays connected, and at work, until dropped.
     pub async fn run(self: Arc<Self>, hub: Arc<dyn Hub>, connector: Connector, access: Access) {
-        let end_first_look = async {
-            tokio::time::sleep(FIRST_LOOK).await;
-            if matches!(self.link(), Link::Connecting) {
-                hub.link_changed();
+        let end_first_contact = async {
+            tokio::time::sleep(FIRST_CONTACT).await;
+            if matches!(self.connection_state(), ConnectionState::Connecting) {
+                hub.connection_changed();
             }
         };
-        tokio::join!(end_first_look, self.stay_connected(&hub, &connector, &access));
+        tokio::join!(end_first_contact, self.stay_connected(&hub, &connector, &access));
     }
 
     async fn stay_connected(self: &Arc<Self>, hub: &Arc<dyn Hub>, connector: &Connector, access: &Access) {
@@ -151,7 +153,7 @@ impl Member {
             if began.elapsed() > STEADY {
                 pauses = retries();
             }
-            self.set_link(&**hub, Link::Down(fault));
+            self.set_connection_state(&**hub, ConnectionState::Down(fault));
             tokio::time::sleep(pauses.next().unwrap_or_default()).await;
         }
     }
@@ -162,7 +164,7 @@ impl Member {
             if let Err(fault) = session.synced().await {
                 return fault;
             }
-            self.set_link(&**hub, Link::Up(session.clone()));
+            self.set_connection_state(&**hub, ConnectionState::Up(session.clone()));
             self.intents.lock().keys().for_each(|application| self.queue.add(application));
             let reconcile =
                 |application| worker::reconcile(self.clone(), session.clone(), hub.clone(), application);
@@ -175,12 +177,15 @@ impl Member {
         }
     }
 
-    fn set_link(&self, hub: &dyn Hub, link: Link) {
-        match (std::mem::replace(&mut *self.link.lock(), link.clone()), link) {
-            (Link::Down(was), Link::Down(is)) if was == is => return,
-            (_, Link::Down(fault)) => tracing::warn!("cluster {}: {}", self.name, fault.message),
+    fn set_connection_state(&self, hub: &dyn Hub, connection_state: ConnectionState) {
+        match (
+            std::mem::replace(&mut *self.connection_state.lock(), connection_state.clone()),
+            connection_state,
+        ) {
+            (ConnectionState::Down(was), ConnectionState::Down(is)) if was == is => return,
+            (_, ConnectionState::Down(fault)) => tracing::warn!("cluster {}: {}", self.name, fault.message),
             _ => tracing::info!("cluster {}: connected", self.name),
         }
-        hub.link_changed();
+        hub.connection_changed();
     }
 }

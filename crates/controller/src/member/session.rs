@@ -39,9 +39,9 @@ pub struct Session {
     pub(super) services: Cache<AnyService>,
     pub(super) endpoints: Cache<Endpoints>,
     pub(super) reports: Mutex<HashMap<AppKey, Arc<Report>>>,
-    pub(super) memories: Mutex<HashMap<AppKey, Box<PlanState>>>,
+    pub(super) plan_states: Mutex<HashMap<AppKey, Box<PlanState>>>,
     /// The last epoch under which the member answered a write.
-    pub(super) answered: Mutex<HashMap<AppKey, i64>>,
+    pub(super) answered_epochs: Mutex<HashMap<AppKey, i64>>,
     /// The kinds that are part of Kubernetes, which stay as they were first found.
     pub(super) built_in: Mutex<HashMap<GroupVersionKind, (ApiResource, Scope)>>,
 }
@@ -59,8 +59,8 @@ impl Session {
             services: Cache::default(),
             endpoints: Cache::default(),
             reports: Mutex::default(),
-            memories: Mutex::default(),
-            answered: Mutex::default(),
+            plan_states: Mutex::default(),
+            answered_epochs: Mutex::default(),
             built_in: Mutex::default(),
         };
         (session.cluster_id, ()) = tokio::try_join!(biased; session.probe(), session.read_version())?;
@@ -68,7 +68,7 @@ impl Session {
     }
 
     pub(super) fn ledger(&self, application: &AppKey) -> Option<Result<Arc<Ledger>, stored::Error>> {
-        self.ledgers.facts(application).first().map(|stored| stored.0.clone())
+        self.ledgers.values(application).first().map(|stored| stored.0.clone())
     }
 
     pub(super) fn observed(&self, application: &AppKey) -> Observed {
@@ -79,7 +79,7 @@ impl Session {
             Some(Err(_)) | None => (None, None),
         };
         let (mut services, mut release_services) = (Vec::new(), Vec::new());
-        for service in self.services.facts(application) {
+        for service in self.services.values(application) {
             match &*service {
                 AnyService::Shared(service) => services.push(service.clone()),
                 AnyService::ReleaseService(release_service) => release_services.push(release_service.clone()),
@@ -88,11 +88,11 @@ impl Session {
         Observed {
             ledger,
             unreadable_ledger,
-            workloads: self.workloads.facts(application),
-            pods: self.pods.facts(application),
+            workloads: self.workloads.values(application),
+            pods: self.pods.values(application),
             services,
             release_services,
-            endpoints: self.endpoints.facts(application),
+            endpoints: self.endpoints.values(application),
             pinned: self.copies.pinned(application),
             live: self.copies.live(application),
         }
@@ -101,10 +101,10 @@ impl Session {
     pub(super) async fn watch(&self, member: &Member, hub: &dyn Hub) -> Fault {
         let client = || self.client.clone();
         let of_release = format!("{},{}", keys::APPLICATION, keys::RELEASE);
-        let ledgers = self.ledgers.follow(Api::all(client()), keys::LEDGER).inspect(|touched| {
-            touched.iter().flatten().for_each(|application| hub.saw(application));
+        let ledgers = self.ledgers.watch(Api::all(client()), keys::LEDGER).inspect(|touched| {
+            touched.iter().flatten().for_each(|application| hub.report_changed(application));
         });
-        let copies = self.copies.follow(&self.client).map_ok(|holders| {
+        let copies = self.copies.watch(&self.client).map_ok(|holders| {
             let mut applications = Vec::new();
             for holder in holders {
                 match holder {
@@ -117,10 +117,10 @@ impl Session {
         let mut events = futures::stream::select_all([
             ledgers.boxed(),
             copies.boxed(),
-            self.workloads.follow(Api::all(client()), &of_release).boxed(),
-            self.pods.follow(Api::all(client()), &of_release).boxed(),
-            self.services.follow(Api::all(client()), keys::APPLICATION).boxed(),
-            self.endpoints.follow(Api::all(client()), keys::APPLICATION).boxed(),
+            self.workloads.watch(Api::all(client()), &of_release).boxed(),
+            self.pods.watch(Api::all(client()), &of_release).boxed(),
+            self.services.watch(Api::all(client()), keys::APPLICATION).boxed(),
+            self.endpoints.watch(Api::all(client()), keys::APPLICATION).boxed(),
         ]);
         while let Some(event) = events.next().await {
             match event.map_err(|error| Fault::of_watch(&error)) {
@@ -135,12 +135,12 @@ impl Session {
     pub(super) async fn synced(&self) -> Result<(), Fault> {
         let all = async {
             tokio::join!(
-                self.ledgers.filled(),
-                self.copies.filled(),
-                self.workloads.filled(),
-                self.pods.filled(),
-                self.services.filled(),
-                self.endpoints.filled()
+                self.ledgers.synced(),
+                self.copies.synced(),
+                self.workloads.synced(),
+                self.pods.synced(),
+                self.services.synced(),
+                self.endpoints.synced()
             );
         };
         let late =

@@ -26,14 +26,19 @@ impl Session {
         let (namespace, mut found) = (&application.namespace, Vec::new());
         for (id, api_version) in parsed.names() {
             let failed = |error| format!("{id} cannot be read: {}.", explain_about(&id, &error));
-            let is_source = hub.is_itself(&self.cluster_id)
+            let is_source = hub.is_hub(&self.cluster_id)
                 && hub.is_source(&SourceId { namespace: namespace.clone(), id: id.clone() });
-            let place = self.place_of(namespace, &id, &api_version).await.map_err(failed)?;
+            let kind_api = self.api_for(namespace, &id, &api_version).await.map_err(failed)?;
             let may_reach =
                 |is_cluster_scoped: bool| !is_cluster_scoped || hub.takes_cluster_scoped(cluster, namespace);
-            if let Some(place) = place.filter(|place| !is_source && may_reach(place.is_cluster_scoped)) {
+            if let Some(kind_api) =
+                kind_api.filter(|kind_api| !is_source && may_reach(kind_api.is_cluster_scoped))
+            {
                 found.extend(
-                    deadline(place.api.get_opt(&id.name)).await.map_err(failed)?.map(|object| json!(object)),
+                    deadline(kind_api.api.get_opt(&id.name))
+                        .await
+                        .map_err(failed)?
+                        .map(|object| json!(object)),
                 );
             }
         }

@@ -9,7 +9,7 @@ use baton_core::plan::moves::{Artifacts, Bundles, Failure, Move, Plan};
 use futures::StreamExt;
 use jiff::Timestamp;
 
-use super::executor::{Actor, MoveError};
+use super::executor::{Executor, MoveError};
 use super::session::Session;
 use super::{Hub, Member, causes};
 use crate::runtime::{AFTER_A_STALE_VIEW, until};
@@ -26,9 +26,9 @@ pub async fn reconcile(
     application: AppKey,
 ) -> anyhow::Result<Option<Duration>> {
     let Some(intent) = member.intents.lock().get(&application).cloned() else {
-        session.memories.lock().remove(&application);
+        session.plan_states.lock().remove(&application);
         session.reports.lock().remove(&application);
-        session.answered.lock().remove(&application);
+        session.answered_epochs.lock().remove(&application);
         return Ok(None);
     };
     // Read before the ledger itself, so that a change in between fails the write.
@@ -41,12 +41,12 @@ pub async fn reconcile(
         .collect();
     let mut live_sources = hub.live_sources(&application);
     // There, a live object of the application's own namespace is the source itself.
-    if hub.is_itself(&session.cluster_id) {
+    if hub.is_hub(&session.cluster_id) {
         live_sources.retain(|source, _| source.namespace != application.namespace);
     }
     let artifacts = Artifacts { bundles, live_sources };
 
-    let mut state = session.memories.lock().remove(&application).unwrap_or_default();
+    let mut state = session.plan_states.lock().remove(&application).unwrap_or_default();
     let (Plan { moves, mut report }, next_change) = {
         let clock = Clock::at(Timestamp::now());
         (moves::plan(&intent, &observed, &artifacts, &mut state, &clock), clock.next_change())
@@ -57,7 +57,7 @@ pub async fn reconcile(
     }
     let published = publish(&session, &*hub, &application, report).await;
 
-    let actor = Actor {
+    let executor = Executor {
         cluster: &member.name,
         session: &session,
         hub: &*hub,
@@ -66,9 +66,9 @@ pub async fn reconcile(
         ledger_version,
     };
     let attempts: Vec<_> =
-        moves.iter().map(|step| async { (step.clone(), actor.make(step).await) }).collect();
+        moves.iter().map(|action| async { (action.clone(), executor.execute(action).await) }).collect();
     let mut outcomes = futures::stream::iter(attempts).buffer_unordered(MOVES_AT_ONCE);
-    while let Some((step, outcome)) = outcomes.next().await {
+    while let Some((action, outcome)) = outcomes.next().await {
         let outcome = match outcome {
             Ok(()) => Ok(()),
             Err(MoveError::Failed(failure)) => Err(failure),
@@ -78,8 +78,8 @@ pub async fn reconcile(
             }
         };
         match &outcome {
-            Ok(()) if matches!(step, Move::Route(..)) => {}
-            Ok(()) => tracing::info!("{application} in {}: {step}", member.name),
+            Ok(()) if matches!(action, Move::Route(..)) => {}
+            Ok(()) => tracing::info!("{application} in {}: {action}", member.name),
             Err(
                 Failure::Missing(why)
                 | Failure::InUse(why)
@@ -88,15 +88,15 @@ pub async fn reconcile(
             ) => {
                 tracing::debug!("{application} in {}: {why}", member.name)
             }
-            Err(failure) => tracing::warn!("{application} in {}: cannot {step}: {failure:?}", member.name),
+            Err(failure) => tracing::warn!("{application} in {}: cannot {action}: {failure:?}", member.name),
         }
-        if outcome.is_ok() && matches!(step, Move::WriteLedger(_)) {
-            session.answered.lock().insert(application.clone(), intent.epoch);
+        if outcome.is_ok() && matches!(action, Move::WriteLedger(_)) {
+            session.answered_epochs.lock().insert(application.clone(), intent.epoch);
         }
-        state.record(&step, outcome, Timestamp::now());
+        state.record(&action, outcome, Timestamp::now());
         again.push(Duration::ZERO);
     }
-    session.memories.lock().insert(application.clone(), state);
+    session.plan_states.lock().insert(application.clone(), state);
     published?;
     again.extend(next_change.map(until));
     Ok(again.into_iter().min())
@@ -113,12 +113,12 @@ async fn publish(
         return Ok(());
     }
     // A step that changes nothing here would otherwise be achieved in a member that has just hung.
-    let has_answered = session.answered.lock().get(application) == Some(&report.epoch)
+    let has_answered = session.answered_epochs.lock().get(application) == Some(&report.epoch)
         || last.is_some_and(|last| last.achieved() && last.epoch == report.epoch);
     if report.achieved() && !has_answered {
         session.probe().await.map_err(|fault| anyhow::anyhow!(fault.message))?;
     }
     session.reports.lock().insert(application.clone(), Arc::new(report));
-    hub.saw(application);
+    hub.report_changed(application);
     Ok(())
 }

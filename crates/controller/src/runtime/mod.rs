@@ -6,7 +6,7 @@ mod config;
 mod queue;
 mod write_fence;
 
-pub use cache::{Cache, Fact, Item};
+pub use cache::{Cache, Cacheable, Item};
 pub use call::{
     AFTER_A_FAILURE, AFTER_A_STALE_VIEW, ONLY_IF_ABSENT, apply_params, deadline, explain, if_same,
     is_missing, is_outdated, patch_params, retries, root_cause, until,

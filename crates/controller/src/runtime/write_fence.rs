@@ -51,21 +51,21 @@ impl WriteFence {
         }
     }
 
-    /// A client whose writes pass this gate.
+    /// A client whose writes pass this fence.
     pub fn client(self: &Arc<Self>, mut config: Config) -> kube::Result<Client> {
         // A write repeated behind the planner's back would act on what it saw before the pause.
         config.default_retry = false;
-        let layer = tower::layer::layer_fn(|inner| BoxService::new(Gated { inner, fence: self.clone() }));
+        let layer = tower::layer::layer_fn(|inner| BoxService::new(Fenced { inner, fence: self.clone() }));
         Ok(ClientBuilder::try_from(config)?.with_layer(&layer).build())
     }
 }
 
-struct Gated<S> {
+struct Fenced<S> {
     inner: S,
     fence: Arc<WriteFence>,
 }
 
-impl<S, B> Service<Request<Body>> for Gated<S>
+impl<S, B> Service<Request<Body>> for Fenced<S>
 where
     S: Service<Request<Body>, Response = Response<B>, Error = BoxError>,
     S::Future: Send + 'static,

@@ -9,7 +9,7 @@ use baton_core::plan::stamp::Stamp;
 use kube::ResourceExt;
 use serde_json::json;
 
-use crate::runtime::Fact;
+use crate::runtime::Cacheable;
 
 const FOR_RELEASES: [&str; 7] = [
     keys::FORCE,
@@ -21,7 +21,7 @@ const FOR_RELEASES: [&str; 7] = [
     keys::UNINSTALL,
 ];
 
-pub struct KnownApplication {
+pub struct CachedApplication {
     pub(super) generation: i64,
     /// Without its template's manifests and values.
     pub(super) spec: ApplicationSpec,
@@ -39,7 +39,7 @@ pub struct KnownApplication {
     pub(super) misplaced: Vec<&'static str>,
 }
 
-impl Fact for KnownApplication {
+impl Cacheable for CachedApplication {
     type Object = Application;
     type Group = AppKey;
 
@@ -87,7 +87,7 @@ impl Fact for KnownApplication {
     }
 }
 
-impl KnownApplication {
+impl CachedApplication {
     pub(super) fn whole_template(&self) -> kube::Result<Template> {
         serde_json::from_str(&self.template_text).map_err(kube::Error::SerdeError)
     }

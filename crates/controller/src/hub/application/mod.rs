@@ -23,10 +23,10 @@ use kube::{Api, Client, Resource};
 use parking_lot::Mutex;
 use serde_json::json;
 
-use self::cached::KnownApplication;
+use self::cached::CachedApplication;
 use super::store::releases::ReleaseStamp;
 use super::store::{
-    BundleStore, ConfigSources, DigestKey, Freshness, Known, Namespaces, ReleaseStore, Stores,
+    BundleStore, ConfigSources, DigestKey, Freshness, Namespaces, ReleaseItem, ReleaseStore, Stores,
 };
 use crate::runtime::{
     AFTER_A_FAILURE, AFTER_A_STALE_VIEW, Cache, Item, deadline, explain, explain_redacted, if_same,
@@ -37,7 +37,7 @@ use crate::runtime::{
 #[derive(Default)]
 pub struct Stamping {
     /// Why a change has no Release.
-    unshipped: Option<Summary>,
+    unreleased: Option<Summary>,
     /// What does not keep the newest Release from being current.
     note: Option<String>,
     pub again: Option<Duration>,
@@ -48,11 +48,11 @@ pub struct Stamping {
 impl Stamping {
     /// Whether a Release is about to be made that replaces any that is queued.
     pub fn is_settling(&self) -> bool {
-        self.again.is_some() && self.unshipped.as_ref().is_some_and(|it| it.phase == Phase::Pending)
+        self.again.is_some() && self.unreleased.as_ref().is_some_and(|it| it.phase == Phase::Pending)
     }
 
-    fn unshipped(phase: Phase, message: String, again: Option<Duration>) -> Self {
-        Self { unshipped: Some(Summary::new(phase, message)), again, ..Self::default() }
+    fn unreleased(phase: Phase, message: String, again: Option<Duration>) -> Self {
+        Self { unreleased: Some(Summary::new(phase, message)), again, ..Self::default() }
     }
 }
 
@@ -60,15 +60,15 @@ fn release_name(key: &AppKey, revision: u32) -> String {
     format!("{}-{revision}", key.name)
 }
 
-fn was_held(own: &[(Stamp, Known)], last: &Stamp) -> bool {
+fn was_held(own: &[(Stamp, ReleaseItem)], last: &Stamp) -> bool {
     own.iter().any(|(stamp, it)| {
-        stamp.revision == last.revision && stamp.distrusted && it.fact.candidate.record().is_none()
+        stamp.revision == last.revision && stamp.distrusted && it.value.info.record().is_none()
     })
 }
 
 pub struct ApplicationReconciler {
     client: Client,
-    pub cache: Cache<KnownApplication>,
+    pub cache: Cache<CachedApplication>,
     releases: Arc<ReleaseStore>,
     namespaces: Arc<Namespaces>,
     bundles: Arc<BundleStore>,
@@ -94,11 +94,11 @@ impl ApplicationReconciler {
 
     /// Whether its template has been edited since its last Release.
     pub fn has_new_template(&self, key: &AppKey) -> bool {
-        let is_edited = |it: &KnownApplication| matches!(&it.stamp, Ok(Some(last)) if last.inputs.template != it.template);
-        self.cache.facts(key).iter().any(|it| is_edited(it))
+        let is_edited = |it: &CachedApplication| matches!(&it.stamp, Ok(Some(last)) if last.inputs.template != it.template);
+        self.cache.values(key).iter().any(|it| is_edited(it))
     }
 
-    fn get(&self, key: &AppKey) -> Option<Arc<Item<KnownApplication>>> {
+    fn get(&self, key: &AppKey) -> Option<Arc<Item<CachedApplication>>> {
         self.cache
             .get(Some(&key.namespace), &key.name)
             .filter(|_| !self.namespaces.is_terminating(&key.namespace))
@@ -109,9 +109,9 @@ impl ApplicationReconciler {
     }
 
     /// The Releases that the Application made, oldest first.
-    fn own_releases(&self, key: &AppKey, application: &Item<KnownApplication>) -> Vec<(Stamp, Known)> {
+    fn own_releases(&self, key: &AppKey, application: &Item<CachedApplication>) -> Vec<(Stamp, ReleaseItem)> {
         let own = self.releases.of(key).into_iter().filter_map(|release| {
-            let ReleaseStamp { stamp, owner } = release.fact.stamp.clone()?;
+            let ReleaseStamp { stamp, owner } = release.value.stamp.clone()?;
             let is_own = stamp.subject == key.to_string()
                 && release.name == release_name(key, stamp.revision)
                 && owner.is_none_or(|owner| owner == application.uid);
@@ -131,47 +131,47 @@ impl ApplicationReconciler {
                 return Stamping { again: Some(AFTER_A_STALE_VIEW), ..Stamping::default() };
             }
             // What refuses a Release can quote the Secrets in its manifests.
-            let why = if application.fact.has_secrets { explain_redacted(&error) } else { explain(&error) };
+            let why = if application.value.has_secrets { explain_redacted(&error) } else { explain(&error) };
             let message = format!("Baton cannot make or record a Release: {why}.");
-            Stamping::unshipped(Phase::Blocked, message, Some(AFTER_A_FAILURE))
+            Stamping::unreleased(Phase::Blocked, message, Some(AFTER_A_FAILURE))
         });
         if stamping.again.is_some() {
             self.settling.lock().insert(key.clone(), settling);
         }
-        Stamping { generation: application.fact.generation, ..stamping }
+        Stamping { generation: application.value.generation, ..stamping }
     }
 
     async fn try_to_stamp(
         &self,
         key: &AppKey,
-        application: &Item<KnownApplication>,
+        application: &Item<CachedApplication>,
         settling: &mut Settling,
     ) -> kube::Result<Stamping> {
-        let known = &application.fact;
+        let cached = &application.value;
         self.hold_if_template_aborted(key, application).await?;
-        let last = match &known.stamp {
+        let last = match &cached.stamp {
             Ok(stored) => self.last_stamp(key, application, stored.clone()),
             Err(error) => {
                 let message =
                     format!("{} cannot be read, as {error}. Run the later Baton that wrote it.", keys::STAMP);
-                return Ok(Stamping::unshipped(Phase::Blocked, message, None));
+                return Ok(Stamping::unreleased(Phase::Blocked, message, None));
             }
         };
-        if let Some(last) = last.as_ref().filter(|last| known.annotated.as_ref() != Some(last)) {
+        if let Some(last) = last.as_ref().filter(|last| cached.annotated.as_ref() != Some(last)) {
             let version = application.version.to_string();
             let metadata =
                 json!({"resourceVersion": version, "annotations": {keys::STAMP: stored::write(last)}});
             let patch = Patch::Merge(json!({"metadata": metadata}));
             let written = deadline(self.api(key).patch(&key.name, &patch_params(), &patch)).await?;
-            self.cache.absorb(&written);
+            self.cache.update(&written);
         }
 
         let clock = Clock::at(Timestamp::now());
-        let inputs = self.inputs(key, known, last.as_ref()).await;
+        let inputs = self.inputs(key, cached, last.as_ref()).await;
         let changed = inputs.as_ref().ok().filter(|it| {
             last.as_ref().is_none_or(|last| last.inputs != **it || last.owner != application.uid)
         });
-        if settling.is_due(changed, known.spec.settle.0, &clock)
+        if settling.is_due(changed, cached.spec.settle.0, &clock)
             && let Some(inputs) = changed.cloned()
         {
             let is_taken = |it| self.releases.get(key, &release_name(key, it)).is_some();
@@ -181,7 +181,7 @@ impl ApplicationReconciler {
                 &Stamp::next(last.as_ref(), &key.to_string(), &application.uid, inputs, is_taken),
             )?;
             let created = deadline(self.releases.api(key).create(&PostParams::default(), &release)).await?;
-            self.releases.cache.absorb(&created);
+            self.releases.cache.update(&created);
             *settling = Settling::default();
             return Ok(Stamping { again: Some(Duration::ZERO), ..Stamping::default() });
         }
@@ -194,9 +194,9 @@ impl ApplicationReconciler {
             Err(BundleError::Failing(why)) => (Phase::Blocked, why.clone(), Some(AFTER_A_FAILURE)),
             Err(why) => (Phase::Invalid, format!("No Release can be made: {why}."), None),
         };
-        Ok(match inputs.is_err() && last.is_some_and(|last| last.inputs.template == known.template) {
+        Ok(match inputs.is_err() && last.is_some_and(|last| last.inputs.template == cached.template) {
             true => Stamping { note: Some(message), again, ..Stamping::default() },
-            false => Stamping::unshipped(phase, message, again),
+            false => Stamping::unreleased(phase, message, again),
         })
     }
 
@@ -204,20 +204,20 @@ impl ApplicationReconciler {
     async fn hold_if_template_aborted(
         &self,
         key: &AppKey,
-        application: &Item<KnownApplication>,
+        application: &Item<CachedApplication>,
     ) -> kube::Result<()> {
         let own = self.own_releases(key, application);
         let unstarted =
-            |(stamp, it): &&(Stamp, Known)| !stamp.distrusted && it.fact.candidate.record().is_none();
+            |(stamp, it): &&(Stamp, ReleaseItem)| !stamp.distrusted && it.value.info.record().is_none();
         let Some((stamp, release)) = own.last().filter(unstarted) else { return Ok(()) };
         let started = own.iter().rev().find_map(|(stamp, it)| {
-            Some((stamp, &it.fact.candidate, it.fact.candidate.record().filter(|it| !it.retired)?))
+            Some((stamp, &it.value.info, it.value.info.record().filter(|it| !it.retired)?))
         });
         if started.is_some_and(|(old, it, record)| {
             old.inputs.template == stamp.inputs.template && (it.aborted || record.is_undoing())
         }) {
             let stamp = Stamp { distrusted: true, ..stamp.clone() };
-            let aborted = stamp.must_not_start(release.fact.candidate.strategy.steps.len()).then_some(true);
+            let aborted = stamp.must_not_start(release.value.info.strategy.steps.len()).then_some(true);
             let metadata = json!({"annotations": {keys::STAMP: stored::write(&stamp)}});
             let patch = json!({"metadata": metadata, "spec": {"targetStep": null, "aborted": aborted}});
             self.releases.patch(key, release, patch).await?;
@@ -229,39 +229,37 @@ impl ApplicationReconciler {
     fn last_stamp(
         &self,
         key: &AppKey,
-        application: &Item<KnownApplication>,
+        application: &Item<CachedApplication>,
         stored: Option<Stamp>,
     ) -> Option<Stamp> {
         let own = self.own_releases(key, application);
-        let newest = own.iter().rfind(|(_, release)| !release.fact.candidate.deleting).map(|it| it.0.clone());
+        let newest = own.iter().rfind(|(_, release)| !release.value.info.deleting).map(|it| it.0.clone());
         let last = newest.into_iter().chain(stored).max_by_key(|stamp| stamp.revision)?;
         let last = Stamp { distrusted: last.distrusted || was_held(&own, &last), ..last };
         let Some((_, release)) = own.iter().find(|(stamp, _)| stamp.revision == last.revision) else {
             return Some(last);
         };
         let last = Stamp { owner: application.uid.clone(), ..last };
-        let bundle = release.fact.bundle_name().and_then(|name| self.bundles.get(key, name));
+        let bundle = release.value.bundle_name().and_then(|name| self.bundles.get(key, name));
         Some(
-            last.with_chart_of(bundle.as_deref()).refreshed(
-                &release.fact.candidate,
-                bundle.as_ref().map(|bundle| bundle.fingerprint.as_str()),
-            ),
+            last.with_chart_of(bundle.as_deref())
+                .refreshed(&release.value.info, bundle.as_ref().map(|bundle| bundle.fingerprint.as_str())),
         )
     }
 
     async fn inputs(
         &self,
         key: &AppKey,
-        known: &KnownApplication,
+        cached: &CachedApplication,
         last: Option<&Stamp>,
     ) -> Result<Inputs, BundleError> {
-        let template = known.template.clone();
-        let of_chart = known.spec.template.chart.as_ref().map(|_| {
+        let template = cached.template.clone();
+        let of_chart = cached.spec.template.chart.as_ref().map(|_| {
             let live_by_use = last.map(|last| last.live_by_use.clone()).unwrap_or_default();
-            ParsedRelease::of_config(&key.namespace, &known.spec.template.config, &live_by_use)
+            ParsedRelease::of_config(&key.namespace, &cached.spec.template.config, &live_by_use)
         });
         // The Release says what is wrong with the template.
-        let Some(parsed) = of_chart.as_ref().or((*known.parsed).as_ref().ok()) else {
+        let Some(parsed) = of_chart.as_ref().or((*cached.parsed).as_ref().ok()) else {
             return Ok(Inputs { template, config: String::new() });
         };
         let sources = self.sources.read(key, parsed.sources().cloned().collect(), Freshness::AsWatched).await;
@@ -272,7 +270,7 @@ impl ApplicationReconciler {
             let release = self.releases.get(key, &release_name(key, last.revision));
             last.inputs.template == template
                 && last.inputs.config.is_empty()
-                && release.is_some_and(|it| it.fact.refusal.is_some())
+                && release.is_some_and(|it| it.value.refusal.is_some())
         });
         Ok(Inputs { template, config: if was_refused { String::new() } else { config } })
     }
@@ -283,7 +281,7 @@ impl ApplicationReconciler {
         // As this reconciliation saw them: a Release that it has not seen is left for the next.
         let judged = own.iter().filter_map(|(_, own)| rollout.releases.iter().find(|it| it.name == own.name));
         let judged: Vec<_> = judged.map(AsRef::as_ref).collect();
-        for old in stamp::to_prune(rollout, &judged, application.fact.spec.revision_history_limit as usize) {
+        for old in stamp::to_prune(rollout, &judged, application.value.spec.revision_history_limit as usize) {
             for (_, release) in own.iter().filter(|(_, release)| release.name == old.name) {
                 deadline(self.releases.api(key).delete_opt(&release.name, &if_same(&release.uid))).await?;
             }
@@ -293,8 +291,8 @@ impl ApplicationReconciler {
 }
 
 /// It has none of the Application's labels or annotations.
-fn release_of(key: &AppKey, application: &Item<KnownApplication>, stamp: &Stamp) -> kube::Result<Release> {
-    let mut spec = application.fact.whole_template()?.into_release(&key.name);
+fn release_of(key: &AppKey, application: &Item<CachedApplication>, stamp: &Stamp) -> kube::Result<Release> {
+    let mut spec = application.value.whole_template()?.into_release(&key.name);
     spec.target_step.take_if(|_| stamp.distrusted);
     // Where the first step is the last, this is the only way to wait for a command.
     spec.aborted = stamp.must_not_start(spec.strategy.steps.len()).then_some(true);

@@ -7,7 +7,7 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use super::ClusterReconciler;
 use crate::hub::store::fleet::{FleetMember, Members};
-use crate::member::{Access, Connector, Hub, Link, Member};
+use crate::member::{Access, ConnectionState, Connector, Hub, Member};
 
 pub struct Connections {
     connector: Connector,
@@ -40,20 +40,23 @@ impl Connections {
         let mut before = std::mem::take(&mut self.open);
         let mut members = Members::new();
         for cluster in clusters.cache.group(&()) {
-            let access = clusters.access(&cluster.fact.info);
+            let access = clusters.access(&cluster.value.info);
             let kept =
                 before.remove(&cluster.name).filter(|open| open.uid == cluster.uid && open.access == access);
             let connection = kept.unwrap_or_else(|| {
-                let member = Member::new(&cluster.name, cluster.fact.last_link().unwrap_or(Link::Connecting));
+                let member = Member::new(
+                    &cluster.name,
+                    cluster.value.last_connection_state().unwrap_or(ConnectionState::Connecting),
+                );
                 let run = member.clone().run(self.hub.clone(), self.connector.clone(), access.clone());
                 Connection { uid: cluster.uid.clone(), access, member, task: self.tasks.spawn(run) }
             });
-            let member = FleetMember { member: connection.member.clone(), info: cluster.fact.info.clone() };
+            let member = FleetMember { member: connection.member.clone(), info: cluster.value.info.clone() };
             members.insert(cluster.name.clone(), member);
             self.open.insert(cluster.name.clone(), connection);
         }
         if clusters.fleet.replace(members) {
-            self.hub.link_changed();
+            self.hub.connection_changed();
         } else {
             self.open.keys().for_each(|name| clusters.status_queue.add(name));
         }

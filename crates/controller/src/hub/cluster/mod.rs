@@ -15,16 +15,16 @@ use tokio::sync::Notify;
 pub use self::connections::Connections;
 use super::status;
 use super::store::{Fleet, Stores};
-use crate::member::{Access, Fault, Link};
-use crate::runtime::{Cache, Fact, Queue};
+use crate::member::{Access, ConnectionState, Fault};
+use crate::runtime::{Cache, Cacheable, Queue};
 
-pub struct KnownCluster {
+pub struct CachedCluster {
     info: Arc<ClusterInfo>,
     generation: Option<i64>,
     status: Option<ClusterStatus>,
 }
 
-impl Fact for KnownCluster {
+impl Cacheable for CachedCluster {
     type Object = Cluster;
     type Group = ();
 
@@ -39,19 +39,19 @@ impl Fact for KnownCluster {
     }
 }
 
-impl KnownCluster {
+impl CachedCluster {
     /// A cluster known to be down is not waited for again after a restart.
-    fn last_link(&self) -> Option<Link> {
+    fn last_connection_state(&self) -> Option<ConnectionState> {
         let status = self.status.as_ref()?;
         let reason = serde_json::from_value(status.reason.as_str().into()).ok()?;
-        Some(Link::Down(Fault::new(reason, status.message.clone()?)))
+        Some(ConnectionState::Down(Fault::new(reason, status.message.clone()?)))
     }
 }
 
 /// Of any other Secret in baton-system, only the name is kept.
 pub struct StoredKubeconfig(Option<Arc<[u8]>>);
 
-impl Fact for StoredKubeconfig {
+impl Cacheable for StoredKubeconfig {
     type Object = Secret;
     type Group = ();
 
@@ -63,7 +63,7 @@ impl Fact for StoredKubeconfig {
 
 pub struct ClusterReconciler {
     api: Api<Cluster>,
-    pub cache: Cache<KnownCluster>,
+    pub cache: Cache<CachedCluster>,
     pub kubeconfigs: Cache<StoredKubeconfig>,
     /// A Cluster or a kubeconfig has changed.
     pub changed: Notify,
@@ -104,7 +104,7 @@ impl ClusterReconciler {
                 "the Secret {name} in {SYSTEM_NAMESPACE} {what}"
             )))
         };
-        match self.kubeconfigs.get(Some(SYSTEM_NAMESPACE), name).map(|secret| secret.fact.0.clone()) {
+        match self.kubeconfigs.get(Some(SYSTEM_NAMESPACE), name).map(|secret| secret.value.0.clone()) {
             Some(Some(kubeconfig)) => Access::Kubeconfig(kubeconfig),
             Some(None) => lacking("has neither the key kubeconfig nor the key value"),
             None => lacking("does not exist"),
@@ -115,19 +115,21 @@ impl ClusterReconciler {
         let (Some(cluster), Some(connected)) = (self.cache.get(None, &name), self.fleet.get(&name)) else {
             return Ok(None);
         };
-        let before = cluster.fact.status.as_ref();
-        let (reachable, reason, message, version) = match connected.member.link() {
+        let before = cluster.value.status.as_ref();
+        let (reachable, reason, message, version) = match connected.member.connection_state() {
             // The status must not vouch for a spec that the connection was not made from.
-            _ if connected.info != cluster.fact.info => return Ok(None),
-            Link::Connecting => return Ok(None),
-            Link::Up(session) => (true, "Connected".to_owned(), None, Some(session.version.lock().clone())),
-            Link::Down(fault) => {
+            _ if connected.info != cluster.value.info => return Ok(None),
+            ConnectionState::Connecting => return Ok(None),
+            ConnectionState::Up(session) => {
+                (true, "Connected".to_owned(), None, Some(session.version.lock().clone()))
+            }
+            ConnectionState::Down(fault) => {
                 let version = before.and_then(|status| status.version.clone());
                 (false, format!("{:?}", fault.reason), Some(fault.message), version)
             }
         };
         let after = ClusterStatus {
-            observed_generation: cluster.fact.generation,
+            observed_generation: cluster.value.generation,
             reachable,
             reason,
             message,

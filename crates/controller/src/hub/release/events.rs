@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client, Resource};
 
-use crate::hub::store::Known;
+use crate::hub::store::ReleaseItem;
 use crate::runtime::{deadline, explain, is_outdated};
 
 /// That a Release moves when it has just been told to is no news.
@@ -21,7 +21,7 @@ fn is_worth_an_event(before: Option<Phase>, after: Phase) -> bool {
 pub async fn emit(
     client: &Client,
     application: &AppKey,
-    release: &Known,
+    release: &ReleaseItem,
     before: &ReleaseStatus,
     after: &ReleaseStatus,
 ) {
@@ -45,13 +45,13 @@ pub async fn emit(
 async fn create(
     client: &Client,
     application: &AppKey,
-    release: &Known,
+    release: &ReleaseItem,
     reason: &str,
     warning: bool,
     message: &str,
 ) -> kube::Result<()> {
     // Named after the status that it follows, so that a second attempt finds the first.
-    let occasion = digest(serde_json::json!([release.uid, release.fact.status, reason]).to_string());
+    let occasion = digest(serde_json::json!([release.uid, release.value.status, reason]).to_string());
     let name = format!("{}.{occasion}", fit_label(&release.name));
     let api = Api::<Event>::namespaced(client.clone(), &application.namespace);
     let now = Some(Time(Timestamp::now()));

@@ -56,7 +56,8 @@ impl ReleaseReconciler {
 
     /// For when one of an application's Releases, or its Application, has changed.
     pub fn enqueue(&self, key: &AppKey) {
-        let priority = priority::of(&self.releases.cache.facts(key), self.applications.has_new_template(key));
+        let priority =
+            priority::of(&self.releases.cache.values(key), self.applications.has_new_template(key));
         self.targets.queue.set_priority(key, priority);
         self.queue.set_priority(key, priority);
         self.queue.add(key);

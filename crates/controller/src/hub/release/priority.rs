@@ -5,12 +5,12 @@ use std::sync::Arc;
 use baton_core::plan::history::Commands;
 use baton_core::plan::rollout::State;
 
-use crate::hub::store::releases::KnownRelease;
+use crate::hub::store::releases::CachedRelease;
 use crate::runtime::Priority;
 
 /// Forced, aborted or sent back, and not there yet.
-fn is_urgent(release: &KnownRelease) -> bool {
-    let it = &release.candidate;
+fn is_urgent(release: &CachedRelease) -> bool {
+    let it = &release.info;
     match it.record() {
         None => it.annotations.force.is_some(),
         Some(record) if record.retired => false,
@@ -26,8 +26,8 @@ fn is_urgent(release: &KnownRelease) -> bool {
 }
 
 /// Under way, or a person's own work that waits for an answer.
-fn is_active(release: &KnownRelease) -> bool {
-    let it = &release.candidate;
+fn is_active(release: &CachedRelease) -> bool {
+    let it = &release.info;
     let is_answered = release.status.as_ref().is_some_and(|status| {
         status.observed_generation == Some(it.generation)
             && Commands::observed(status).as_ref() == Some(&release.commands)
@@ -38,7 +38,7 @@ fn is_active(release: &KnownRelease) -> bool {
     }
 }
 
-pub fn of(releases: &[Arc<KnownRelease>], has_new_template: bool) -> Priority {
+pub fn of(releases: &[Arc<CachedRelease>], has_new_template: bool) -> Priority {
     if releases.iter().any(|it| is_urgent(it)) {
         Priority::Urgent
     } else if has_new_template || releases.iter().any(|it| is_active(it)) {

@@ -14,7 +14,7 @@ use super::ReleaseReconciler;
 use super::bundler::Outlined;
 use super::status::Throttle;
 use crate::hub::application::Stamping;
-use crate::hub::store::Known;
+use crate::hub::store::ReleaseItem;
 use crate::hub::store::fleet::Members;
 use crate::runtime::{AFTER_A_FAILURE, AFTER_A_STALE_VIEW, explain, is_outdated, until};
 
@@ -47,7 +47,7 @@ struct Reconciliation<'a> {
     key: &'a AppKey,
     state: &'a mut AppState,
     /// In the order of `application.releases`.
-    releases: Vec<Known>,
+    releases: Vec<ReleaseItem>,
     members: Members,
     application: Application,
     stamping: Stamping,
@@ -106,7 +106,7 @@ impl<'a> Reconciliation<'a> {
             namespace: key.namespace.clone(),
             name: key.name.clone(),
             terminating: reconciler.namespaces.is_terminating(&key.namespace),
-            releases: releases.iter().map(|release| release.fact.candidate.clone()).collect(),
+            releases: releases.iter().map(|release| release.value.info.clone()).collect(),
             members: allowed.collect(),
             disallowed: disallowed.into_iter().map(|(name, _)| name.clone()).collect(),
             ..Application::default()
@@ -114,7 +114,7 @@ impl<'a> Reconciliation<'a> {
         Self { reconciler, key, state, releases, members, application, stamping, again }
     }
 
-    fn named(&self, name: &str) -> Option<&Known> {
+    fn named(&self, name: &str) -> Option<&ReleaseItem> {
         self.releases.iter().find(|release| release.name == name)
     }
 
@@ -140,7 +140,7 @@ impl<'a> Reconciliation<'a> {
                     history.save(key, &release).await;
                     let removed = releases.remove_finalizer(key, &release).await;
                     removed.map_err(failed(Some(&name), "remove the finalizer"))?;
-                    self.state.released_bundles.extend(release.fact.bundle_name().map(Into::into));
+                    self.state.released_bundles.extend(release.value.bundle_name().map(Into::into));
                 }
                 self.again.push(Duration::ZERO);
             }
@@ -161,10 +161,10 @@ impl<'a> Reconciliation<'a> {
     fn decide(&mut self) -> Decision {
         let budgets = &self.reconciler.budgets;
         let decision = rollout::decide(&self.application);
-        let shows_queued = self.releases.iter().any(|release| release.fact.shows_queued());
+        let shows_queued = self.releases.iter().any(|release| release.value.shows_queued());
         let wants = rollout::wants_slot(&self.application, &decision, shows_queued);
         let wait = budgets.ask_for_slot(self.key, rollout::usage(&self.application), wants);
-        let waits_to_start = |it: &Known| it.fact.shows_queued() && it.fact.candidate.record().is_none();
+        let waits_to_start = |it: &ReleaseItem| it.value.shows_queued() && it.value.info.record().is_none();
         let is_being_replaced = self.stamping.is_settling() && self.releases.iter().any(waits_to_start);
         let wait = wait.or_else(|| is_being_replaced.then(|| budgets.reasons_to_wait(self.key)));
         self.application.queued = wait.filter(|_| wants == Some(true));
@@ -185,7 +185,7 @@ impl<'a> Reconciliation<'a> {
                 it.member.set_intent(key, intent_for(name));
             }
         }
-        let record = current.and_then(|name| self.named(name)?.fact.candidate.record());
+        let record = current.and_then(|name| self.named(name)?.value.info.record());
         let has_gate = record.is_some_and(|record| record.gate.is_some());
         checks.set_desired(key, goal.map_or(&[], |goal| &goal.check_requests), has_gate);
         self.again.extend(goal.and_then(|goal| goal.next_look).map(until));

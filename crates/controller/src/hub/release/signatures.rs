@@ -6,7 +6,7 @@ use kube::Api;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
-use crate::hub::store::Known;
+use crate::hub::store::ReleaseItem;
 use crate::runtime::{deadline, explain, patch_params};
 
 /// As in `deploy/base/policy.yaml`.
@@ -15,11 +15,11 @@ const POLICY_REFUSAL: &str = "baton.dev/signed-by must be your own user name";
 /// The signature on a Release, if it is new and the admission policy would have refused a false one.
 pub async fn verified<'a>(
     api: &Api<Release>,
-    release: &'a Known,
+    release: &'a ReleaseItem,
     before: &ReleaseStatus,
 ) -> Option<&'a (Signature, String)> {
     let signature =
-        release.fact.signature.as_ref().filter(|_| release.fact.commands.is_newly_signed(before))?;
+        release.value.signature.as_ref().filter(|_| release.value.commands.is_newly_signed(before))?;
     let forged = Patch::Merge(
         json!({"metadata": {"annotations": {keys::SIGNED: "{}", keys::SIGNED_BY: "nobody at all"}}}),
     );

@@ -13,7 +13,7 @@ use kube::Client;
 use super::{events, signatures};
 use crate::hub::history::HistoryReconciler;
 use crate::hub::status::{self, COUNTS_EVERY};
-use crate::hub::store::{BundleStore, Known, ReleaseStore, Stores};
+use crate::hub::store::{BundleStore, ReleaseItem, ReleaseStore, Stores};
 use crate::server::metrics::Metrics;
 
 const MOST_NOTES: usize = 50;
@@ -78,21 +78,21 @@ impl StatusWriter {
     pub async fn write(
         &self,
         application: &AppKey,
-        release: &Known,
+        release: &ReleaseItem,
         summary: Summary,
         batch: &mut Batch,
     ) -> kube::Result<()> {
-        let candidate = &release.fact.candidate;
+        let info = &release.value.info;
         // Each reconciliation would otherwise build the status of every old Release anew.
-        if release.fact.unchanged_summary.get().is_some_and(|shown| **shown == summary) {
+        if release.value.unchanged_summary.get().is_some_and(|shown| **shown == summary) {
             return Ok(());
         }
         let past = (summary.phase == Phase::Superseded).then(|| summary.clone());
-        let before = release.fact.status.clone().unwrap_or_default();
+        let before = release.value.status.clone().unwrap_or_default();
         // An old Release's bundle is not expanded for this.
         let is_past = matches!(summary.phase, Phase::Superseded | Phase::Aborted);
         let bundle =
-            release.fact.bundle_name().filter(|_| !is_past).and_then(|it| self.bundles.get(application, it));
+            release.value.bundle_name().filter(|_| !is_past).and_then(|it| self.bundles.get(application, it));
         let (chart, notes) = match &bundle {
             Some(bundle) => (bundle.chart.clone(), bundle.notes.iter().take(MOST_NOTES).cloned().collect()),
             None => (before.chart.clone(), before.notes.clone()),
@@ -103,26 +103,26 @@ impl StatusWriter {
             chart,
             notes,
             checks: if summary.checks.is_empty() { before.checks.clone() } else { summary.checks.clone() },
-            observed_generation: Some(candidate.generation),
-            conditions: conditions::of(&summary, candidate.generation, &before.conditions, Timestamp::now()),
+            observed_generation: Some(info.generation),
+            conditions: conditions::of(&summary, info.generation, &before.conditions, Timestamp::now()),
             phase: Some(summary.phase),
             message: Some(summary.message),
             incumbent: summary.incumbent,
             achieved_step: summary.achieved,
             clusters: summary.clusters,
             sad_pods: summary.sad_pods,
-            record: match &candidate.record {
+            record: match &info.record {
                 Ok(record) => record.as_ref().map(stored::write),
                 Err(_) => before.record.clone(),
             },
         };
         let api = self.releases.api(application);
         let (signature, now) = (signatures::verified(&api, release, &before).await, Timestamp::now());
-        let steps: Vec<_> = candidate.strategy.steps.iter().map(|step| step.name.as_str()).collect();
-        let news = history::record(&before, &mut after, &release.fact.commands, &steps, signature, now);
+        let steps: Vec<_> = info.strategy.steps.iter().map(|step| step.name.as_str()).collect();
+        let news = history::record(&before, &mut after, &release.value.commands, &steps, signature, now);
         if before == after {
             if let Some(summary) = past {
-                release.fact.unchanged_summary.get_or_init(|| Box::new(summary));
+                release.value.unchanged_summary.get_or_init(|| Box::new(summary));
             }
             return Ok(());
         }

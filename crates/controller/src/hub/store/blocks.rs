@@ -5,11 +5,11 @@ use baton_core::plan::rollout::Block;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use crate::runtime::{Cache, Fact};
+use crate::runtime::{Cache, Cacheable};
 
-pub struct KnownBlock(RolloutBlockSpec);
+pub struct CachedBlock(RolloutBlockSpec);
 
-impl Fact for KnownBlock {
+impl Cacheable for CachedBlock {
     type Object = RolloutBlock;
     /// Its namespace.
     type Group = String;
@@ -24,7 +24,7 @@ impl Fact for KnownBlock {
 
 #[derive(Default)]
 pub struct Blocks {
-    pub cache: Cache<KnownBlock>,
+    pub cache: Cache<CachedBlock>,
 }
 
 impl Blocks {
@@ -33,7 +33,7 @@ impl Blocks {
         let (mut blocks, mut changes) = (Vec::new(), Vec::new());
         for namespace in std::collections::BTreeSet::from([SYSTEM_NAMESPACE, namespace]) {
             for block in self.cache.group(&namespace.to_owned()) {
-                let RolloutBlockSpec { message, start, end } = block.fact.0.clone();
+                let RolloutBlockSpec { message, start, end } = block.value.0.clone();
                 let (start, end) = (start.map(|it| it.0), end.map(|it| it.0));
                 changes.extend(start.into_iter().chain(end).filter(|time| *time > now));
                 if start.is_none_or(|start| start <= now) && end.is_none_or(|end| now < end) {

@@ -14,7 +14,7 @@ use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
 use parking_lot::Mutex;
 
-use crate::runtime::{Cache, Fact, deadline, if_same, is_outdated};
+use crate::runtime::{Cache, Cacheable, deadline, if_same, is_outdated};
 
 const KEY: &str = "bundle";
 /// In a restore, Secrets can come back long before the Releases that name them.
@@ -45,8 +45,8 @@ impl Expanded {
     /// `None` for a damaged bundle, of which `damaged` hears when it is first found so.
     fn get(&self, stored: &Arc<StoredBundle>, damaged: impl FnOnce(&stored::Error)) -> Option<Arc<Bundle>> {
         let mut expanded = stored.expanded.lock();
-        if let Some(known) = &*expanded {
-            return known.clone();
+        if let Some(cached) = &*expanded {
+            return cached.clone();
         }
         let bundle = Bundle::expand(&stored.compressed).inspect_err(damaged).ok().map(Arc::new);
         *expanded = Some(bundle.clone());
@@ -62,7 +62,7 @@ impl Expanded {
     }
 }
 
-impl Fact for StoredBundle {
+impl Cacheable for StoredBundle {
     type Object = Secret;
     type Group = AppKey;
 
@@ -93,7 +93,7 @@ impl BundleStore {
     pub fn get(&self, application: &AppKey, name: &str) -> Option<Arc<Bundle>> {
         let stored = self.cache.get(Some(SYSTEM_NAMESPACE), name)?;
         let damaged = |error: &stored::Error| tracing::warn!("{application}: Secret {name}: {error}");
-        let bundle = self.expanded.get(&stored.fact, damaged)?;
+        let bundle = self.expanded.get(&stored.value, damaged)?;
         (bundle.namespace == application.namespace && bundle.application == application.name)
             .then_some(bundle)
     }
@@ -103,7 +103,7 @@ impl BundleStore {
         if self.get(application, name).is_none()
             && let Some(found) = deadline(self.secrets.get_opt(name)).await?
         {
-            self.cache.absorb(&found);
+            self.cache.update(&found);
         }
         Ok(self.get(application, name))
     }
@@ -118,7 +118,7 @@ impl BundleStore {
             installed.chain(unstarted.filter_map(|it| it.bundle.as_deref().ok())).chain(newest).collect();
         for stored in self.cache.group(key) {
             if !wanted.contains(stored.name.as_str()) && !needed.contains(stored.name.as_str()) {
-                stored.fact.expanded.lock().take();
+                stored.value.expanded.lock().take();
             }
         }
     }
@@ -150,7 +150,7 @@ impl BundleStore {
             },
             created => created?,
         };
-        self.cache.absorb(&secret);
+        self.cache.update(&secret);
         Ok(())
     }
 
@@ -178,7 +178,7 @@ impl BundleStore {
             let since = before.get(&bundle.name).copied().unwrap_or_else(Instant::now);
             if released.contains(&bundle.name) || all_known && since.elapsed() >= KEPT_UNUSED {
                 deadline(self.secrets.delete_opt(&bundle.name, &if_same(&bundle.uid))).await?;
-                self.cache.forget(Some(SYSTEM_NAMESPACE), bundle);
+                self.cache.evict(Some(SYSTEM_NAMESPACE), bundle);
             } else if all_known {
                 unused_since.insert(bundle.name.clone(), since);
             }

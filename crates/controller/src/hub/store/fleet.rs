@@ -7,7 +7,7 @@ use baton_core::model::AppKey;
 use baton_core::plan::rollout::ClusterInfo;
 use parking_lot::Mutex;
 
-use crate::member::{Link, Member};
+use crate::member::{ConnectionState, Member};
 
 #[derive(Clone)]
 pub struct FleetMember {
@@ -29,8 +29,8 @@ impl Fleet {
         self.0.lock().get(cluster).cloned()
     }
 
-    pub fn link(&self, cluster: &str) -> Option<Link> {
-        self.get(cluster).map(|it| it.member.link())
+    pub fn connection_state(&self, cluster: &str) -> Option<ConnectionState> {
+        self.get(cluster).map(|it| it.member.connection_state())
     }
 
     /// Has every member plan the application again.

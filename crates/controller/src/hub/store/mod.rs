@@ -18,7 +18,7 @@ pub use self::bundles::BundleStore;
 pub use self::digest_key::DigestKey;
 pub use self::fleet::Fleet;
 pub use self::namespaces::Namespaces;
-pub use self::releases::{Known, ReleaseStore};
+pub use self::releases::{ReleaseItem, ReleaseStore};
 pub use self::sources::{ConfigSources, Freshness};
 use crate::runtime::Queue;
 

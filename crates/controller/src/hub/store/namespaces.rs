@@ -4,14 +4,14 @@ use baton_api::Labels;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::ResourceExt;
 
-use crate::runtime::{Cache, Fact, KUBE_SYSTEM};
+use crate::runtime::{Cache, Cacheable, KUBE_SYSTEM};
 
-pub struct KnownNamespace {
+pub struct CachedNamespace {
     labels: Labels,
     terminating: bool,
 }
 
-impl Fact for KnownNamespace {
+impl Cacheable for CachedNamespace {
     type Object = Namespace;
     type Group = String;
 
@@ -24,16 +24,16 @@ impl Fact for KnownNamespace {
 
 #[derive(Default)]
 pub struct Namespaces {
-    pub cache: Cache<KnownNamespace>,
+    pub cache: Cache<CachedNamespace>,
 }
 
 impl Namespaces {
     pub fn labels(&self, name: &str) -> Option<Labels> {
-        self.cache.get(None, name).map(|namespace| namespace.fact.labels.clone())
+        self.cache.get(None, name).map(|namespace| namespace.value.labels.clone())
     }
 
     pub fn is_terminating(&self, name: &str) -> bool {
-        self.cache.get(None, name).is_some_and(|namespace| namespace.fact.terminating)
+        self.cache.get(None, name).is_some_and(|namespace| namespace.value.terminating)
     }
 
     /// Whether this is the UID of the hub's own `kube-system` namespace.

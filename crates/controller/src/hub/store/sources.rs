@@ -13,12 +13,12 @@ use kube::api::PartialObjectMeta;
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::runtime::{Cache, ConfigObject, Fact, config_api, deadline, explain_about};
+use crate::runtime::{Cache, Cacheable, ConfigObject, config_api, deadline, explain_about};
 
 /// One version of an object, with its content once that has been read.
 pub struct Version<K>(OnceLock<Arc<Source>>, PhantomData<K>);
 
-impl<K: ConfigObject> Fact for Version<K> {
+impl<K: ConfigObject> Cacheable for Version<K> {
     type Object = PartialObjectMeta<K>;
     type Group = SourceId;
 
@@ -84,7 +84,8 @@ impl ConfigSources {
         freshness: Freshness,
     ) -> kube::Result<Option<Arc<Source>>> {
         let watched = || cache.get(Some(namespace), &id.name);
-        match watched().map(|item| item.fact.0.get().cloned()).filter(|_| freshness == Freshness::AsWatched) {
+        match watched().map(|item| item.value.0.get().cloned()).filter(|_| freshness == Freshness::AsWatched)
+        {
             None if freshness == Freshness::AsWatched => return Ok(None),
             Some(Some(source)) => return Ok(Some(source)),
             _ => {}
@@ -93,8 +94,8 @@ impl ConfigSources {
         let Some(object) = deadline(api.get_opt(&id.name)).await? else { return Ok(None) };
         let Some(source) = Source::read(id, &json!(object)).map(Arc::new) else { return Ok(None) };
         let version = object.metadata.resource_version.clone();
-        cache.absorb_metadata(object.metadata);
+        cache.update_metadata(object.metadata);
         let same = watched().filter(|item| Some(item.version.to_string()) == version);
-        Ok(Some(same.map_or(source.clone(), |item| item.fact.0.get_or_init(|| source).clone())))
+        Ok(Some(same.map_or(source.clone(), |item| item.value.0.get_or_init(|| source).clone())))
     }
 }

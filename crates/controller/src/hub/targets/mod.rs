@@ -25,7 +25,7 @@ use tokio::time::Instant;
 use super::status::{self, COUNTS_EVERY};
 use super::store::Stores;
 use crate::runtime::{
-    AFTER_A_STALE_VIEW, Cache, Fact, Queue, apply_params, deadline, explain, if_same, is_outdated,
+    AFTER_A_STALE_VIEW, Cache, Cacheable, Queue, apply_params, deadline, explain, if_same, is_outdated,
 };
 
 const CLUSTERS_IN_SUMMARY: usize = 3;
@@ -51,14 +51,14 @@ pub trait Target:
     fn in_words(found: &Self::Found) -> String;
 }
 
-pub struct Held<K: Target>(Content<K>);
+pub struct CachedTarget<K: Target>(Content<K>);
 
 struct Content<K: Target> {
     spec: K::Spec,
     status: Option<TargetStatus<K::Found>>,
 }
 
-impl<K: Target> Fact for Held<K> {
+impl<K: Target> Cacheable for CachedTarget<K> {
     type Object = K;
     type Group = AppKey;
 
@@ -102,11 +102,13 @@ impl<K: Target> Wanted<K> {
         }))
     }
 
-    fn lag(&self, cache: &Cache<Held<K>>, key: &AppKey) -> Lag {
+    fn lag(&self, cache: &Cache<CachedTarget<K>>, key: &AppKey) -> Lag {
         match (&self.0, &cache.group(key)[..]) {
             (None, []) => Lag::None,
-            (Some((name, wanted)), [cached]) if cached.name == *name && cached.fact.0.spec == wanted.spec => {
-                match (&cached.fact.0.status, &wanted.status) {
+            (Some((name, wanted)), [cached])
+                if cached.name == *name && cached.value.0.spec == wanted.spec =>
+            {
+                match (&cached.value.0.status, &wanted.status) {
                     (before, after) if after.is_none() || before == after => Lag::None,
                     (Some(it), Some(after)) if it.epoch == after.epoch && !it.achieved && !after.achieved => {
                         Lag::Counts
@@ -118,26 +120,26 @@ impl<K: Target> Wanted<K> {
         }
     }
 
-    async fn write(&self, client: &Client, cache: &Cache<Held<K>>, key: &AppKey) -> kube::Result<()> {
+    async fn write(&self, client: &Client, cache: &Cache<CachedTarget<K>>, key: &AppKey) -> kube::Result<()> {
         let api = Api::<K>::namespaced(client.clone(), &key.namespace);
         let name = self.0.as_ref().map(|(name, _)| name);
         for old in cache.group(key).iter().filter(|cached| Some(&cached.name) != name) {
             deadline(api.delete_opt(&old.name, &if_same(&old.uid))).await?;
-            cache.forget(Some(&key.namespace), old);
+            cache.evict(Some(&key.namespace), old);
         }
         let Some((name, wanted)) = &self.0 else { return Ok(()) };
-        if cache.group(key).first().is_none_or(|cached| cached.fact.0.spec != wanted.spec) {
+        if cache.group(key).first().is_none_or(|cached| cached.value.0.spec != wanted.spec) {
             let patch = Patch::Apply(json!({
                 "apiVersion": K::api_version(&()),
                 "kind": K::kind(&()),
                 "metadata": {"name": name, "labels": {keys::APPLICATION: key.name}},
                 "spec": wanted.spec,
             }));
-            cache.absorb(&deadline(api.patch(name, &apply_params(), &patch)).await?);
+            cache.update(&deadline(api.patch(name, &apply_params(), &patch)).await?);
         }
         match (cache.get(Some(&key.namespace), name), &wanted.status) {
-            (Some(cached), Some(after)) if cached.fact.0.status.as_ref() != Some(after) => {
-                status::write(&api, cache, &cached, cached.fact.0.status.as_ref(), after).await
+            (Some(cached), Some(after)) if cached.value.0.status.as_ref() != Some(after) => {
+                status::write(&api, cache, &cached, cached.value.0.status.as_ref(), after).await
             }
             _ => Ok(()),
         }
@@ -146,9 +148,9 @@ impl<K: Target> Wanted<K> {
 
 pub struct TargetsReconciler {
     client: Client,
-    pub installation: Cache<Held<InstallationTarget>>,
-    pub capacity: Cache<Held<CapacityTarget>>,
-    pub traffic: Cache<Held<TrafficTarget>>,
+    pub installation: Cache<CachedTarget<InstallationTarget>>,
+    pub capacity: Cache<CachedTarget<CapacityTarget>>,
+    pub traffic: Cache<CachedTarget<TrafficTarget>>,
     pub queue: Queue<AppKey>,
     unwritten: Mutex<HashMap<AppKey, Unwritten>>,
     app_queue: Arc<Queue<AppKey>>,

@@ -9,7 +9,7 @@ use kube::Api;
 use kube::api::{DynamicObject, ListParams, ObjectMeta, Patch};
 use serde_json::{Value, json};
 
-use super::{Actor, MoveError};
+use super::{Executor, MoveError};
 use crate::member::copies::PINNED;
 use crate::runtime::{ONLY_IF_ABSENT, apply_params, config_api, deadline, explain_about, if_same};
 
@@ -19,9 +19,9 @@ pub fn in_use(id: &ObjectId, pod: ObjectMeta) -> MoveError {
     Failure::InUse(format!("pod {} still uses {id}", pod.name.unwrap_or_default())).into()
 }
 
-impl Actor<'_> {
-    pub(super) async fn configure(&self, step: &ConfigMove) -> Result<(), MoveError> {
-        match step {
+impl Executor<'_> {
+    pub(super) async fn configure(&self, action: &ConfigMove) -> Result<(), MoveError> {
+        match action {
             ConfigMove::Pin { release, id } => self.pin(release, id).await,
             ConfigMove::Unpin(id) => self.unpin(id).await,
             ConfigMove::Follow { release, id, sequence } => self.follow(release, id, *sequence).await,
@@ -55,7 +55,7 @@ impl Actor<'_> {
         object["metadata"]["resourceVersion"] = version.unwrap_or(ONLY_IF_ABSENT).into();
         let written =
             deadline(self.config_api(id).patch(&id.name, &apply_params(), &Patch::Apply(object))).await;
-        self.session.copies.absorb(id, written.map_err(|error| MoveError::of_manifest(id, error))?);
+        self.session.copies.update(id, written.map_err(|error| MoveError::of_manifest(id, error))?);
         Ok(())
     }
 
@@ -81,7 +81,7 @@ impl Actor<'_> {
             let deleted = deadline(self.config_api(id).delete_opt(&id.name, &if_same(&uid))).await;
             deleted.map_err(|error| MoveError::about(id, error))?;
         }
-        self.session.copies.forget(&self.application.namespace, id);
+        self.session.copies.evict(&self.application.namespace, id);
         Ok(())
     }
 

@@ -11,15 +11,15 @@ use k8s_openapi::api::apps::v1::Deployment;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
-use super::{Actor, MoveError};
-use crate::runtime::{Fact, Item, ONLY_IF_ABSENT, apply_params, deadline, if_same, patch_params};
+use super::{Executor, MoveError};
+use crate::runtime::{Cacheable, Item, ONLY_IF_ABSENT, apply_params, deadline, if_same, patch_params};
 
-impl Actor<'_> {
+impl Executor<'_> {
     /// The name alone proves nothing: `a-b` with `c` has the same as `a` with `b-c`.
     fn own_workload(&self, release: &str, workload: &str) -> Option<Arc<Item<Workload>>> {
         let name = bundle::deployment_name(release, workload);
         let own = self.session.workloads.group(self.application);
-        own.into_iter().find(|it| it.name == name && it.fact.release == release)
+        own.into_iter().find(|it| it.name == name && it.value.release == release)
     }
 
     /// Without `replicas`, they stay as an autoscaler has them.
@@ -31,19 +31,19 @@ impl Actor<'_> {
     ) -> Result<(), MoveError> {
         let name = bundle::deployment_name(release, workload);
         // The watch is nearly always right, and each of these writes fails where it is not.
-        let hopeful = match (self.own_workload(release, workload), replicas) {
+        let optimistic = match (self.own_workload(release, workload), replicas) {
             (None, Some(_)) if release != ADOPTED => {
                 self.write_whole(release, workload, replicas, None).await
             }
             (Some(observed), Some(replicas))
-                if !observed.fact.edited && observed.fact.replicas != replicas =>
+                if !observed.value.edited && observed.value.replicas != replicas =>
             {
                 self.scale(&observed, replicas).await
             }
             _ => Err(MoveError::Stale),
         };
-        if !matches!(hopeful, Err(MoveError::Stale)) {
-            return hopeful;
+        if !matches!(optimistic, Err(MoveError::Stale)) {
+            return optimistic;
         }
         let found = deadline(self.api::<Deployment>().get_opt(&name)).await?;
         self.write_whole(release, workload, replicas, found).await
@@ -66,7 +66,7 @@ impl Actor<'_> {
             Err(kube::Error::Api(status)) if matches!(status.code, 404 | 422) => Err(MoveError::Stale),
             written => {
                 let id = ObjectId::deployment(&observed.name);
-                self.session.workloads.absorb(&written.map_err(|error| MoveError::of_manifest(&id, error))?);
+                self.session.workloads.update(&written.map_err(|error| MoveError::of_manifest(&id, error))?);
                 Ok(())
             }
         }
@@ -103,24 +103,24 @@ impl Actor<'_> {
         let is_watched =
             |found: &Deployment| Workload::read(found, None).is_some_and(|(key, _)| key == *self.application);
         if found.as_ref().is_none_or(is_watched)
-            && found_replicas != observed.as_ref().map(|observed| observed.fact.replicas.into())
+            && found_replicas != observed.as_ref().map(|observed| observed.value.replicas.into())
         {
             return Err(MoveError::Stale);
         }
         if found.is_none() {
-            self.refuse_a_double(workload).await?;
+            self.refuse_duplicate(workload).await?;
         }
         let is_autoscaled = replicas.is_none();
         let replicas =
-            replicas.or(observed.as_ref().map(|observed| observed.fact.replicas)).ok_or(MoveError::Stale)?;
+            replicas.or(observed.as_ref().map(|observed| observed.value.replicas)).ok_or(MoveError::Stale)?;
         let manifest = self.artifacts.bundles.get(release).and_then(|bundle| bundle.workload(workload));
         // What was adopted is only ever scaled, so that its pods never restart.
         let manifest = manifest.filter(|_| release != ADOPTED || found.is_none());
         let mut object =
             manifest.map_or(json!({}), |manifest| manifest.for_release(&self.application.name, release));
         let scaled_at = observed
-            .filter(|observed| observed.fact.replicas == replicas)
-            .map_or_else(Timestamp::now, |observed| observed.fact.scaled_at);
+            .filter(|observed| observed.value.replicas == replicas)
+            .map_or_else(Timestamp::now, |observed| observed.value.scaled_at);
         let generation = found.as_ref().and_then(|found| found.metadata.generation).unwrap_or_default() + 1;
         object["spec"]["replicas"] = replicas.into();
         // Left out while Baton is their only owner, they would fall to 1.
@@ -143,7 +143,7 @@ impl Actor<'_> {
             (_, Some(_)) => (apply_params(), Patch::Apply(object)),
         };
         let written = deadline(api.patch(&name, &params, &patch)).await;
-        self.session.workloads.absorb(&written.map_err(|error| MoveError::of_manifest(&id, error))?);
+        self.session.workloads.update(&written.map_err(|error| MoveError::of_manifest(&id, error))?);
         Ok(())
     }
 
@@ -151,12 +151,12 @@ impl Actor<'_> {
         let name = bundle::deployment_name(release, workload);
         let observed = self.own_workload(release, workload).ok_or(MoveError::Stale)?;
         deadline(self.api::<Deployment>().delete_opt(&name, &if_same(&observed.uid))).await?;
-        self.session.workloads.forget(self.namespace(), &observed);
+        self.session.workloads.evict(self.namespace(), &observed);
         Ok(())
     }
 
     /// A first release would otherwise run beside the Deployment that it was meant to replace.
-    async fn refuse_a_double(&self, workload: &str) -> Result<(), MoveError> {
+    async fn refuse_duplicate(&self, workload: &str) -> Result<(), MoveError> {
         let ledger = self.session.ledger(self.application).and_then(Result::ok);
         if ledger.is_some_and(|ledger| ledger.settled.is_some()) {
             return Ok(());

@@ -9,11 +9,11 @@ use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 use serde_json::json;
 
-use super::{Actor, MoveError};
-use crate::member::jobs::ending;
+use super::{Executor, MoveError};
+use crate::member::jobs::job_result;
 use crate::runtime::{deadline, patch_params};
 
-impl Actor<'_> {
+impl Executor<'_> {
     pub(super) async fn run_hook(&self, release: &str, hook: &str) -> Result<(), MoveError> {
         let mut hooks = self.artifacts.bundles.get(release).into_iter().flat_map(|bundle| &bundle.hooks);
         let hook = hooks.find(|it| it.name == hook).ok_or(MoveError::Stale)?;
@@ -31,7 +31,7 @@ impl Actor<'_> {
                 created.map_err(|error| MoveError::of_manifest(&id, error))?
             }
         };
-        match ending(&job) {
+        match job_result(&job) {
             Some(Ok(())) => Ok(()),
             Some(Err(reason)) => Err(Failure::HookFailed(format!(
                 "{id} ended with {reason}: read its logs, and delete it to run it again"
@@ -52,7 +52,7 @@ impl Actor<'_> {
         let (api, expire) =
             (self.api::<Job>(), Patch::Merge(json!({"spec": {"ttlSecondsAfterFinished": 0}})));
         for job in deadline(api.list(&ListParams::default().labels(&own))).await? {
-            match gently && ending(&job).is_none() {
+            match gently && job_result(&job).is_none() {
                 true => _ = deadline(api.patch(&job.name_any(), &patch_params(), &expire)).await?,
                 false => _ = deadline(api.delete_opt(&job.name_any(), &DeleteParams::background())).await?,
             }

@@ -7,11 +7,11 @@ use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::Api;
 use kube::api::{ObjectMeta, PostParams};
 
-use super::{Actor, MoveError};
+use super::{Executor, MoveError};
 use crate::member::ledger::{KEY, name};
 use crate::runtime::{deadline, if_same};
 
-impl Actor<'_> {
+impl Executor<'_> {
     /// Replaces only the ledger that the plan was made from.
     pub(super) async fn write_ledger(&self, ledger: &Ledger) -> Result<(), MoveError> {
         let (api, name) = (self.api::<ConfigMap>(), name(self.application));
@@ -33,7 +33,7 @@ impl Actor<'_> {
             && let Some(found) = deadline(api.get_opt(&name)).await?
         {
             if label(&found.metadata, keys::LEDGER).is_some() {
-                self.session.ledgers.absorb(&found);
+                self.session.ledgers.update(&found);
                 return Err(MoveError::Stale);
             }
             let message = format!("ConfigMap {name} exists, and is not Baton's ledger");
@@ -47,7 +47,7 @@ impl Actor<'_> {
                 deadline(api.create(&params, &map)).await?
             }
         };
-        self.session.ledgers.absorb(&map);
+        self.session.ledgers.update(&map);
         Ok(())
     }
 
@@ -65,7 +65,7 @@ impl Actor<'_> {
     pub(super) async fn delete_ledger(&self) -> Result<(), MoveError> {
         for ledger in self.session.ledgers.group(self.application) {
             deadline(self.api::<ConfigMap>().delete_opt(&ledger.name, &if_same(&ledger.uid))).await?;
-            self.session.ledgers.forget(self.namespace(), &ledger);
+            self.session.ledgers.evict(self.namespace(), &ledger);
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use kube::api::{DeleteParams, DynamicObject, Patch, Preconditions};
 use serde_json::json;
 
 use super::config::in_use;
-use super::{Actor, MoveError};
+use super::{Executor, MoveError};
 use crate::member::copies::{LIVE, users};
 use crate::runtime::{deadline, patch_params};
 
@@ -18,7 +18,7 @@ fn user_key(application: &str) -> String {
     format!("{}{application}", keys::USER_PREFIX)
 }
 
-impl Actor<'_> {
+impl Executor<'_> {
     pub(super) async fn follow(&self, release: &str, id: &ObjectId, sequence: i64) -> Result<(), MoveError> {
         let mut all = self.artifacts.bundles.get(release).into_iter().flat_map(|bundle| &bundle.live);
         let (content, mut metadata, source, digest) =
@@ -83,14 +83,14 @@ impl Actor<'_> {
                 Some(_) => {}
             }
         }
-        let (own, heir) = (user_key(&self.application.name), others.keys().next());
+        let (own, next_owner) = (user_key(&self.application.name), others.keys().next());
         let patch = Patch::Merge(json!({"metadata": {
             "resourceVersion": found.metadata.resource_version,
-            "labels": {&own: null, keys::APPLICATION: heir, keys::CONFIG: (heir.is_some() || !is_source).then_some(LIVE)},
+            "labels": {&own: null, keys::APPLICATION: next_owner, keys::CONFIG: (next_owner.is_some() || !is_source).then_some(LIVE)},
             "annotations": {&own: null, keys::SOURCE: null},
         }}));
         let written = deadline(self.config_api(id).patch(&id.name, &patch_params(), &patch)).await;
-        self.session.copies.absorb(id, written.map_err(|error| MoveError::about(id, error))?);
+        self.session.copies.update(id, written.map_err(|error| MoveError::about(id, error))?);
         Ok(())
     }
 
@@ -101,7 +101,7 @@ impl Actor<'_> {
         deadline(self.config_api(id).delete_opt(&id.name, &params))
             .await
             .map_err(|error| MoveError::about(id, error))?;
-        self.session.copies.forget(&self.application.namespace, id);
+        self.session.copies.evict(&self.application.namespace, id);
         Ok(())
     }
 }

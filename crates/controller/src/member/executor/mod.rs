@@ -27,7 +27,7 @@ use crate::runtime::{deadline, explain, explain_about, is_missing, is_outdated, 
 /// A ReplicaSet that shrinks takes its cheapest pods first.
 const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 
-pub struct Actor<'a> {
+pub struct Executor<'a> {
     pub cluster: &'a str,
     pub session: &'a Session,
     pub hub: &'a dyn Hub,
@@ -82,10 +82,10 @@ impl MoveError {
     }
 }
 
-impl Actor<'_> {
-    pub async fn make(&self, step: &Move) -> Result<(), MoveError> {
-        match step {
-            Move::Config(step) => self.configure(step).await,
+impl Executor<'_> {
+    pub async fn execute(&self, action: &Move) -> Result<(), MoveError> {
+        match action {
+            Move::Config(action) => self.configure(action).await,
             Move::WriteLedger(ledger) => self.write_ledger(ledger).await,
             Move::DeleteLedger => self.delete_ledger().await,
             Move::Apply { release, id, selects, .. } => self.apply(release, id, selects.as_ref()).await,
@@ -126,7 +126,7 @@ impl Actor<'_> {
     /// Where the member is the hub, a user's own object may have kept Baton's labels from an earlier life.
     fn is_source(&self, id: &ObjectId) -> bool {
         let source = SourceId { namespace: self.application.namespace.clone(), id: id.clone() };
-        self.hub.is_itself(&self.session.cluster_id) && self.hub.is_source(&source)
+        self.hub.is_hub(&self.session.cluster_id) && self.hub.is_source(&source)
     }
 
     async fn select(&self, service: &str, selects: &Selects) -> Result<(), MoveError> {
@@ -139,22 +139,22 @@ impl Actor<'_> {
         }));
         self.session
             .services
-            .absorb(&deadline(self.api::<Service>().patch(service, &patch_params(), &patch)).await?);
+            .update(&deadline(self.api::<Service>().patch(service, &patch_params(), &patch)).await?);
         Ok(())
     }
 
     async fn mark(&self, pod: &str, on: Option<bool>, included: Option<bool>) -> Result<(), MoveError> {
         let observed = self.session.pods.get(self.namespace(), pod).ok_or(MoveError::Stale)?;
         let (on, included) =
-            (on.unwrap_or(observed.fact.on), included.unwrap_or(observed.fact.in_release_service));
+            (on.unwrap_or(observed.value.on), included.unwrap_or(observed.value.in_release_service));
         let cost = if included { (!on).then_some("-1000") } else { Some("-2000") };
         let labels = json!({keys::TRAFFIC: if on { "on" } else { "off" }, keys::IN_RELEASE_SERVICE: included.to_string()});
         let patch = Patch::Merge(json!({
             "metadata": {"uid": observed.uid, "labels": labels, "annotations": {DELETION_COST: cost}},
         }));
         match deadline(self.api::<Pod>().patch(pod, &patch_params(), &patch)).await {
-            Err(error) if is_missing(&error) => self.session.pods.forget(self.namespace(), &observed),
-            written => self.session.pods.absorb(&written?),
+            Err(error) if is_missing(&error) => self.session.pods.evict(self.namespace(), &observed),
+            written => self.session.pods.update(&written?),
         }
         Ok(())
     }

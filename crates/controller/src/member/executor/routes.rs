@@ -8,10 +8,10 @@ use k8s_openapi::api::core::v1::Service;
 use kube::api::Patch;
 use serde_json::json;
 
-use super::{Actor, MoveError};
+use super::{Executor, MoveError};
 use crate::runtime::{apply_params, deadline};
 
-impl Actor<'_> {
+impl Executor<'_> {
     pub(super) async fn apply_release_service(
         &self,
         name: &str,
@@ -33,7 +33,7 @@ impl Actor<'_> {
             None => {}
         }
         let written = deadline(api.patch(name, &apply_params(), &Patch::Apply(release_service))).await;
-        self.session.services.absorb(&written.map_err(|error| MoveError::of_manifest(&id, error))?);
+        self.session.services.update(&written.map_err(|error| MoveError::of_manifest(&id, error))?);
         Ok(())
     }
 
@@ -41,7 +41,7 @@ impl Actor<'_> {
         let versions = || {
             self.artifacts.bundles.iter().filter_map(|(release, bundle)| Some((release, bundle.object(id)?)))
         };
-        let api = self.place_for(versions().next().ok_or(MoveError::Stale)?.1).await?.api;
+        let api = self.api_for_shared(versions().next().ok_or(MoveError::Stale)?.1).await?.api;
         let found = deadline(api.get_opt(&id.name)).await?;
         let is_weighted = !routing.shares.is_empty();
         let ledger = self.session.ledger(self.application).and_then(Result::ok).ok_or(MoveError::Stale)?;

@@ -7,14 +7,14 @@ use baton_core::plan::moves::{Failure, is_never_deleted};
 use kube::Api;
 use kube::api::{DynamicObject, PartialObjectMeta, Patch, PatchParams};
 
-use super::{Actor, MoveError};
+use super::{Executor, MoveError};
 use crate::member::cached::AnyService;
-use crate::member::discovery::Place;
-use crate::runtime::{Fact, apply_params, deadline, if_same};
+use crate::member::discovery::KindApi;
+use crate::runtime::{Cacheable, apply_params, deadline, if_same};
 
 const HELM_POLICY: &str = "helm.sh/resource-policy";
 
-impl Actor<'_> {
+impl Executor<'_> {
     pub(super) async fn apply(
         &self,
         release: &str,
@@ -28,7 +28,7 @@ impl Actor<'_> {
             .and_then(|bundle| bundle.object(id))
             .ok_or(MoveError::Stale)?;
         let mut object = shared.for_application(&self.application.name, release, selects);
-        let Place { api, is_cluster_scoped } = self.place_for(shared).await?;
+        let KindApi { api, is_cluster_scoped } = self.api_for_shared(shared).await?;
         if let Some(Ok(ledger)) = self.session.ledger(self.application).filter(|_| is_route(id)) {
             ledger.routes.routing.rewrite(&mut object, &self.application.namespace);
         }
@@ -51,7 +51,7 @@ impl Actor<'_> {
             }
             // The reply to an earlier write was lost.
             Some(found) if is_as_wanted(found, shared, selects) => {
-                self.absorb_if_service(id, found.clone());
+                self.cache_if_service(id, found.clone());
                 return Ok(());
             }
             Some(found) => {
@@ -64,17 +64,17 @@ impl Actor<'_> {
             (found.filter(|_| id.is("batch", "Job")), &written)
             && status.code == 422
         {
-            return make_way(&api, id, &job).await;
+            return delete_finished_job(&api, id, &job).await;
         }
-        self.absorb_if_service(id, written.map_err(|error| MoveError::of_manifest(id, error))?);
+        self.cache_if_service(id, written.map_err(|error| MoveError::of_manifest(id, error))?);
         Ok(())
     }
 
-    pub(super) fn absorb_if_service(&self, id: &ObjectId, object: DynamicObject) {
+    pub(super) fn cache_if_service(&self, id: &ObjectId, object: DynamicObject) {
         if id.is_service()
             && let Ok(service) = object.try_parse()
         {
-            self.session.services.absorb(&service);
+            self.session.services.update(&service);
         }
     }
 
@@ -82,8 +82,8 @@ impl Actor<'_> {
         if is_never_deleted(id) || self.is_source(id) {
             return Ok(());
         }
-        let place = self.session.place_in_any_version(&self.application.namespace, id).await?;
-        let Some(Place { api, .. }) = place else { return Ok(()) };
+        let kind_api = self.session.api_in_any_version(&self.application.namespace, id).await?;
+        let Some(KindApi { api, .. }) = kind_api else { return Ok(()) };
         let found = deadline(api.get_metadata_opt(&id.name)).await?;
         // A later release has it as live config.
         let is_live = |found: &PartialObjectMeta<_>| label(&found.metadata, keys::CONFIG).is_some();
@@ -111,35 +111,39 @@ impl Actor<'_> {
         if let Some(service) =
             self.session.services.get(self.namespace(), &id.name).filter(|_| id.is_service())
         {
-            self.session.services.forget(self.namespace(), &service);
+            self.session.services.evict(self.namespace(), &service);
         }
         Ok(())
     }
 
     /// Where an object goes, unless the member does not serve its kind or the Release may not reach it.
-    pub(super) async fn place_for(&self, shared: &Shared) -> Result<Place, MoveError> {
+    pub(super) async fn api_for_shared(&self, shared: &Shared) -> Result<KindApi, MoveError> {
         let (id, namespace) = (&shared.id, &self.application.namespace);
         let api_version = shared.manifest["apiVersion"].as_str().unwrap_or_default();
-        let why = match self.session.place_of(namespace, id, api_version).await? {
+        let why = match self.session.api_for(namespace, id, api_version).await? {
             None if is_route(id) => {
                 format!("{id}: the cluster does not serve {api_version}: install the Gateway API CRDs")
             }
             None => format!("{id}: the cluster does not serve {} in {api_version}", id.kind),
-            Some(place)
-                if place.is_cluster_scoped && !self.hub.takes_cluster_scoped(self.cluster, namespace) =>
+            Some(kind_api)
+                if kind_api.is_cluster_scoped && !self.hub.takes_cluster_scoped(self.cluster, namespace) =>
             {
                 format!(
                     "{id} is cluster-scoped, and {namespace} is not in the Cluster's spec.clusterScopedNamespaces"
                 )
             }
-            Some(place) => return Ok(place),
+            Some(kind_api) => return Ok(kind_api),
         };
         Err(Failure::Refused(why).into())
     }
 }
 
 /// A Job cannot be changed, so it is deleted once it has ended, and the next plan creates the new one.
-async fn make_way(api: &Api<DynamicObject>, id: &ObjectId, job: &DynamicObject) -> Result<(), MoveError> {
+async fn delete_finished_job(
+    api: &Api<DynamicObject>,
+    id: &ObjectId,
+    job: &DynamicObject,
+) -> Result<(), MoveError> {
     if job.data["status"]["active"].as_u64().is_some_and(|pods| pods > 0) {
         return Err(Failure::Other(format!("{id} is to be replaced, and is still running")).into());
     }

@@ -1,4 +1,4 @@
-//! A watched copy of one kind, which keeps only the facts that Baton needs of each object.
+//! A watched copy of one kind, which keeps only what Baton needs of each object.
 //!
 //! A worker puts the reply to each of its writes here, so its next plan never starts from before
 //! its own last move.
@@ -19,12 +19,13 @@ use kube::runtime::watcher::Event;
 use kube::{Api, Resource, ResourceExt};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
-use tokio::sync::watch;
+use tokio::sync::watch::Sender;
 
 use self::guarded::Guarded;
 use super::ConfigObject;
 
-pub trait Fact: Sized + Send + Sync + 'static {
+/// What is kept of one object.
+pub trait Cacheable: Sized + Send + Sync + 'static {
     type Object: Resource<DynamicType = ()> + DeserializeOwned + Clone + Debug + Send + Sync + 'static;
     /// What objects are looked up by.
     type Group: Clone + Eq + Hash + Send + Sync;
@@ -38,7 +39,7 @@ pub struct Item<T> {
     pub uid: String,
     pub version: u64,
     pub generation: Option<i64>,
-    pub fact: Arc<T>,
+    pub value: Arc<T>,
 }
 
 /// A namespace and a name.
@@ -50,7 +51,7 @@ type Items<T> = Vec<(Address, Arc<Item<T>>)>;
 /// The version of what a list in progress has not named yet.
 const UNLISTED: u64 = 0;
 
-struct Slot<T: Fact> {
+struct Entry<T: Cacheable> {
     uid: String,
     version: u64,
     group: Option<T::Group>,
@@ -58,33 +59,33 @@ struct Slot<T: Fact> {
     deleted: bool,
 }
 
-struct Store<T: Fact> {
-    slots: HashMap<Address, Slot<T>>,
+struct Store<T: Cacheable> {
+    entries: HashMap<Address, Entry<T>>,
     groups: HashMap<T::Group, Items<T>>,
     /// The watch has delivered everything up to this version.
     watched: u64,
 }
 
-pub struct Cache<T: Fact> {
+pub struct Cache<T: Cacheable> {
     store: Mutex<Store<T>>,
-    filled: watch::Sender<bool>,
+    synced: Sender<bool>,
 }
 
-impl<T: Fact> Default for Cache<T> {
+impl<T: Cacheable> Default for Cache<T> {
     fn default() -> Self {
-        let store = Store { slots: HashMap::new(), groups: HashMap::new(), watched: 0 };
-        Self { store: Mutex::new(store), filled: watch::Sender::new(false) }
+        let store = Store { entries: HashMap::new(), groups: HashMap::new(), watched: 0 };
+        Self { store: Mutex::new(store), synced: Sender::new(false) }
     }
 }
 
-impl<T: Fact> Cache<T> {
+impl<T: Cacheable> Cache<T> {
     /// A group's objects, by name.
     pub fn group(&self, group: &T::Group) -> Vec<Arc<Item<T>>> {
         self.store.lock().groups.get(group).into_iter().flatten().map(|(_, item)| item.clone()).collect()
     }
 
-    pub fn facts(&self, group: &T::Group) -> Vec<Arc<T>> {
-        self.group(group).iter().map(|item| item.fact.clone()).collect()
+    pub fn values(&self, group: &T::Group) -> Vec<Arc<T>> {
+        self.group(group).iter().map(|item| item.value.clone()).collect()
     }
 
     pub fn get(&self, namespace: Option<&str>, name: &str) -> Option<Arc<Item<T>>> {
@@ -95,62 +96,62 @@ impl<T: Fact> Cache<T> {
         self.store.lock().groups.keys().cloned().collect()
     }
 
-    /// Takes in an object that the server has just returned.
-    pub fn absorb(&self, object: &T::Object) {
+    /// Stores an object that the server has just returned.
+    pub fn update(&self, object: &T::Object) {
         let mut store = self.store.lock();
         if version(object) > store.watched {
             store.put(object);
         }
     }
 
-    /// Takes in that an object is gone.
-    pub fn forget(&self, namespace: Option<&str>, item: &Item<T>) {
+    /// Removes an object that Baton has just deleted.
+    pub fn evict(&self, namespace: Option<&str>, item: &Item<T>) {
         let address = Arc::new((namespace.map(str::to_owned), item.name.clone()));
         let mut store = self.store.lock();
-        if let Some(slot) = store.slots.get_mut(&address).filter(|slot| slot.uid == item.uid) {
-            slot.deleted = true;
+        if let Some(entry) = store.entries.get_mut(&address).filter(|entry| entry.uid == item.uid) {
+            entry.deleted = true;
             store.ungroup(&address);
         }
     }
 
-    pub fn forget_named(&self, namespace: &str, name: &str) {
+    pub fn evict_named(&self, namespace: &str, name: &str) {
         if let Some(item) = self.get(Some(namespace), name) {
-            self.forget(Some(namespace), &item);
+            self.evict(Some(namespace), &item);
         }
     }
 
     /// Waits for the first complete list.
-    pub async fn filled(&self) {
-        let _ = self.filled.subscribe().wait_for(|filled| *filled).await;
+    pub async fn synced(&self) {
+        let _ = self.synced.subscribe().wait_for(|synced| *synced).await;
     }
 
     /// Keeps the cache current while polled. Yields the groups that each event touched, and the
     /// watch's errors.
-    pub fn follow(
+    pub fn watch(
         &self,
         api: Api<Guarded<T::Object>>,
         selector: &str,
     ) -> impl Stream<Item = Result<Vec<T::Group>, watcher::Error>> + Send + use<'_, T> {
-        watcher::watcher(api, watching(selector)).map(move |event| Ok(self.take_in(event?)))
+        watcher::watcher(api, watch_config(selector)).map(move |event| Ok(self.apply_event(event?)))
     }
 
-    fn take_in(&self, event: Event<Guarded<T::Object>>) -> Vec<T::Group> {
+    fn apply_event(&self, event: Event<Guarded<T::Object>>) -> Vec<T::Group> {
         let mut store = self.store.lock();
         match event {
             Event::Init => {
                 // A server restored from a backup counts from lower down, so a list outranks
                 // everything from before it.
                 store.watched = 0;
-                for slot in store.slots.values_mut() {
-                    (slot.version, slot.deleted) = (UNLISTED, false);
+                for entry in store.entries.values_mut() {
+                    (entry.version, entry.deleted) = (UNLISTED, false);
                 }
                 Vec::new()
             }
             Event::InitApply(object) => store.put_if_readable(&object),
             Event::InitDone => {
-                let unlisted = store.slots.iter().filter(|(_, slot)| slot.version == UNLISTED);
+                let unlisted = store.entries.iter().filter(|(_, entry)| entry.version == UNLISTED);
                 let gone: Vec<_> = unlisted.map(|(address, _)| address.clone()).collect();
-                self.filled.send_replace(true);
+                self.synced.send_replace(true);
                 gone.iter().filter_map(|address| store.remove(address)).collect()
             }
             Event::Apply(object) => {
@@ -160,23 +161,23 @@ impl<T: Fact> Cache<T> {
             Event::Delete(object) => {
                 store.watched = version(&object);
                 let address = address(&object);
-                let replaced = store.slots.get(&address).is_some_and(|slot| slot.version > store.watched);
+                let replaced = store.entries.get(&address).is_some_and(|entry| entry.version > store.watched);
                 if replaced { Vec::new() } else { store.remove(&address).into_iter().collect() }
             }
         }
     }
 }
 
-impl<K: ConfigObject, T: Fact<Object = PartialObjectMeta<K>>> Cache<T> {
-    /// Like [`Self::follow`], whose guard against unreadable objects would fetch them whole.
-    pub fn follow_metadata(
+impl<K: ConfigObject, T: Cacheable<Object = PartialObjectMeta<K>>> Cache<T> {
+    /// Like [`Self::watch`], whose guard against unreadable objects would fetch them whole.
+    pub fn watch_metadata(
         &self,
         api: Api<PartialObjectMeta<K>>,
         selector: &str,
     ) -> impl Stream<Item = Result<Vec<T::Group>, watcher::Error>> + Send + use<'_, K, T> {
-        watcher::watcher(api, watching(selector)).map(move |event| {
+        watcher::watcher(api, watch_config(selector)).map(move |event| {
             let guarded = |object| Guarded(Ok(object));
-            Ok(self.take_in(match event? {
+            Ok(self.apply_event(match event? {
                 Event::Init => Event::Init,
                 Event::InitApply(object) => Event::InitApply(guarded(object)),
                 Event::InitDone => Event::InitDone,
@@ -186,15 +187,15 @@ impl<K: ConfigObject, T: Fact<Object = PartialObjectMeta<K>>> Cache<T> {
         })
     }
 
-    pub fn absorb_metadata(&self, metadata: ObjectMeta) {
-        self.absorb(&metadata.into_response_partial());
+    pub fn update_metadata(&self, metadata: ObjectMeta) {
+        self.update(&metadata.into_response_partial());
     }
 }
 
-impl<T: Fact> Store<T> {
+impl<T: Cacheable> Store<T> {
     fn item(&self, address: &Address) -> Option<&Arc<Item<T>>> {
-        let items = self.groups.get(self.slots.get(address)?.group.as_ref()?)?;
-        Some(&items[place(items, address).ok()?].1)
+        let items = self.groups.get(self.entries.get(address)?.group.as_ref()?)?;
+        Some(&items[position(items, address).ok()?].1)
     }
 
     /// An object that cannot be read stays as it last was: leaving it out would pass for a deletion.
@@ -202,8 +203,8 @@ impl<T: Fact> Store<T> {
         match &object.0 {
             Ok(object) => self.put(object),
             Err(invalid) => {
-                if let Some(slot) = self.slots.get_mut(&address(object)) {
-                    slot.version = slot.version.max(version(object));
+                if let Some(entry) = self.entries.get_mut(&address(object)) {
+                    entry.version = entry.version.max(version(object));
                 }
                 let (namespace, name) = (object.namespace(), object.name_any());
                 let (kind, namespace) = (T::Object::kind(&()), namespace.unwrap_or_default());
@@ -215,30 +216,30 @@ impl<T: Fact> Store<T> {
 
     fn put(&mut self, object: &T::Object) -> Vec<T::Group> {
         let (address, uid, version) = (address(object), object.uid().unwrap_or_default(), version(object));
-        if let Some(slot) = self.slots.get(&address)
-            && (slot.version >= version || slot.deleted && slot.uid == uid)
+        if let Some(entry) = self.entries.get(&address)
+            && (entry.version >= version || entry.deleted && entry.uid == uid)
         {
-            return slot.group.iter().cloned().collect();
+            return entry.group.iter().cloned().collect();
         }
-        let previous = self.item(&address).filter(|item| item.uid == uid).map(|item| &*item.fact);
+        let previous = self.item(&address).filter(|item| item.uid == uid).map(|item| &*item.value);
         let read = T::read(object, previous);
         let left = self.remove(&address);
-        let group = read.map(|(group, fact)| {
+        let group = read.map(|(group, value)| {
             let (name, generation) = (address.1.clone(), object.meta().generation);
-            let item = Item { name, uid: uid.clone(), version, generation, fact: Arc::new(fact) };
+            let item = Item { name, uid: uid.clone(), version, generation, value: Arc::new(value) };
             let items = self.groups.entry(group.clone()).or_insert_with(|| Vec::with_capacity(1));
-            let (Ok(at) | Err(at)) = place(items, &address);
+            let (Ok(at) | Err(at)) = position(items, &address);
             items.insert(at, (address.clone(), Arc::new(item)));
             group
         });
-        self.slots.insert(address, Slot { uid, version, group: group.clone(), deleted: false });
+        self.entries.insert(address, Entry { uid, version, group: group.clone(), deleted: false });
         left.into_iter().chain(group).collect()
     }
 
     fn ungroup(&mut self, address: &Address) -> Option<T::Group> {
-        let group = self.slots.get(address)?.group.clone()?;
+        let group = self.entries.get(address)?.group.clone()?;
         if let Some(items) = self.groups.get_mut(&group) {
-            if let Ok(at) = place(items, address) {
+            if let Ok(at) = position(items, address) {
                 items.remove(at);
             }
             if items.is_empty() {
@@ -250,13 +251,13 @@ impl<T: Fact> Store<T> {
 
     fn remove(&mut self, address: &Address) -> Option<T::Group> {
         let group = self.ungroup(address);
-        self.slots.remove(address);
+        self.entries.remove(address);
         group
     }
 }
 
 /// A page of a list is held whole, as text and decoded, and every watch lists at once on a start.
-fn watching(selector: &str) -> watcher::Config {
+fn watch_config(selector: &str) -> watcher::Config {
     watcher::Config::default().labels(selector).page_size(100)
 }
 
@@ -264,7 +265,7 @@ fn address(object: &impl Resource) -> Address {
     Arc::new((object.namespace(), object.name_any()))
 }
 
-fn place<T>(items: &Items<T>, address: &Address) -> Result<usize, usize> {
+fn position<T>(items: &Items<T>, address: &Address) -> Result<usize, usize> {
     items.binary_search_by(|(it, _)| it.cmp(address))
 }
 

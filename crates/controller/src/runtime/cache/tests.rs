@@ -5,7 +5,7 @@ use super::*;
 
 struct Present;
 
-impl Fact for Present {
+impl Cacheable for Present {
     type Object = ConfigMap;
     type Group = ();
 
@@ -22,8 +22,8 @@ fn object(uid: &str, version: u64) -> ConfigMap {
 /// Each word is a letter for what happens, and the version that it happens at.
 fn version_after(script: &str) -> Option<u64> {
     let cache = Cache::<Present>::default();
-    for word in script.split(' ') {
-        let (verb, version) = word.split_at(1);
+    for message in script.split(' ') {
+        let (verb, version) = message.split_at(1);
         let at = |uid| object(uid, version.parse().unwrap());
         let events = match verb {
             "w" => vec![Event::Apply(Guarded(Ok(at("first"))))],
@@ -32,11 +32,11 @@ fn version_after(script: &str) -> Option<u64> {
             "e" => vec![Event::Init, Event::InitDone],
             _ => vec![],
         };
-        events.into_iter().for_each(|event| drop(cache.take_in(event)));
+        events.into_iter().for_each(|event| drop(cache.apply_event(event)));
         match verb {
-            "a" => cache.absorb(&at("first")),
-            "c" => cache.absorb(&at("second")),
-            "f" => cache.forget(None, &cache.get(None, "it").unwrap()),
+            "a" => cache.update(&at("first")),
+            "c" => cache.update(&at("second")),
+            "f" => cache.evict(None, &cache.get(None, "it").unwrap()),
             _ => {}
         }
     }

@@ -1,4 +1,4 @@
-//! A queue of applications to look at: each at most once, and never by two workers at a time.
+//! A work queue: it holds each key at most once, and never gives one to two workers at a time.
 
 #[cfg(test)]
 mod tests;
@@ -38,7 +38,7 @@ struct Waiting<K> {
 }
 
 impl<K: Ord + Hash> Waiting<K> {
-    fn line_of(&mut self, key: &K) -> &mut BTreeSet<(Instant, K)> {
+    fn set_of(&mut self, key: &K) -> &mut BTreeSet<(Instant, K)> {
         &mut self.in_order[self.priorities.get(key).copied().unwrap_or(Priority::Routine) as usize]
     }
 }
@@ -66,25 +66,25 @@ impl<K: Clone + Ord + Hash + std::fmt::Display> Queue<K> {
         let mut waiting = self.waiting.lock();
         match waiting.due.get(key).copied() {
             Some(sooner) if sooner <= when => return,
-            Some(later) => drop(waiting.line_of(key).remove(&(later, key.clone()))),
+            Some(later) => drop(waiting.set_of(key).remove(&(later, key.clone()))),
             None => {}
         }
         waiting.due.insert(key.clone(), when);
-        waiting.line_of(key).insert((when, key.clone()));
+        waiting.set_of(key).insert((when, key.clone()));
         self.added.notify_one();
     }
 
     /// It holds until it is set again.
     pub fn set_priority(&self, key: &K, priority: Priority) {
         let mut waiting = self.waiting.lock();
-        let place = waiting.due.get(key).map(|when| (*when, key.clone()));
-        let place = place.and_then(|place| waiting.line_of(key).take(&place));
+        let entry = waiting.due.get(key).map(|when| (*when, key.clone()));
+        let entry = entry.and_then(|entry| waiting.set_of(key).take(&entry));
         match priority {
             Priority::Routine => waiting.priorities.remove(key),
             _ => waiting.priorities.insert(key.clone(), priority),
         };
-        if let Some(place) = place {
-            waiting.line_of(key).insert(place);
+        if let Some(entry) = entry {
+            waiting.set_of(key).insert(entry);
             self.added.notify_one();
         }
     }
@@ -97,12 +97,12 @@ impl<K: Clone + Ord + Hash + std::fmt::Display> Queue<K> {
             .iter()
             .zip([2 * workers, workers, workers])
             .filter(|(_, most)| busy.len() < *most);
-        let firsts = open.filter_map(|(line, _)| line.iter().find(|(_, key)| !busy.contains(key)));
+        let firsts = open.filter_map(|(set, _)| set.iter().find(|(_, key)| !busy.contains(key)));
         let first = firsts.min_by_key(|(when, _)| now.max(*when)).cloned().ok_or(None)?;
         if first.0 > now {
             return Err(Some(first.0));
         }
-        waiting.line_of(&first.1).remove(&first);
+        waiting.set_of(&first.1).remove(&first);
         waiting.due.remove(&first.1);
         Ok(first.1)
     }

@@ -8,7 +8,9 @@ use baton_core::plan::rollout::Application;
 
 use super::generated_values;
 use super::preparer::{Prepared, parsed_of, unusable};
-use crate::hub::store::{BundleStore, ConfigSources, DigestKey, Freshness, Known, ReleaseStore, Stores};
+use crate::hub::store::{
+    BundleStore, ConfigSources, DigestKey, Freshness, ReleaseItem, ReleaseStore, Stores,
+};
 
 /// With its compressed form.
 type Built = (Bundle, Vec<u8>);
@@ -33,11 +35,11 @@ impl Builder {
     pub async fn build(
         &self,
         key: &AppKey,
-        release: &Known,
+        release: &ReleaseItem,
         application: &Application,
         prepared: &Prepared,
     ) -> Result<Built, BundleError> {
-        if let Some(earlier) = &release.fact.bundle_of {
+        if let Some(earlier) = &release.value.bundle_of {
             return self.copy_earlier(key, release, earlier);
         }
         let Some(rendered) = &prepared.rendered else { return self.build_from_manifests(key, release).await };
@@ -57,19 +59,23 @@ impl Builder {
         })
     }
 
-    fn copy_earlier(&self, key: &AppKey, release: &Known, earlier: &str) -> Result<Built, BundleError> {
-        let source = self.releases.get(key, earlier).filter(|it| it.fact.candidate.record().is_some());
+    fn copy_earlier(&self, key: &AppKey, release: &ReleaseItem, earlier: &str) -> Result<Built, BundleError> {
+        let source = self.releases.get(key, earlier).filter(|it| it.value.info.record().is_some());
         let lost = || BundleError::InvalidConfig(Invalid::NoEarlierBundle(earlier.into()));
-        let stored = source.and_then(|it| self.bundles.get(key, it.fact.bundle_name()?)).ok_or_else(lost)?;
+        let stored = source.and_then(|it| self.bundles.get(key, it.value.bundle_name()?)).ok_or_else(lost)?;
         // An old migration is not to run on a newer database.
         let bundle = Bundle { hooks: Vec::new(), ..(*stored).clone() }
-            .marked(release.fact.bundle_name().unwrap_or_default());
-        bundle.check_against(&release.fact.candidate.strategy)?;
+            .marked(release.value.bundle_name().unwrap_or_default());
+        bundle.check_against(&release.value.info.strategy)?;
         let compressed = bundle.compress()?;
         Ok((bundle, compressed))
     }
 
-    pub async fn build_from_manifests(&self, key: &AppKey, release: &Known) -> Result<Built, BundleError> {
+    pub async fn build_from_manifests(
+        &self,
+        key: &AppKey,
+        release: &ReleaseItem,
+    ) -> Result<Built, BundleError> {
         let spec = self.releases.fetch_spec(key, release).await?;
         let bundle = self
             .bundle(
@@ -88,13 +94,13 @@ impl Builder {
     async fn bundle(
         &self,
         key: &AppKey,
-        release: &Known,
+        release: &ReleaseItem,
         parsed: &ParsedRelease,
     ) -> Result<Bundle, BundleError> {
         let sources = self.sources.read(key, parsed.sources().cloned().collect(), Freshness::Now).await;
         let digest_key = self.digest_key.get().await.map_err(BundleError::Failing)?;
         let bundle = parsed.bundle(&sources.map_err(BundleError::Failing)?, digest_key)?;
-        bundle.check_against(&release.fact.candidate.strategy)?;
-        Ok(bundle.marked(release.fact.bundle_name().unwrap_or_default()))
+        bundle.check_against(&release.value.info.strategy)?;
+        Ok(bundle.marked(release.value.bundle_name().unwrap_or_default()))
     }
 }

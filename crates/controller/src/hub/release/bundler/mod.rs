@@ -19,7 +19,7 @@ use self::outlines::Outlines;
 pub use self::preparer::Preparer;
 use self::preparer::Snapshots;
 use crate::hub::store::bundles::{bundle_name, prefix};
-use crate::hub::store::{BundleStore, Known, ReleaseStore, Stores};
+use crate::hub::store::{BundleStore, ReleaseItem, ReleaseStore, Stores};
 use crate::runtime::{explain, is_outdated};
 
 pub struct Bundler {
@@ -61,12 +61,12 @@ impl Bundler {
     pub async fn bundle_unstarted(
         &self,
         key: &AppKey,
-        releases: &mut [Known],
+        releases: &mut [ReleaseItem],
         application: &mut Application,
         outlined: &mut Outlined,
     ) -> bool {
-        let is_unstarted = |release: &Known| matches!(release.fact.candidate.record, Ok(None));
-        let is_final = |release: &Known| release.fact.refusal.as_ref().is_some_and(|it| it.is_final());
+        let is_unstarted = |release: &ReleaseItem| matches!(release.value.info.record, Ok(None));
+        let is_final = |release: &ReleaseItem| release.value.refusal.as_ref().is_some_and(|it| it.is_final());
         let may_start =
             |uid: &str| releases.iter().any(|it| it.uid == uid && is_unstarted(it) && !is_final(it));
         self.preparer.retain(key, may_start);
@@ -74,7 +74,7 @@ impl Bundler {
 
         let mut has_failed = false;
         for (index, release) in releases.iter_mut().enumerate() {
-            if !is_unstarted(release) || release.fact.candidate.deleting || application.terminating {
+            if !is_unstarted(release) || release.value.info.deleting || application.terminating {
                 continue;
             }
             let info = match self.judge(key, release, application, &mut has_failed).await {
@@ -82,7 +82,7 @@ impl Bundler {
                 Err(why) => Err(why),
             };
             has_failed |= matches!(info, Err(BundleError::Failing(_)));
-            let without_bundle = |why| ReleaseInfo { bundle: Err(why), ..(*release.fact.candidate).clone() };
+            let without_bundle = |why| ReleaseInfo { bundle: Err(why), ..(*release.value.info).clone() };
             application.releases[index] = Arc::new(info.unwrap_or_else(without_bundle));
         }
         has_failed
@@ -93,14 +93,14 @@ impl Bundler {
     async fn judge(
         &self,
         key: &AppKey,
-        release: &mut Known,
+        release: &mut ReleaseItem,
         application: &Application,
         has_failed: &mut bool,
     ) -> Result<Accepted, BundleError> {
         if self.bundles.get(key, &bundle_name(key, &release.uid)).is_some() {
             return self.find_or_build(key, release, application, true).await;
         }
-        let earlier = release.fact.refusal.clone();
+        let earlier = release.value.refusal.clone();
         if let Some(earlier) = earlier.as_ref()
             && earlier.is_settled(build_id().await)
         {
@@ -112,7 +112,7 @@ impl Bundler {
             return outcome;
         }
         let (outcome, refusal) =
-            Refusal::decide(earlier.as_deref(), &release.fact.candidate.identity, build_id().await, outcome);
+            Refusal::decide(earlier.as_deref(), &release.value.info.identity, build_id().await, outcome);
         let Some(refusal) = refusal else { return outcome };
         match self.releases.write_refusal(key, release, &refusal).await {
             Ok(()) => {
@@ -139,7 +139,7 @@ impl Bundler {
     async fn find_or_build(
         &self,
         key: &AppKey,
-        release: &Known,
+        release: &ReleaseItem,
         application: &Application,
         is_cached: bool,
     ) -> Result<Accepted, BundleError> {
@@ -160,7 +160,7 @@ impl Bundler {
     async fn store(
         &self,
         key: &AppKey,
-        release: &Known,
+        release: &ReleaseItem,
         Accepted { bundle, unstored, snapshots }: Accepted,
         outlined: &mut Outlined,
     ) -> Result<ReleaseInfo, BundleError> {
@@ -182,17 +182,17 @@ impl Bundler {
         Ok(ReleaseInfo {
             cluster_scoped: bundle.shared.iter().map(|it| &it.id).find(|id| id.is_cluster_scoped()).cloned(),
             snapshots: snapshots.into_iter().map(|(cluster, (name, _))| (cluster, name)).collect(),
-            ..(*release.fact.candidate).clone()
+            ..(*release.value.info).clone()
         })
     }
 
     /// Stores a bundle that is missing or damaged, if its Release can give the same one again.
-    pub async fn restore(&self, key: &AppKey, releases: &[Known], name: &str) -> kube::Result<()> {
+    pub async fn restore(&self, key: &AppKey, releases: &[ReleaseItem], name: &str) -> kube::Result<()> {
         // The name is from a record, which the namespace's users can write.
         let lost = name.starts_with(&prefix(key)) && self.bundles.get(key, name).is_none();
-        let source = releases.iter().find(|release| lost && release.fact.bundle_name() == Some(name));
+        let source = releases.iter().find(|release| lost && release.value.bundle_name() == Some(name));
         let Some(release) =
-            source.filter(|release| !release.fact.has_chart && release.fact.bundle_of.is_none())
+            source.filter(|release| !release.value.has_chart && release.value.bundle_of.is_none())
         else {
             return Ok(());
         };

@@ -10,7 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::Patch;
 use kube::{Api, Client, Resource, ResourceExt};
 
-use crate::hub::store::{DigestKey, Known, Stores};
+use crate::hub::store::{DigestKey, ReleaseItem, Stores};
 use crate::runtime::{apply_params, deadline, explain_redacted};
 
 pub struct Outlines {
@@ -23,14 +23,14 @@ impl Outlines {
         Self { client: stores.client.clone(), digest_key: stores.digest_key.clone() }
     }
 
-    pub async fn exists(&self, key: &AppKey, release: &Known) -> bool {
+    pub async fn exists(&self, key: &AppKey, release: &ReleaseItem) -> bool {
         let api = Api::<ReleaseContent>::namespaced(self.client.clone(), &key.namespace);
         let found = deadline(api.get_opt(&release.name)).await.ok().flatten();
         found.is_some_and(|it| it.owner_references().iter().any(|owner| owner.uid == release.uid))
     }
 
     /// Only `baton diff` reads it, so a failure holds nothing up.
-    pub async fn publish(&self, key: &AppKey, release: &Known, bundle: &Bundle) {
+    pub async fn publish(&self, key: &AppKey, release: &ReleaseItem, bundle: &Bundle) {
         let Ok(digest_key) = self.digest_key.get().await else { return };
         let mut content = ReleaseContent::new(
             &release.name,

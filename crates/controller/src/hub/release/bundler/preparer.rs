@@ -15,9 +15,9 @@ use parking_lot::Mutex;
 use crate::chart::{self, Capabilities, Charts, Credentials, Rendered, Request};
 use crate::hub::store::bundles::bundle_name;
 use crate::hub::store::{
-    BundleStore, ConfigSources, DigestKey, Fleet, Freshness, Known, ReleaseStore, Stores,
+    BundleStore, ConfigSources, DigestKey, Fleet, Freshness, ReleaseItem, ReleaseStore, Stores,
 };
-use crate::member::{Hub, Link};
+use crate::member::{ConnectionState, Hub};
 use crate::runtime::{AFTER_A_STALE_VIEW, Queue, explain};
 
 /// They mostly wait for Helm, which has its own bound.
@@ -70,7 +70,7 @@ pub fn parsed_of(
     manifests: &[serde_json::Value],
 ) -> Result<ParsedRelease, BundleError> {
     ParsedRelease::read(&key.namespace, &key.name, manifests, &spec.config)
-        .map_err(|why| unusable(rendered.discretion.scrub(&format!("in the chart's output, {why}"))))
+        .map_err(|why| unusable(rendered.redactor.scrub(&format!("in the chart's output, {why}"))))
 }
 
 pub struct Preparer {
@@ -123,15 +123,15 @@ impl Preparer {
     pub fn prepared(
         &self,
         key: &AppKey,
-        release: &Known,
+        release: &ReleaseItem,
         application: &Application,
         is_bundled: bool,
     ) -> Result<Prepared, BundleError> {
-        let needs_render = release.fact.has_chart && !is_bundled;
-        if !needs_render && !release.fact.adopts {
+        let needs_render = release.value.has_chart && !is_bundled;
+        if !needs_render && !release.value.adopts {
             return Ok(Prepared::default());
         }
-        let placement = expected_placement(application, &release.fact.candidate)?;
+        let placement = expected_placement(application, &release.value.info)?;
         if !needs_render && placement.vacant.is_empty() {
             return Ok(Prepared::default());
         }
@@ -147,7 +147,7 @@ impl Preparer {
         if preparation.asked.replace(placement.clone()).as_ref() != Some(&placement) {
             self.queue.add(&ReleaseKey { application: key.clone(), release: release.name.clone() });
         }
-        match preparation.outcome.as_ref().filter(|(answered, _)| *answered == placement) {
+        match preparation.outcome.as_ref().filter(|(prepared_for, _)| *prepared_for == placement) {
             Some((_, outcome)) => {
                 Ok(Prepared { rendered: preparation.rendered.clone(), snapshots: outcome.clone()? })
             }
@@ -156,9 +156,9 @@ impl Preparer {
         }
     }
 
-    fn not_started(&self, id: &ReleaseKey) -> Option<Known> {
+    fn not_started(&self, id: &ReleaseKey) -> Option<ReleaseItem> {
         let release = self.releases.get(&id.application, &id.release);
-        release.filter(|release| matches!(release.fact.candidate.record, Ok(None)))
+        release.filter(|release| matches!(release.value.info.record, Ok(None)))
     }
 
     async fn prepare(self: Arc<Self>, id: ReleaseKey) -> anyhow::Result<Option<Duration>> {
@@ -168,19 +168,23 @@ impl Preparer {
         let Some(preparation) = preparation else { return Ok(None) };
         let Some(placement) = preparation.lock().asked.clone() else { return Ok(None) };
         // A member that has yet to be tried, as after a restart, is not one that does not answer.
-        if placement.clusters.iter().any(|name| matches!(self.fleet.link(name), Some(Link::Connecting))) {
+        if placement
+            .clusters
+            .iter()
+            .any(|name| matches!(self.fleet.connection_state(name), Some(ConnectionState::Connecting)))
+        {
             return Ok(Some(AFTER_A_STALE_VIEW));
         }
         let outcome = self.try_to_prepare(&id, &release, &preparation, &placement).await;
         let mut preparation = preparation.lock();
         let again = match &outcome {
             Err(BundleError::Invalid(_) | BundleError::InvalidConfig(_)) => None,
-            Err(_) if release.fact.has_chart && preparation.rendered.is_none() => {
+            Err(_) if release.value.has_chart && preparation.rendered.is_none() => {
                 preparation.failures += 1;
                 Some(Duration::from_secs(1 << preparation.failures.min(8)).min(LONGEST_RETRY))
             }
             Err(_) => Some(SURVEY_EVERY),
-            Ok(_) => (release.fact.adopts && !placement.vacant.is_empty()).then_some(SURVEY_EVERY),
+            Ok(_) => (release.value.adopts && !placement.vacant.is_empty()).then_some(SURVEY_EVERY),
         };
         preparation.outcome = Some((placement, outcome));
         self.app_queue.add(&id.application);
@@ -190,7 +194,7 @@ impl Preparer {
     async fn try_to_prepare(
         &self,
         id: &ReleaseKey,
-        release: &Known,
+        release: &ReleaseItem,
         preparation: &Mutex<Preparation>,
         placement: &ExpectedPlacement,
     ) -> Result<Snapshots, BundleError> {
@@ -217,7 +221,7 @@ impl Preparer {
         placement: &ExpectedPlacement,
     ) -> Result<Rendered, BundleError> {
         let asked = placement.clusters.iter().map(|name| async {
-            let Link::Up(session) = self.fleet.link(name)? else { return None };
+            let ConnectionState::Up(session) = self.fleet.connection_state(name)? else { return None };
             session.capabilities().await.ok()
         });
         let capabilities =
@@ -257,16 +261,16 @@ impl Preparer {
     async fn survey(
         &self,
         id: &ReleaseKey,
-        release: &Known,
+        release: &ReleaseItem,
         placement: &ExpectedPlacement,
         parsed: &ParsedRelease,
     ) -> Result<Snapshots, BundleError> {
         let (key, mut snapshots) = (&id.application, Snapshots::new());
-        for cluster in placement.vacant.iter().filter(|_| release.fact.adopts) {
+        for cluster in placement.vacant.iter().filter(|_| release.value.adopts) {
             let waiting = |why: String| {
                 BundleError::Waiting(format!("Nothing was changed, and adoption waits in {cluster}: {why}"))
             };
-            let Some(Link::Up(session)) = self.fleet.link(cluster) else {
+            let Some(ConnectionState::Up(session)) = self.fleet.connection_state(cluster) else {
                 return Err(waiting("it cannot be reached. Skip it to go on without it.".into()));
             };
             let digest_key = self.digest_key.get().await.map_err(BundleError::Failing)?;

@@ -14,12 +14,12 @@ use kube::api::ObjectMeta;
 use serde_json::json;
 
 use crate::hub::store::bundles::bundle_name;
-use crate::runtime::Fact;
+use crate::runtime::Cacheable;
 
 const FLUX_LABEL: &str = "kustomize.toolkit.fluxcd.io/name";
 
-pub struct KnownRelease {
-    pub candidate: Arc<ReleaseInfo>,
+pub struct CachedRelease {
+    pub info: Arc<ReleaseInfo>,
     pub status: Option<ReleaseStatus>,
     /// The summary that the status of this version was found to show already, if it is superseded.
     pub unchanged_summary: OnceLock<Box<Summary>>,
@@ -53,19 +53,19 @@ impl ReleaseStamp {
     }
 }
 
-impl KnownRelease {
+impl CachedRelease {
     pub fn shows_queued(&self) -> bool {
         self.status.as_ref().is_some_and(|status| status.phase == Some(Phase::Queued))
     }
 
     /// The bundle that it has, or is to have.
     pub fn bundle_name(&self) -> Option<&str> {
-        let recorded = self.candidate.record().map(|record| record.release.bundle.as_str());
-        recorded.or(self.candidate.bundle.as_deref().ok())
+        let recorded = self.info.record().map(|record| record.release.bundle.as_str());
+        recorded.or(self.info.bundle.as_deref().ok())
     }
 }
 
-impl Fact for KnownRelease {
+impl Cacheable for CachedRelease {
     type Object = Release;
     type Group = AppKey;
 
@@ -93,7 +93,7 @@ impl Fact for KnownRelease {
                     .to_string(),
                 )
             },
-            |known| known.candidate.identity.clone(),
+            |cached| cached.info.identity.clone(),
         );
         let annotated = read_record(annotation(metadata, keys::RECORD), &identity);
         let mirrored =
@@ -106,7 +106,7 @@ impl Fact for KnownRelease {
             }
             _ => None,
         };
-        let candidate = ReleaseInfo {
+        let info = ReleaseInfo {
             name,
             generation,
             identity,
@@ -127,8 +127,8 @@ impl Fact for KnownRelease {
         };
         let is_new = release.status.as_ref().is_none_or(|status| status.phase.is_none());
         let version = release.resource_version()?.parse().unwrap_or_default();
-        let known = Self {
-            candidate: Arc::new(candidate),
+        let cached = Self {
+            info: Arc::new(info),
             status: release.status.clone(),
             unchanged_summary: OnceLock::new(),
             sources: spec.config.iter().map(|entry| SourceId::of(entry, &key.namespace)).collect(),
@@ -142,9 +142,9 @@ impl Fact for KnownRelease {
             adopts: spec.adopt,
             finalizers: release.finalizers().to_vec(),
             order: previous
-                .map_or((metadata.creation_timestamp.as_ref()?.0, is_new, version), |known| known.order),
+                .map_or((metadata.creation_timestamp.as_ref()?.0, is_new, version), |cached| cached.order),
         };
-        Some((key, known))
+        Some((key, cached))
     }
 }
 

@@ -12,14 +12,14 @@ use kube::api::Patch;
 use kube::{Api, Client};
 use serde_json::{Value, json};
 
-pub use self::cached::{KnownRelease, ReleaseStamp};
+pub use self::cached::{CachedRelease, ReleaseStamp};
 use crate::runtime::{Cache, Item, deadline, explain, patch_params};
 
-pub type Known = Arc<Item<KnownRelease>>;
+pub type ReleaseItem = Arc<Item<CachedRelease>>;
 
 pub struct ReleaseStore {
     client: Client,
-    pub cache: Cache<KnownRelease>,
+    pub cache: Cache<CachedRelease>,
 }
 
 impl ReleaseStore {
@@ -37,23 +37,23 @@ impl ReleaseStore {
     }
 
     /// An application's Releases, oldest first.
-    pub fn of(&self, key: &AppKey) -> Vec<Known> {
+    pub fn of(&self, key: &AppKey) -> Vec<ReleaseItem> {
         let mut releases = self.cache.group(key);
-        releases.sort_by_key(|release| release.fact.order);
+        releases.sort_by_key(|release| release.value.order);
         releases
     }
 
-    pub fn all(&self) -> impl Iterator<Item = Arc<KnownRelease>> {
-        self.applications().into_iter().flat_map(|key| self.cache.facts(&key))
+    pub fn all(&self) -> impl Iterator<Item = Arc<CachedRelease>> {
+        self.applications().into_iter().flat_map(|key| self.cache.values(&key))
     }
 
     /// Looks in the application's whole namespace.
-    pub fn get(&self, key: &AppKey, name: &str) -> Option<Known> {
+    pub fn get(&self, key: &AppKey, name: &str) -> Option<ReleaseItem> {
         self.cache.get(Some(&key.namespace), name)
     }
 
     /// The cache has no manifests, so this asks the hub.
-    pub async fn fetch_spec(&self, key: &AppKey, release: &Known) -> Result<ReleaseSpec, BundleError> {
+    pub async fn fetch_spec(&self, key: &AppKey, release: &ReleaseItem) -> Result<ReleaseSpec, BundleError> {
         let why = match deadline(self.api(key).get(&release.name)).await {
             Ok(found) if found.metadata.uid.as_ref() == Some(&release.uid) => return Ok(found.spec),
             Ok(_) => "it has been replaced".to_owned(),
@@ -63,9 +63,14 @@ impl ReleaseStore {
     }
 
     /// Also adds the finalizer, and removes a refusal, which counts only until there is a record.
-    pub async fn write_record(&self, key: &AppKey, release: &Known, record: &Record) -> kube::Result<()> {
-        let mut finalizers = release.fact.finalizers.clone();
-        if !release.fact.candidate.has_finalizer {
+    pub async fn write_record(
+        &self,
+        key: &AppKey,
+        release: &ReleaseItem,
+        record: &Record,
+    ) -> kube::Result<()> {
+        let mut finalizers = release.value.finalizers.clone();
+        if !release.value.info.has_finalizer {
             finalizers.push(keys::FINALIZER.to_owned());
         }
         let annotations = json!({keys::RECORD: stored::write(record), keys::INVALID: null});
@@ -73,7 +78,12 @@ impl ReleaseStore {
             .await
     }
 
-    pub async fn write_refusal(&self, key: &AppKey, release: &Known, refusal: &Refusal) -> kube::Result<()> {
+    pub async fn write_refusal(
+        &self,
+        key: &AppKey,
+        release: &ReleaseItem,
+        refusal: &Refusal,
+    ) -> kube::Result<()> {
         self.patch(
             key,
             release,
@@ -82,19 +92,20 @@ impl ReleaseStore {
         .await
     }
 
-    pub async fn remove_finalizer(&self, key: &AppKey, release: &Known) -> kube::Result<()> {
-        let others: Vec<_> = release.fact.finalizers.iter().filter(|name| *name != keys::FINALIZER).collect();
+    pub async fn remove_finalizer(&self, key: &AppKey, release: &ReleaseItem) -> kube::Result<()> {
+        let others: Vec<_> =
+            release.value.finalizers.iter().filter(|name| *name != keys::FINALIZER).collect();
         self.patch(key, release, json!({"metadata": {"finalizers": others}})).await?;
-        self.cache.forget(Some(&key.namespace), release);
+        self.cache.evict(Some(&key.namespace), release);
         Ok(())
     }
 
     /// A merge patch, which fails if the Release has changed since it was read.
-    pub async fn patch(&self, key: &AppKey, release: &Known, mut patch: Value) -> kube::Result<()> {
+    pub async fn patch(&self, key: &AppKey, release: &ReleaseItem, mut patch: Value) -> kube::Result<()> {
         patch["metadata"]["resourceVersion"] = release.version.to_string().into();
         let written =
             deadline(self.api(key).patch(&release.name, &patch_params(), &Patch::Merge(patch))).await?;
-        self.cache.absorb(&written);
+        self.cache.update(&written);
         Ok(())
     }
 }

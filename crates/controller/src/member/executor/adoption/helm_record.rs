@@ -16,7 +16,7 @@ use kube::ResourceExt;
 use kube::api::{ListParams, Patch};
 use serde_json::{Value, json};
 
-use crate::member::executor::{Actor, MoveError};
+use crate::member::executor::{Executor, MoveError};
 use crate::runtime::{deadline, patch_params};
 
 const RELEASE_NAME: &str = "meta.helm.sh/release-name";
@@ -25,7 +25,7 @@ const STASH: &str = "adoptedByBaton";
 const MOST_EXPANDED: u64 = 64 << 20;
 const SEPARATOR: &str = "\n---";
 
-impl Actor<'_> {
+impl Executor<'_> {
     pub(super) async fn hide_from_helm(&self) -> Result<(), MoveError> {
         let is_batons = |id: &ObjectId| {
             let mut bundles = self.artifacts.bundles.values();

@@ -14,14 +14,14 @@ use kube::Api;
 use kube::api::{DynamicObject, Patch};
 use serde_json::{Value, json};
 
-use super::{Actor, MoveError};
-use crate::member::discovery::Place;
+use super::{Executor, MoveError};
+use crate::member::discovery::KindApi;
 use crate::runtime::{deadline, patch_params};
 
 /// What a snapshot has and the member still has too, each with its live object.
 struct Present<'a> {
     deployments: Vec<(&'a Workload, Deployment)>,
-    objects: Vec<(&'a Shared, Place, DynamicObject)>,
+    objects: Vec<(&'a Shared, KindApi, DynamicObject)>,
 }
 
 fn has_changed(id: &ObjectId) -> MoveError {
@@ -46,7 +46,7 @@ fn restored_metadata(live: &Value, original: &Value) -> Value {
     json!({"labels": restore("labels"), "annotations": restore("annotations")})
 }
 
-impl<'a> Actor<'a> {
+impl<'a> Executor<'a> {
     fn snapshot(&self) -> Result<&'a Bundle, MoveError> {
         let lost = || Failure::Other("the snapshot of what was adopted is missing from the hub".into());
         Ok(self.artifacts.bundles.get(ADOPTED).ok_or_else(lost)?)
@@ -61,11 +61,11 @@ impl<'a> Actor<'a> {
                 .extend(deadline(self.api().get_opt(&workload.name)).await?.map(|found| (workload, found)));
         }
         for shared in &snapshot.shared {
-            let place = self.place_for(shared).await?;
-            let found = deadline(place.api.get_opt(&shared.id.name))
+            let kind_api = self.api_for_shared(shared).await?;
+            let found = deadline(kind_api.api.get_opt(&shared.id.name))
                 .await
                 .map_err(|error| MoveError::about(&shared.id, error))?;
-            present.objects.extend(found.map(|found| (shared, place, found)));
+            present.objects.extend(found.map(|found| (shared, kind_api, found)));
         }
         Ok(present)
     }
@@ -79,16 +79,16 @@ impl<'a> Actor<'a> {
         objects.retain(|(_, _, found)| !self.owns(&found.metadata));
         // An abort puts the snapshot back, so it must still be true.
         for (workload, found) in &deployments {
-            let (live, known) = (&json!(found)["spec"], &workload.manifest["spec"]);
-            let is_resized = workload.bounds.is_none() && live["replicas"] != known["replicas"];
-            if is_resized || live["template"]["spec"] != known["template"]["spec"] {
+            let (live, expected) = (&json!(found)["spec"], &workload.manifest["spec"]);
+            let is_resized = workload.bounds.is_none() && live["replicas"] != expected["replicas"];
+            if is_resized || live["template"]["spec"] != expected["template"]["spec"] {
                 return Err(has_changed(&ObjectId::deployment(&workload.name)));
             }
         }
         for (shared, _, found) in &objects {
-            let mut known = shared.manifest.clone();
-            known["metadata"] = json!({});
-            if !holds(&json!(found), &known) {
+            let mut expected = shared.manifest.clone();
+            expected["metadata"] = json!({});
+            if !holds(&json!(found), &expected) {
                 return Err(has_changed(&shared.id));
             }
         }
@@ -100,7 +100,7 @@ impl<'a> Actor<'a> {
         });
         futures::future::join_all(relabelled).await.into_iter().collect::<Result<(), _>>()?;
 
-        for (shared, Place { api, is_cluster_scoped }, found) in objects {
+        for (shared, KindApi { api, is_cluster_scoped }, found) in objects {
             let mut object = json!(found);
             let metadata = &mut object["metadata"];
             metadata["managedFields"] = taken_over(&json!(found));
@@ -116,14 +116,14 @@ impl<'a> Actor<'a> {
                 metadata["annotations"][keys::SELECTS] = selects.encode().into();
                 object["spec"]["selector"] = json!(bundle::selector(application, &shared.id.name, &selects));
             }
-            self.absorb_if_service(&shared.id, replace(&api, &shared.id, object).await?);
+            self.cache_if_service(&shared.id, replace(&api, &shared.id, object).await?);
         }
         Ok(())
     }
 
     pub(super) async fn hand_back(&self) -> Result<(), MoveError> {
         let Present { deployments, objects } = self.present().await?;
-        for (shared, Place { api, .. }, mut found) in objects {
+        for (shared, KindApi { api, .. }, mut found) in objects {
             if self.owns(&found.metadata) {
                 let mut object = json!(found);
                 for field in ["labels", "annotations"] {
@@ -144,7 +144,7 @@ impl<'a> Actor<'a> {
             disown(&api, &shared.id, &json!(found)).await?;
         }
         // A slice has its Service's labels, so one that has lost Baton's was made with the old selector.
-        if !self.session.endpoints.facts(self.application).is_empty() {
+        if !self.session.endpoints.values(self.application).is_empty() {
             return Err(Failure::Unfinished(
                 "the EndpointSlices do not show the Services' own selectors".into(),
             )

@@ -18,7 +18,7 @@ use kube::{Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::member::executor::{Actor, MoveError};
+use crate::member::executor::{Executor, MoveError};
 use crate::runtime::{deadline, is_missing, patch_params};
 
 fn is_child_of(child: &ObjectMeta, parent: &ObjectMeta) -> bool {
@@ -33,7 +33,7 @@ fn has_caught_up(set: &ReplicaSet) -> bool {
     })
 }
 
-impl Actor<'_> {
+impl Executor<'_> {
     /// `labels` is a merge patch for the pods. `metadata` is one for the Deployment, made as it resumes.
     pub(super) async fn relabel(
         &self,
@@ -86,7 +86,7 @@ impl Actor<'_> {
         let resume = Patch::Merge(json!({"metadata": metadata, "spec": {"paused": null}}));
         self.session
             .workloads
-            .absorb(&deadline(self.api().patch(&workload.name, &patch_params(), &resume)).await?);
+            .update(&deadline(self.api().patch(&workload.name, &patch_params(), &resume)).await?);
         Ok(())
     }
 
