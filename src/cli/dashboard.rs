@@ -21,17 +21,17 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, hub: &Connection) -> Result<()> {
-    let (hub, address) = (hub.open().await?, hub.config().await?.cluster_url.to_string());
+    let (opened, address) = (hub.open().await?, hub.config().await?.cluster_url.to_string());
     let one = ListParams::default().limit(1);
     let sees_all = hub.namespace.is_none()
-        && deadline(Api::<Release>::all(hub.client.clone()).list_metadata(&one)).await.is_ok();
-    deadline(hub.releases().list_metadata(&one)).await?;
+        && deadline(Api::<Release>::all(opened.client.clone()).list_metadata(&one)).await.is_ok();
+    deadline(opened.releases().list_metadata(&one)).await?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, args.port)).await;
     let listener =
         listener.with_context(|| format!("cannot listen on port {}; give another with --port", args.port))?;
-    let scope = if sees_all { "every namespace" } else { &hub.namespace };
+    let scope = if sees_all { "every namespace" } else { &opened.namespace };
     print(&format!("The dashboard for {scope} is at http://{}/ until Ctrl-C.\n", listener.local_addr()?))?;
-    let namespace = Some(hub.namespace).filter(|_| !sees_all);
-    let reader = Reader::Dashboard { client: hub.client, namespace, flags: hub.flags };
+    let namespace = Some(opened.namespace).filter(|_| !sees_all);
+    let reader = Reader::Dashboard { client: opened.client, namespace, flags: opened.flags };
     Ok(axum::serve(listener, crate::dashboard::routes(reader, address)).await?)
 }

@@ -17,7 +17,7 @@ use super::connection::{Connection, check_name};
 use super::output::print;
 use super::wait::POLL;
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const CONNECT_DEADLINE: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -93,7 +93,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<()> {
             }
         }
     };
-    match tokio::time::timeout(PATIENCE, reached).await {
+    match tokio::time::timeout(CONNECT_DEADLINE, reached).await {
         Ok(reached) => {
             reached.and_then(|()| print(&format!("{name} has joined, and the controller reaches it.\n")))
         }

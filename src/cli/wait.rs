@@ -114,8 +114,9 @@ async fn poll(
         // It was read second, and may name a Release that was made in between.
         let is_ahead = named.is_some_and(|own| release.as_ref().is_none_or(|it| it.name_any() != own))
             && hub.find(given).await?.map(|it| it.uid()) != release.as_ref().map(ResourceExt::uid);
-        let unshipped = if is_ahead { Some(unmade()) } else { unshipped(application, release.as_ref()) };
-        if let Some((line, outcome)) = unshipped {
+        let unreleased =
+            if is_ahead { Some(no_release_yet()) } else { unreleased(application, release.as_ref()) };
+        if let Some((line, outcome)) = unreleased {
             return Ok((format!("Application {name}: {line}"), outcome));
         }
     }
@@ -130,20 +131,20 @@ async fn poll(
     Ok((line, if did_complete { Some(Outcome::Complete) } else { outcome_of(&overview) }))
 }
 
-fn unmade() -> (String, Option<Outcome>) {
+fn no_release_yet() -> (String, Option<Outcome>) {
     ("It has yet to make its Release.".into(), None)
 }
 
 /// What the Application says, where its newest Release is not the one that it wants.
-fn unshipped(application: Application, newest: Option<&Release>) -> Option<(String, Option<Outcome>)> {
+fn unreleased(application: Application, newest: Option<&Release>) -> Option<(String, Option<Outcome>)> {
     let status = application.status.unwrap_or_default();
     if status.observed_generation != application.metadata.generation {
-        return Some(unmade());
+        return Some(no_release_yet());
     }
     let phase = newest.and_then(|it| it.status.as_ref()?.phase);
     let own = newest.filter(|it| it.annotations().contains_key(keys::STAMP)).map(ResourceExt::name_any);
     let revision = |name: &Option<String>| name.as_ref()?.rsplit('-').next()?.parse::<u64>().ok();
-    let is_unshipped = match status.phase {
+    let is_unreleased = match status.phase {
         // Its status is written after its Release's, and still tells of the one before.
         _ if revision(&own) > revision(&status.release) => false,
         Some(Phase::Pending | Phase::Invalid | Phase::Blocked) => status.phase != phase,
@@ -152,9 +153,9 @@ fn unshipped(application: Application, newest: Option<&Release>) -> Option<(Stri
         _ => false,
     };
     let has_failed = matches!(status.phase, Some(Phase::Invalid | Phase::Aborted));
-    match status.message.filter(|_| is_unshipped) {
+    match status.message.filter(|_| is_unreleased) {
         Some(message) => Some((message, has_failed.then_some(Outcome::Failed))),
-        None => newest.is_none().then(unmade),
+        None => newest.is_none().then(no_release_yet),
     }
 }
 
@@ -202,7 +203,7 @@ mod tests {
                 "status": {"phase": "Complete"},
             });
             let release = (!newest.is_empty()).then(|| from_value(release).unwrap());
-            let said = unshipped(from_value(application).unwrap(), release.as_ref());
+            let said = unreleased(from_value(application).unwrap(), release.as_ref());
             assert_eq!(said.is_some_and(|(_, outcome)| outcome.is_some()), fails, "{phase} {names} {newest}");
         }
     }

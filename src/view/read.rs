@@ -71,9 +71,9 @@ pub async fn detail(client: &Client, release: &Release) -> kube::Result<Detail> 
     let (capacity, traffic) = loop {
         let (capacity, traffic) =
             tokio::try_join!(deadline(capacities.get_opt(&name)), deadline(traffics.get_opt(&name)))?;
-        let trails = trails(capacity.as_ref().and_then(|it| it.status.as_ref()), release)
-            || trails(traffic.as_ref().and_then(|it| it.status.as_ref()), release);
-        if !trails || looks == MOST_POLLS {
+        let is_behind = is_behind(capacity.as_ref().and_then(|it| it.status.as_ref()), release)
+            || is_behind(traffic.as_ref().and_then(|it| it.status.as_ref()), release);
+        if !is_behind || looks == MOST_POLLS {
             break (capacity, traffic);
         }
         looks += 1;
@@ -86,7 +86,7 @@ pub async fn detail(client: &Client, release: &Release) -> kube::Result<Detail> 
 }
 
 /// Whether a target has yet to tell of where the Release has come to rest.
-fn trails<T>(target: Option<&TargetStatus<T>>, release: &Release) -> bool {
+fn is_behind<T>(target: Option<&TargetStatus<T>>, release: &Release) -> bool {
     let Some((status, record)) = release.status.as_ref().zip(record_of(release)) else { return false };
     let has_arrived = status.clusters.iter().all(|cluster| cluster.achieved);
     !status.clusters.is_empty()

@@ -33,7 +33,7 @@ pub struct Archives {
     /// The newest first.
     kept: Mutex<VecDeque<(Origin, Arc<Archive>)>>,
     /// One download at a time from each repository, so that a dead one cannot take every slot.
-    turns: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
+    download_locks: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
 }
 
 impl Archives {
@@ -52,8 +52,8 @@ impl Archives {
         if let Some(archive) = self.find(&origin, asked) {
             return Ok(archive);
         }
-        let turn = self.turn(&chart.repository);
-        let _turn = turn.lock().await;
+        let download_lock = self.download_lock(&chart.repository);
+        let _turn = download_lock.lock().await;
         let reference = Reference::open(workspace, chart, credentials).await?;
         let version = reference.resolve(workspace, asked).await.unwrap_or_else(|| asked.into());
         if let Some(archive) = self.find(&origin, &version) {
@@ -77,12 +77,12 @@ impl Archives {
             .map(|it| it.1.clone())
     }
 
-    fn turn(&self, repository: &str) -> Arc<tokio::sync::Mutex<()>> {
-        let mut turns = self.turns.lock();
-        turns.retain(|_, turn| turn.strong_count() > 0);
-        let turn = turns.get(repository).and_then(Weak::upgrade).unwrap_or_default();
-        turns.insert(repository.into(), Arc::downgrade(&turn));
-        turn
+    fn download_lock(&self, repository: &str) -> Arc<tokio::sync::Mutex<()>> {
+        let mut download_locks = self.download_locks.lock();
+        download_locks.retain(|_, download_lock| download_lock.strong_count() > 0);
+        let download_lock = download_locks.get(repository).and_then(Weak::upgrade).unwrap_or_default();
+        download_locks.insert(repository.into(), Arc::downgrade(&download_lock));
+        download_lock
     }
 }
 

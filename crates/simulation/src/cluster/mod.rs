@@ -12,10 +12,9 @@ use baton_core::model::{
     Cause, Endpoints, NOT_READY, ObjectId, Observed, Pod, PodState, Routing, Workload, release_service_name,
 };
 use jiff::{SignedDuration, Timestamp};
+pub use moves::Request;
 
 use crate::script::{GatewayAnswer, PodFault};
-
-pub use moves::Request;
 
 /// The Deployment and the Service that the promises are about.
 pub const WEB: &str = "web";

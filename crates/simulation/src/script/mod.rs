@@ -7,10 +7,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use baton_api::{CheckResult, RolloutBudgetSpec};
 use baton_core::bundle::Bundle;
+pub use draft::{Draft, flags, set_fields};
 use jiff::SignedDuration;
 use serde_json::json;
-
-pub use draft::{Draft, flags, set_fields};
 
 pub struct Script(pub(crate) Vec<Line>);
 

@@ -3,67 +3,27 @@
 //! It has no queue of its own. The Release reconciler calls it, so that the two never run at once for one application.
 
 mod cached;
+mod stamping;
 mod status;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use baton_api as api;
-use baton_api::{Phase, Release, keys};
-use baton_core::bundle::{BundleError, ParsedRelease};
-use baton_core::model::{AppKey, Clock, stored};
-use baton_core::plan::rollout::{Application, Summary, list};
-use baton_core::plan::stamp;
-use baton_core::plan::stamp::{Inputs, Settling, Stamp};
-use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::api::{Patch, PostParams};
-use kube::{Api, Client, Resource};
+use baton_core::model::AppKey;
+use baton_core::plan::rollout::Application;
+use baton_core::plan::stamp::{self, Settling, Stamp};
+use kube::{Api, Client};
 use parking_lot::Mutex;
-use serde_json::json;
 
 use self::cached::CachedApplication;
+pub use self::stamping::Stamping;
 use super::store::releases::ReleaseStamp;
-use super::store::{
-    BundleStore, ConfigSources, DigestKey, Freshness, Namespaces, ReleaseItem, ReleaseStore, Stores,
-};
-use crate::runtime::{
-    AFTER_A_FAILURE, AFTER_A_STALE_VIEW, Cache, Item, deadline, explain, explain_redacted, if_same,
-    is_outdated, patch_params,
-};
-
-/// What came of an attempt to make an Application's next Release.
-#[derive(Default)]
-pub struct Stamping {
-    /// Why a change has no Release.
-    unreleased: Option<Summary>,
-    /// What does not keep the newest Release from being current.
-    note: Option<String>,
-    pub again: Option<Duration>,
-    /// The generation that this is about.
-    generation: i64,
-}
-
-impl Stamping {
-    /// Whether a Release is about to be made that replaces any that is queued.
-    pub fn is_settling(&self) -> bool {
-        self.again.is_some() && self.unreleased.as_ref().is_some_and(|it| it.phase == Phase::Pending)
-    }
-
-    fn unreleased(phase: Phase, message: String, again: Option<Duration>) -> Self {
-        Self { unreleased: Some(Summary::new(phase, message)), again, ..Self::default() }
-    }
-}
+use super::store::{BundleStore, ConfigSources, DigestKey, Namespaces, ReleaseItem, ReleaseStore, Stores};
+use crate::runtime::{Cache, Item, deadline, if_same};
 
 fn release_name(key: &AppKey, revision: u32) -> String {
     format!("{}-{revision}", key.name)
-}
-
-fn was_held(own: &[(Stamp, ReleaseItem)], last: &Stamp) -> bool {
-    own.iter().any(|(stamp, it)| {
-        stamp.revision == last.revision && stamp.distrusted && it.value.info.record().is_none()
-    })
 }
 
 pub struct ApplicationReconciler {
@@ -122,159 +82,7 @@ impl ApplicationReconciler {
         own
     }
 
-    /// Makes a Release if one is due. Never fails, as nothing here may hold up a rollout or an abort.
-    pub async fn stamp(&self, key: &AppKey) -> Stamping {
-        let mut settling = self.settling.lock().remove(key).unwrap_or_default();
-        let Some(application) = self.get(key) else { return Stamping::default() };
-        let stamping = self.try_to_stamp(key, &application, &mut settling).await.unwrap_or_else(|error| {
-            if is_outdated(&error) {
-                return Stamping { again: Some(AFTER_A_STALE_VIEW), ..Stamping::default() };
-            }
-            // What refuses a Release can quote the Secrets in its manifests.
-            let why = if application.value.has_secrets { explain_redacted(&error) } else { explain(&error) };
-            let message = format!("Baton cannot make or record a Release: {why}.");
-            Stamping::unreleased(Phase::Blocked, message, Some(AFTER_A_FAILURE))
-        });
-        if stamping.again.is_some() {
-            self.settling.lock().insert(key.clone(), settling);
-        }
-        Stamping { generation: application.value.generation, ..stamping }
-    }
-
-    async fn try_to_stamp(
-        &self,
-        key: &AppKey,
-        application: &Item<CachedApplication>,
-        settling: &mut Settling,
-    ) -> kube::Result<Stamping> {
-        let cached = &application.value;
-        self.hold_if_template_aborted(key, application).await?;
-        let last = match &cached.stamp {
-            Ok(stored) => self.last_stamp(key, application, stored.clone()),
-            Err(error) => {
-                let message =
-                    format!("{} cannot be read, as {error}. Run the later Baton that wrote it.", keys::STAMP);
-                return Ok(Stamping::unreleased(Phase::Blocked, message, None));
-            }
-        };
-        if let Some(last) = last.as_ref().filter(|last| cached.annotated.as_ref() != Some(last)) {
-            let version = application.version.to_string();
-            let metadata =
-                json!({"resourceVersion": version, "annotations": {keys::STAMP: stored::write(last)}});
-            let patch = Patch::Merge(json!({"metadata": metadata}));
-            let written = deadline(self.api(key).patch(&key.name, &patch_params(), &patch)).await?;
-            self.cache.update(&written);
-        }
-
-        let clock = Clock::at(Timestamp::now());
-        let inputs = self.inputs(key, cached, last.as_ref()).await;
-        let changed = inputs.as_ref().ok().filter(|it| {
-            last.as_ref().is_none_or(|last| last.inputs != **it || last.owner != application.uid)
-        });
-        if settling.is_due(changed, cached.spec.settle.0, &clock)
-            && let Some(inputs) = changed.cloned()
-        {
-            let is_taken = |it| self.releases.get(key, &release_name(key, it)).is_some();
-            let release = release_of(
-                key,
-                application,
-                &Stamp::next(last.as_ref(), &key.to_string(), &application.uid, inputs, is_taken),
-            )?;
-            let created = deadline(self.releases.api(key).create(&PostParams::default(), &release)).await?;
-            self.releases.cache.update(&created);
-            *settling = Settling::default();
-            return Ok(Stamping { again: Some(Duration::ZERO), ..Stamping::default() });
-        }
-        let (phase, message, again) = match &inputs {
-            Ok(_) if changed.is_none() => return Ok(Stamping::default()),
-            Ok(_) => (Phase::Pending, "A change is settling.".to_owned(), clock.time_to_next_change()),
-            Err(BundleError::MissingConfig(what)) => {
-                (Phase::Pending, format!("Waiting for config: {}.", list(what, "; ")), None)
-            }
-            Err(BundleError::Failing(why)) => (Phase::Blocked, why.clone(), Some(AFTER_A_FAILURE)),
-            Err(why) => (Phase::Invalid, format!("No Release can be made: {why}."), None),
-        };
-        Ok(match inputs.is_err() && last.is_some_and(|last| last.inputs.template == cached.template) {
-            true => Stamping { note: Some(message), again, ..Stamping::default() },
-            false => Stamping::unreleased(phase, message, again),
-        })
-    }
-
-    /// A Release that was queued before its template was aborted must wait like one made afterwards.
-    async fn hold_if_template_aborted(
-        &self,
-        key: &AppKey,
-        application: &Item<CachedApplication>,
-    ) -> kube::Result<()> {
-        let own = self.own_releases(key, application);
-        let unstarted =
-            |(stamp, it): &&(Stamp, ReleaseItem)| !stamp.distrusted && it.value.info.record().is_none();
-        let Some((stamp, release)) = own.last().filter(unstarted) else { return Ok(()) };
-        let started = own.iter().rev().find_map(|(stamp, it)| {
-            Some((stamp, &it.value.info, it.value.info.record().filter(|it| !it.retired)?))
-        });
-        if started.is_some_and(|(old, it, record)| {
-            old.inputs.template == stamp.inputs.template && (it.aborted || record.is_undoing())
-        }) {
-            let stamp = Stamp { distrusted: true, ..stamp.clone() };
-            let aborted = stamp.must_not_start(release.value.info.strategy.steps.len()).then_some(true);
-            let metadata = json!({"annotations": {keys::STAMP: stored::write(&stamp)}});
-            let patch = json!({"metadata": metadata, "spec": {"targetStep": null, "aborted": aborted}});
-            self.releases.patch(key, release, patch).await?;
-        }
-        Ok(())
-    }
-
-    /// A Release is created before the Application is told of it, so it may have the later stamp.
-    fn last_stamp(
-        &self,
-        key: &AppKey,
-        application: &Item<CachedApplication>,
-        stored: Option<Stamp>,
-    ) -> Option<Stamp> {
-        let own = self.own_releases(key, application);
-        let newest = own.iter().rfind(|(_, release)| !release.value.info.deleting).map(|it| it.0.clone());
-        let last = newest.into_iter().chain(stored).max_by_key(|stamp| stamp.revision)?;
-        let last = Stamp { distrusted: last.distrusted || was_held(&own, &last), ..last };
-        let Some((_, release)) = own.iter().find(|(stamp, _)| stamp.revision == last.revision) else {
-            return Some(last);
-        };
-        let last = Stamp { owner: application.uid.clone(), ..last };
-        let bundle = release.value.bundle_name().and_then(|name| self.bundles.get(key, name));
-        Some(
-            last.with_chart_of(bundle.as_deref())
-                .refreshed(&release.value.info, bundle.as_ref().map(|bundle| bundle.fingerprint.as_str())),
-        )
-    }
-
-    async fn inputs(
-        &self,
-        key: &AppKey,
-        cached: &CachedApplication,
-        last: Option<&Stamp>,
-    ) -> Result<Inputs, BundleError> {
-        let template = cached.template.clone();
-        let of_chart = cached.spec.template.chart.as_ref().map(|_| {
-            let live_by_use = last.map(|last| last.live_by_use.clone()).unwrap_or_default();
-            ParsedRelease::of_config(&key.namespace, &cached.spec.template.config, &live_by_use)
-        });
-        // The Release says what is wrong with the template.
-        let Some(parsed) = of_chart.as_ref().or((*cached.parsed).as_ref().ok()) else {
-            return Ok(Inputs { template, config: String::new() });
-        };
-        let sources = self.sources.read(key, parsed.sources().cloned().collect(), Freshness::AsWatched).await;
-        let digest_key = self.digest_key.get().await.map_err(BundleError::Failing)?;
-        let config = parsed.fingerprint(&sources.map_err(BundleError::Failing)?, digest_key)?;
-        // An earlier Baton that refused the template read no config for it. That this one does is no change.
-        let was_refused = last.is_some_and(|last| {
-            let release = self.releases.get(key, &release_name(key, last.revision));
-            last.inputs.template == template
-                && last.inputs.config.is_empty()
-                && release.is_some_and(|it| it.value.refusal.is_some())
-        });
-        Ok(Inputs { template, config: if was_refused { String::new() } else { config } })
-    }
-
+    /// Deletes the Releases beyond `revisionHistoryLimit`.
     pub async fn prune(&self, key: &AppKey, rollout: &Application) -> kube::Result<()> {
         let Some(application) = self.get(key) else { return Ok(()) };
         let own = self.own_releases(key, &application);
@@ -288,26 +96,4 @@ impl ApplicationReconciler {
         }
         Ok(())
     }
-}
-
-/// It has none of the Application's labels or annotations.
-fn release_of(key: &AppKey, application: &Item<CachedApplication>, stamp: &Stamp) -> kube::Result<Release> {
-    let mut spec = application.value.whole_template()?.into_release(&key.name);
-    spec.target_step.take_if(|_| stamp.distrusted);
-    // Where the first step is the last, this is the only way to wait for a command.
-    spec.aborted = stamp.must_not_start(spec.strategy.steps.len()).then_some(true);
-    if let (Some(chart), Some(version)) = (&mut spec.chart, &stamp.chart_version) {
-        chart.version = Some(version.clone());
-    }
-    let mut release = Release::new(&release_name(key, stamp.revision), spec);
-    release.metadata.annotations = Some([(keys::STAMP.to_owned(), stored::write(stamp))].into());
-    release.metadata.owner_references = Some(vec![OwnerReference {
-        api_version: api::Application::api_version(&()).into(),
-        kind: api::Application::kind(&()).into(),
-        name: key.name.clone(),
-        uid: application.uid.clone(),
-        controller: Some(true),
-        block_owner_deletion: None,
-    }]);
-    Ok(release)
 }
