@@ -34,7 +34,7 @@ pub fn run(args: &Args) -> Result<()> {
             shipper::convert(object, objects.iter().map(|(_, other)| other));
         failed += usize::from(!faults.is_empty());
         for line in if faults.is_empty() { notes } else { faults } {
-            super::tell(format!("{subject}: {line}"));
+            super::print_error(format!("{subject}: {line}"));
         }
         documents.extend(object.map(|object| serde_saphyr::to_string(&object)).transpose()?);
     }

@@ -126,7 +126,7 @@ pub fn run() -> ExitCode {
 }
 
 /// One line on standard error, whatever a file has put in it, and whether or not anyone reads.
-fn tell(line: String) {
+fn print_error(line: String) {
     _ = writeln!(stderr(), "{}", output::plain(&line));
 }
 

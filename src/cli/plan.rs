@@ -57,7 +57,7 @@ pub async fn run(args: Args, namespace: &str) -> Result<()> {
             matches!(kind, "Release" | "Application") && (group.contains("baton") || !group.contains('.'));
         if !is_planned && !group.starts_with("baton.dev/") {
             if !(group == "v1" && matches!(kind, "ConfigMap" | "Secret" | "Namespace")) {
-                super::tell(format!("{}: passed over a {kind:.63} of {group:.100}", file.display()));
+                super::print_error(format!("{}: passed over a {kind:.63} of {group:.100}", file.display()));
             }
             continue;
         }
@@ -82,7 +82,7 @@ pub async fn run(args: Args, namespace: &str) -> Result<()> {
             Err(faults) => {
                 failed += 1;
                 for fault in faults.iter().take(20) {
-                    super::tell(format!("{}: {kind:.63} {name:.253}: {fault}", file.display()));
+                    super::print_error(format!("{}: {kind:.63} {name:.253}: {fault}", file.display()));
                 }
             }
         }

@@ -11,7 +11,7 @@ use jiff::SignedDuration;
 use kube::{Api, ResourceExt};
 
 use super::connection::{Connection, HubClient, Kind, explain, split_kind};
-use super::tell;
+use super::print_error;
 use crate::view::{Overview, record_of};
 
 pub const POLL: Duration = Duration::from_millis(500);
@@ -69,7 +69,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<ExitCode> {
                 }
             };
             if last.replace(line.clone()).as_ref() != Some(&line) {
-                tell(line);
+                print_error(line);
             }
             match outcome {
                 Some(outcome) => return Ok(outcome),
@@ -78,7 +78,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<ExitCode> {
         }
     };
     let outcome = tokio::time::timeout(args.timeout.unsigned_abs(), follow).await.unwrap_or_else(|_| {
-        tell(format!("Timed out after {:#}. The rollout goes on.", args.timeout));
+        print_error(format!("Timed out after {:#}. The rollout goes on.", args.timeout));
         Ok(Outcome::TimedOut)
     });
     Ok(ExitCode::from(outcome? as u8))

@@ -78,11 +78,11 @@ pub fn routes(reader: Reader) -> Router {
         .route("/api/v1/namespaces/{namespace}/releases", get(list))
         .route("/api/v1/namespaces/{namespace}/releases/{name}", get(one))
         .route("/api/v1/namespaces/{namespace}/applications/{name}/history", get(history))
-        .layer(middleware::from_fn_with_state(Arc::new(Semaphore::new(AT_ONCE)), bound))
+        .layer(middleware::from_fn_with_state(Arc::new(Semaphore::new(AT_ONCE)), limit_concurrency))
         .with_state(reader)
 }
 
-async fn bound(
+async fn limit_concurrency(
     State(slots): State<Arc<Semaphore>>,
     request: Request,
     next: Next,

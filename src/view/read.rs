@@ -67,16 +67,16 @@ pub async fn detail(client: &Client, release: &Release) -> kube::Result<Detail> 
     let (namespace, name) = (release.namespace().unwrap_or_default(), release.name_any());
     let capacities = Api::<CapacityTarget>::namespaced(client.clone(), &namespace);
     let traffics = Api::<TrafficTarget>::namespaced(client.clone(), &namespace);
-    let mut looks = 1;
+    let mut polls = 1;
     let (capacity, traffic) = loop {
         let (capacity, traffic) =
             tokio::try_join!(deadline(capacities.get_opt(&name)), deadline(traffics.get_opt(&name)))?;
         let is_behind = is_behind(capacity.as_ref().and_then(|it| it.status.as_ref()), release)
             || is_behind(traffic.as_ref().and_then(|it| it.status.as_ref()), release);
-        if !is_behind || looks == MOST_POLLS {
+        if !is_behind || polls == MOST_POLLS {
             break (capacity, traffic);
         }
-        looks += 1;
+        polls += 1;
         tokio::time::sleep(POLL_EVERY).await;
     };
     let mut detail = Detail::of(release, capacity.as_ref(), traffic.as_ref());

@@ -53,7 +53,7 @@ impl Archives {
             return Ok(archive);
         }
         let download_lock = self.download_lock(&chart.repository);
-        let _turn = download_lock.lock().await;
+        let _guard = download_lock.lock().await;
         let reference = Reference::open(workspace, chart, credentials).await?;
         let version = reference.resolve(workspace, asked).await.unwrap_or_else(|| asked.into());
         if let Some(archive) = self.find(&origin, &version) {
