@@ -57,7 +57,7 @@ pub async fn run(args: Args, namespace: &str) -> Result<()> {
             matches!(kind, "Release" | "Application") && (group.contains("baton") || !group.contains('.'));
         if !is_planned && !group.starts_with("baton.dev/") {
             if !(group == "v1" && matches!(kind, "ConfigMap" | "Secret" | "Namespace")) {
-                super::tell(format!("{}: passed over a {kind:.63} of {group:.100}", file.display()));
+                super::print_error(format!("{}: passed over a {kind:.63} of {group:.100}", file.display()));
             }
             continue;
         }
@@ -82,7 +82,7 @@ pub async fn run(args: Args, namespace: &str) -> Result<()> {
             Err(faults) => {
                 failed += 1;
                 for fault in faults.iter().take(20) {
-                    super::tell(format!("{}: {kind:.63} {name:.253}: {fault}", file.display()));
+                    super::print_error(format!("{}: {kind:.63} {name:.253}: {fault}", file.display()));
                 }
             }
         }
@@ -191,7 +191,7 @@ async fn bundle(
         })
         .await?;
     let mut bundle =
-        bundle(&rendered.manifests).map_err(|why| anyhow!(rendered.discretion.scrub(&why.to_string())))?;
+        bundle(&rendered.manifests).map_err(|why| anyhow!(rendered.redactor.scrub(&why.to_string())))?;
     let reused = reuse_generated(&rendered.manifests, &rendered.again, |_| Vec::new(), &[]);
     bundle.notes.extend(reused.iter().flat_map(|reused| reused.notes()));
     Ok(Bundle { chart: Some(rendered.chart), ..bundle })

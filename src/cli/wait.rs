@@ -10,8 +10,8 @@ use baton_core::plan::rollout::State;
 use jiff::SignedDuration;
 use kube::{Api, ResourceExt};
 
-use super::connection::{Connection, Kind, Place, explain, split_kind};
-use super::tell;
+use super::connection::{Connection, HubClient, Kind, explain, split_kind};
+use super::print_error;
 use crate::view::{Overview, record_of};
 
 pub const POLL: Duration = Duration::from_millis(500);
@@ -51,15 +51,15 @@ pub fn outcome_of(overview: &Overview) -> Option<Outcome> {
 }
 
 pub async fn run(args: Args, hub: &Connection) -> Result<ExitCode> {
-    let place = hub.open().await?;
+    let hub = hub.open().await?;
     let follow = async {
-        let (mut last, mut refusals, mut seen) = (None, 0, Vec::new());
+        let (mut last, mut refusals, mut matched) = (None, 0, Vec::new());
         loop {
-            let looked = look(&place, &args.name, &mut seen).await;
+            let polled = poll(&hub, &args.name, &mut matched).await;
             let is_refused = |error: &anyhow::Error| matches!(error.downcast_ref(), Some(kube::Error::Api(it)) if matches!(it.code, 401 | 403));
-            refusals = if looked.as_ref().is_err_and(is_refused) { refusals + 1 } else { 0 };
-            let (line, outcome) = match looked {
-                Ok(looked) => looked,
+            refusals = if polled.as_ref().is_err_and(is_refused) { refusals + 1 } else { 0 };
+            let (line, outcome) = match polled {
+                Ok(polled) => polled,
                 // A hub that has answered once may only be restarting.
                 Err(error) => {
                     match error.downcast_ref().filter(|_| last.is_some() && refusals < MOST_REFUSALS) {
@@ -69,7 +69,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<ExitCode> {
                 }
             };
             if last.replace(line.clone()).as_ref() != Some(&line) {
-                tell(line);
+                print_error(line);
             }
             match outcome {
                 Some(outcome) => return Ok(outcome),
@@ -78,7 +78,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<ExitCode> {
         }
     };
     let outcome = tokio::time::timeout(args.timeout.unsigned_abs(), follow).await.unwrap_or_else(|_| {
-        tell(format!("Timed out after {:#}. The rollout goes on.", args.timeout));
+        print_error(format!("Timed out after {:#}. The rollout goes on.", args.timeout));
         Ok(Outcome::TimedOut)
     });
     Ok(ExitCode::from(outcome? as u8))
@@ -93,29 +93,34 @@ fn deleted<'a>(before: &'a [Identity], now: &[Identity]) -> Option<&'a str> {
     now.last().is_none_or(|newest| before.contains(newest)).then_some(&followed.0)
 }
 
-/// `seen` is what the name matched at the last look.
-async fn look(place: &Place, given: &str, seen: &mut Vec<Identity>) -> Result<(String, Option<Outcome>)> {
-    let (mut matches, (kind, name)) = (place.matches(given).await?, split_kind(given));
+/// `matched` is what the name matched at the last poll.
+async fn poll(
+    hub: &HubClient,
+    given: &str,
+    matched: &mut Vec<Identity>,
+) -> Result<(String, Option<Outcome>)> {
+    let (mut matches, (kind, name)) = (hub.matches(given).await?, split_kind(given));
     let now = matches.iter().map(|it| (it.name_any(), it.uid().unwrap_or_default())).collect();
-    if let Some(gone) = deleted(&std::mem::replace(seen, now), seen) {
+    if let Some(gone) = deleted(&std::mem::replace(matched, now), matched) {
         return Ok((format!("{gone} was deleted."), Some(Outcome::Failed)));
     }
     let release = matches.pop();
     // An Application that has just been changed still shows its last Release, complete.
     let is_application =
         kind != Some(Kind::Release) && release.as_ref().is_none_or(|it| it.spec.application == name);
-    let applications = Api::<Application>::namespaced(place.client.clone(), &place.namespace);
+    let applications = Api::<Application>::namespaced(hub.client.clone(), &hub.namespace);
     if is_application && let Some(application) = deadline(applications.get_opt(name)).await? {
         let named = application.status.as_ref().and_then(|it| it.release.clone());
         // It was read second, and may name a Release that was made in between.
         let is_ahead = named.is_some_and(|own| release.as_ref().is_none_or(|it| it.name_any() != own))
-            && place.find(given).await?.map(|it| it.uid()) != release.as_ref().map(ResourceExt::uid);
-        let unshipped = if is_ahead { Some(unmade()) } else { unshipped(application, release.as_ref()) };
-        if let Some((line, outcome)) = unshipped {
+            && hub.find(given).await?.map(|it| it.uid()) != release.as_ref().map(ResourceExt::uid);
+        let unreleased =
+            if is_ahead { Some(no_release_yet()) } else { unreleased(application, release.as_ref()) };
+        if let Some((line, outcome)) = unreleased {
             return Ok((format!("Application {name}: {line}"), outcome));
         }
     }
-    let release = release.with_context(|| place.lacks(given))?;
+    let release = release.with_context(|| hub.lacks(given))?;
     let overview = Overview::of(&release);
     let did_complete = overview.phase == Phase::Superseded
         && record_of(&release).is_some_and(|it| it.state == State::Completed);
@@ -126,20 +131,20 @@ async fn look(place: &Place, given: &str, seen: &mut Vec<Identity>) -> Result<(S
     Ok((line, if did_complete { Some(Outcome::Complete) } else { outcome_of(&overview) }))
 }
 
-fn unmade() -> (String, Option<Outcome>) {
+fn no_release_yet() -> (String, Option<Outcome>) {
     ("It has yet to make its Release.".into(), None)
 }
 
 /// What the Application says, where its newest Release is not the one that it wants.
-fn unshipped(application: Application, newest: Option<&Release>) -> Option<(String, Option<Outcome>)> {
+fn unreleased(application: Application, newest: Option<&Release>) -> Option<(String, Option<Outcome>)> {
     let status = application.status.unwrap_or_default();
     if status.observed_generation != application.metadata.generation {
-        return Some(unmade());
+        return Some(no_release_yet());
     }
     let phase = newest.and_then(|it| it.status.as_ref()?.phase);
     let own = newest.filter(|it| it.annotations().contains_key(keys::STAMP)).map(ResourceExt::name_any);
     let revision = |name: &Option<String>| name.as_ref()?.rsplit('-').next()?.parse::<u64>().ok();
-    let is_unshipped = match status.phase {
+    let is_unreleased = match status.phase {
         // Its status is written after its Release's, and still tells of the one before.
         _ if revision(&own) > revision(&status.release) => false,
         Some(Phase::Pending | Phase::Invalid | Phase::Blocked) => status.phase != phase,
@@ -148,9 +153,9 @@ fn unshipped(application: Application, newest: Option<&Release>) -> Option<(Stri
         _ => false,
     };
     let has_failed = matches!(status.phase, Some(Phase::Invalid | Phase::Aborted));
-    match status.message.filter(|_| is_unshipped) {
+    match status.message.filter(|_| is_unreleased) {
         Some(message) => Some((message, has_failed.then_some(Outcome::Failed))),
-        None => newest.is_none().then(unmade),
+        None => newest.is_none().then(no_release_yet),
     }
 }
 
@@ -198,7 +203,7 @@ mod tests {
                 "status": {"phase": "Complete"},
             });
             let release = (!newest.is_empty()).then(|| from_value(release).unwrap());
-            let said = unshipped(from_value(application).unwrap(), release.as_ref());
+            let said = unreleased(from_value(application).unwrap(), release.as_ref());
             assert_eq!(said.is_some_and(|(_, outcome)| outcome.is_some()), fails, "{phase} {names} {newest}");
         }
     }

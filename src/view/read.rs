@@ -12,8 +12,8 @@ use super::{Detail, Overview, record_of};
 
 const PAGE: u32 = 250;
 /// Targets are written a moment after the Release's status.
-const MOST_LOOKS: u32 = 10;
-const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
+const MOST_POLLS: u32 = 10;
+const POLL_EVERY: Duration = Duration::from_millis(250);
 
 /// Gives each Release to `keep` and lets go of it, as manifests are large. `None` is every namespace.
 pub async fn releases<T>(
@@ -67,17 +67,17 @@ pub async fn detail(client: &Client, release: &Release) -> kube::Result<Detail> 
     let (namespace, name) = (release.namespace().unwrap_or_default(), release.name_any());
     let capacities = Api::<CapacityTarget>::namespaced(client.clone(), &namespace);
     let traffics = Api::<TrafficTarget>::namespaced(client.clone(), &namespace);
-    let mut looks = 1;
+    let mut polls = 1;
     let (capacity, traffic) = loop {
         let (capacity, traffic) =
             tokio::try_join!(deadline(capacities.get_opt(&name)), deadline(traffics.get_opt(&name)))?;
-        let trails = trails(capacity.as_ref().and_then(|it| it.status.as_ref()), release)
-            || trails(traffic.as_ref().and_then(|it| it.status.as_ref()), release);
-        if !trails || looks == MOST_LOOKS {
+        let is_behind = is_behind(capacity.as_ref().and_then(|it| it.status.as_ref()), release)
+            || is_behind(traffic.as_ref().and_then(|it| it.status.as_ref()), release);
+        if !is_behind || polls == MOST_POLLS {
             break (capacity, traffic);
         }
-        looks += 1;
-        tokio::time::sleep(BETWEEN_LOOKS).await;
+        polls += 1;
+        tokio::time::sleep(POLL_EVERY).await;
     };
     let mut detail = Detail::of(release, capacity.as_ref(), traffic.as_ref());
     // Only the newest release that has started has targets, and they tell of the others too.
@@ -86,7 +86,7 @@ pub async fn detail(client: &Client, release: &Release) -> kube::Result<Detail> 
 }
 
 /// Whether a target has yet to tell of where the Release has come to rest.
-fn trails<T>(target: Option<&TargetStatus<T>>, release: &Release) -> bool {
+fn is_behind<T>(target: Option<&TargetStatus<T>>, release: &Release) -> bool {
     let Some((status, record)) = release.status.as_ref().zip(record_of(release)) else { return false };
     let has_arrived = status.clusters.iter().all(|cluster| cluster.achieved);
     !status.clusters.is_empty()

@@ -4,23 +4,18 @@
 //! Nothing here waits on another member, so a dead one holds up only its own work.
 
 mod access;
-mod act;
-mod adoption;
+mod cached;
 mod causes;
 mod checks;
-mod config;
 mod copies;
-mod deployments;
-mod facts;
+mod discovery;
+mod executor;
 mod fault;
-mod hooks;
-mod kinds;
+mod jobs;
 mod kubeconfig;
 mod ledger;
-mod live;
-mod routes;
 mod session;
-mod shared;
+mod survey;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -31,6 +26,7 @@ use baton_core::bundle::{Bundle, SourceId};
 use baton_core::model::{AppKey, Intent, Stage};
 use baton_core::plan::moves::LiveSources;
 use baton_core::plan::rollout::Connectivity;
+use futures::TryFutureExt;
 use parking_lot::Mutex;
 
 pub use self::access::{Access, Connector};
@@ -38,8 +34,11 @@ pub use self::fault::{Fault, Reason};
 use self::session::Session;
 use crate::runtime::{Priority, Queue, retries};
 
-/// How long decisions wait for a first look at a member, which may know more than a restored hub.
-const FIRST_LOOK: Duration = Duration::from_secs(2);
+/// How long decisions wait for the first contact with a member, which may know more than a restored hub.
+const FIRST_CONTACT: Duration = Duration::from_secs(2);
+/// A session that lasted this long was not part of a run of failures.
+const STEADY: Duration = Duration::from_secs(15);
+const WORKERS: usize = 8;
 
 /// What a member needs of the hub.
 pub trait Hub: Send + Sync + 'static {
@@ -48,16 +47,16 @@ pub trait Hub: Send + Sync + 'static {
     /// Whether some Release names this object in its `spec.config`.
     fn is_source(&self, source: &SourceId) -> bool;
     /// Whether this is the UID of the hub's own `kube-system` namespace.
-    fn is_itself(&self, cluster_id: &str) -> bool;
+    fn is_hub(&self, cluster_id: &str) -> bool;
     fn takes_cluster_scoped(&self, cluster: &str, namespace: &str) -> bool;
     /// The member's report or ledger for an application has changed.
-    fn saw(&self, application: &AppKey);
+    fn report_changed(&self, application: &AppKey);
     /// The member has been reached or lost.
-    fn link_changed(&self);
+    fn connection_changed(&self);
 }
 
 #[derive(Clone)]
-pub enum Link {
+pub enum ConnectionState {
     /// Not tried to the end yet.
     Connecting,
     Down(Fault),
@@ -66,26 +65,26 @@ pub enum Link {
 
 pub struct Member {
     name: String,
-    joined: Instant,
-    link: Mutex<Link>,
+    created: Instant,
+    connection_state: Mutex<ConnectionState>,
     intents: Mutex<BTreeMap<AppKey, Arc<Intent>>>,
     queue: Queue<AppKey>,
 }
 
 impl Member {
-    pub fn new(name: &str, link: Link) -> Arc<Self> {
+    pub fn new(name: &str, connection_state: ConnectionState) -> Arc<Self> {
         let (intents, queue) = Default::default();
         Arc::new(Self {
             name: name.to_owned(),
-            joined: Instant::now(),
-            link: Mutex::new(link),
+            created: Instant::now(),
+            connection_state: Mutex::new(connection_state),
             intents,
             queue,
         })
     }
 
-    pub fn link(&self) -> Link {
-        self.link.lock().clone()
+    pub fn connection_state(&self) -> ConnectionState {
+        self.connection_state.lock().clone()
     }
 
     /// Without an intent, the member leaves the application exactly as it is.
@@ -120,10 +119,12 @@ impl Member {
     }
 
     pub fn connectivity(&self, application: &AppKey) -> Connectivity {
-        match self.link() {
-            Link::Connecting => Connectivity::Connecting { slow: self.joined.elapsed() >= FIRST_LOOK },
-            Link::Down(fault) => Connectivity::Unreachable { why: fault.message },
-            Link::Up(session) => Connectivity::Current {
+        match self.connection_state() {
+            ConnectionState::Connecting => {
+                Connectivity::Connecting { slow: self.created.elapsed() >= FIRST_CONTACT }
+            }
+            ConnectionState::Down(fault) => Connectivity::Unreachable { why: fault.message },
+            ConnectionState::Up(session) => Connectivity::Current {
                 ledger: session.ledger(application).and_then(Result::ok),
                 report: session.reports.lock().get(application).cloned(),
             },
@@ -132,37 +133,59 @@ impl Member {
 
     /// Stays connected, and at work, until dropped.
     pub async fn run(self: Arc<Self>, hub: Arc<dyn Hub>, connector: Connector, access: Access) {
-        let end_first_look = async {
-            tokio::time::sleep(FIRST_LOOK).await;
-            if matches!(self.link(), Link::Connecting) {
-                hub.link_changed();
+        let end_first_contact = async {
+            tokio::time::sleep(FIRST_CONTACT).await;
+            if matches!(self.connection_state(), ConnectionState::Connecting) {
+                hub.connection_changed();
             }
         };
-        tokio::join!(end_first_look, self.stay_connected(&hub, &connector, &access));
+        tokio::join!(end_first_contact, self.stay_connected(&hub, &connector, &access));
     }
 
     async fn stay_connected(self: &Arc<Self>, hub: &Arc<dyn Hub>, connector: &Connector, access: &Access) {
         let mut pauses = retries();
         loop {
             let began = Instant::now();
-            let fault = match connector.connect(access).await {
-                Ok(client) => session::run(self, hub, client).await,
+            let fault = match connector.connect(access).and_then(Session::open).await {
+                Ok(session) => self.work(&session, hub).await,
                 Err(fault) => fault,
             };
-            if began.elapsed() > session::STEADY {
+            if began.elapsed() > STEADY {
                 pauses = retries();
             }
-            self.set_link(&**hub, Link::Down(fault));
+            self.set_connection_state(&**hub, ConnectionState::Down(fault));
             tokio::time::sleep(pauses.next().unwrap_or_default()).await;
         }
     }
 
-    fn set_link(&self, hub: &dyn Hub, link: Link) {
-        match (std::mem::replace(&mut *self.link.lock(), link.clone()), link) {
-            (Link::Down(was), Link::Down(is)) if was == is => return,
-            (_, Link::Down(fault)) => tracing::warn!("cluster {}: {}", self.name, fault.message),
+    /// Works in the member until contact is lost, and says why.
+    async fn work(self: &Arc<Self>, session: &Arc<Session>, hub: &Arc<dyn Hub>) -> Fault {
+        let workers = async {
+            if let Err(fault) = session.synced().await {
+                return fault;
+            }
+            self.set_connection_state(&**hub, ConnectionState::Up(session.clone()));
+            self.intents.lock().keys().for_each(|application| self.queue.add(application));
+            let reconcile =
+                |application| worker::reconcile(self.clone(), session.clone(), hub.clone(), application);
+            self.queue.run(WORKERS, reconcile).await
+        };
+        tokio::select! {
+            fault = session.watch(self, &**hub) => fault,
+            Err(fault) = session.keep_probing() => fault,
+            fault = workers => fault,
+        }
+    }
+
+    fn set_connection_state(&self, hub: &dyn Hub, connection_state: ConnectionState) {
+        match (
+            std::mem::replace(&mut *self.connection_state.lock(), connection_state.clone()),
+            connection_state,
+        ) {
+            (ConnectionState::Down(was), ConnectionState::Down(is)) if was == is => return,
+            (_, ConnectionState::Down(fault)) => tracing::warn!("cluster {}: {}", self.name, fault.message),
             _ => tracing::info!("cluster {}: connected", self.name),
         }
-        hub.link_changed();
+        hub.connection_changed();
     }
 }

@@ -1,4 +1,4 @@
-//! One unbroken spell of contact with a member. When it breaks, all that it saw is thrown away.
+//! One connection to a member, with its caches. They are dropped when contact is lost.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -15,20 +15,17 @@ use kube::discovery::Scope;
 use kube::{Api, Client};
 use parking_lot::Mutex;
 
+use super::cached::AnyService;
 use super::copies::{Copies, Holder};
-use super::facts::AnyService;
 use super::ledger::StoredLedger;
-use super::{Fault, Hub, Link, Member, Reason, worker};
+use super::{Fault, Hub, Member, Reason};
 use crate::runtime::{Cache, KUBE_SYSTEM};
 
-/// A watch on a hung server just goes quiet. These two bound how long that passes for calm.
+/// A watch on a hung server just goes quiet. These two bound how long that goes unnoticed.
 const PROBE_EVERY: Duration = Duration::from_secs(3);
 const PROBE_DEADLINE: Duration = Duration::from_secs(8);
 const PROBES_PER_VERSION: u32 = 100;
 const FIRST_LISTS_DEADLINE: Duration = Duration::from_secs(60);
-/// A session that lasted this long was not part of a run of failures.
-pub const STEADY: Duration = Duration::from_secs(15);
-const WORKERS: usize = 8;
 
 pub struct Session {
     pub version: Mutex<String>,
@@ -42,16 +39,36 @@ pub struct Session {
     pub(super) services: Cache<AnyService>,
     pub(super) endpoints: Cache<Endpoints>,
     pub(super) reports: Mutex<HashMap<AppKey, Arc<Report>>>,
-    pub(super) memories: Mutex<HashMap<AppKey, Box<PlanState>>>,
+    pub(super) plan_states: Mutex<HashMap<AppKey, Box<PlanState>>>,
     /// The last epoch under which the member answered a write.
-    pub(super) answered: Mutex<HashMap<AppKey, i64>>,
+    pub(super) answered_epochs: Mutex<HashMap<AppKey, i64>>,
     /// The kinds that are part of Kubernetes, which stay as they were first found.
     pub(super) built_in: Mutex<HashMap<GroupVersionKind, (ApiResource, Scope)>>,
 }
 
 impl Session {
+    pub(super) async fn open(client: Client) -> Result<Arc<Self>, Fault> {
+        let mut session = Self {
+            cluster_id: String::new(),
+            copies: Copies::default(),
+            version: Mutex::default(),
+            client,
+            ledgers: Cache::default(),
+            workloads: Cache::default(),
+            pods: Cache::default(),
+            services: Cache::default(),
+            endpoints: Cache::default(),
+            reports: Mutex::default(),
+            plan_states: Mutex::default(),
+            answered_epochs: Mutex::default(),
+            built_in: Mutex::default(),
+        };
+        (session.cluster_id, ()) = tokio::try_join!(biased; session.probe(), session.read_version())?;
+        Ok(Arc::new(session))
+    }
+
     pub(super) fn ledger(&self, application: &AppKey) -> Option<Result<Arc<Ledger>, stored::Error>> {
-        self.ledgers.facts(application).first().map(|stored| stored.0.clone())
+        self.ledgers.values(application).first().map(|stored| stored.0.clone())
     }
 
     pub(super) fn observed(&self, application: &AppKey) -> Observed {
@@ -62,7 +79,7 @@ impl Session {
             Some(Err(_)) | None => (None, None),
         };
         let (mut services, mut release_services) = (Vec::new(), Vec::new());
-        for service in self.services.facts(application) {
+        for service in self.services.values(application) {
             match &*service {
                 AnyService::Shared(service) => services.push(service.clone()),
                 AnyService::ReleaseService(release_service) => release_services.push(release_service.clone()),
@@ -71,23 +88,23 @@ impl Session {
         Observed {
             ledger,
             unreadable_ledger,
-            workloads: self.workloads.facts(application),
-            pods: self.pods.facts(application),
+            workloads: self.workloads.values(application),
+            pods: self.pods.values(application),
             services,
             release_services,
-            endpoints: self.endpoints.facts(application),
+            endpoints: self.endpoints.values(application),
             pinned: self.copies.pinned(application),
             live: self.copies.live(application),
         }
     }
 
-    async fn watch(&self, member: &Member, hub: &dyn Hub) -> Fault {
+    pub(super) async fn watch(&self, member: &Member, hub: &dyn Hub) -> Fault {
         let client = || self.client.clone();
         let of_release = format!("{},{}", keys::APPLICATION, keys::RELEASE);
-        let ledgers = self.ledgers.follow(Api::all(client()), keys::LEDGER).inspect(|touched| {
-            touched.iter().flatten().for_each(|application| hub.saw(application));
+        let ledgers = self.ledgers.watch(Api::all(client()), keys::LEDGER).inspect(|touched| {
+            touched.iter().flatten().for_each(|application| hub.report_changed(application));
         });
-        let copies = self.copies.follow(&self.client).map_ok(|holders| {
+        let copies = self.copies.watch(&self.client).map_ok(|holders| {
             let mut applications = Vec::new();
             for holder in holders {
                 match holder {
@@ -100,10 +117,10 @@ impl Session {
         let mut events = futures::stream::select_all([
             ledgers.boxed(),
             copies.boxed(),
-            self.workloads.follow(Api::all(client()), &of_release).boxed(),
-            self.pods.follow(Api::all(client()), &of_release).boxed(),
-            self.services.follow(Api::all(client()), keys::APPLICATION).boxed(),
-            self.endpoints.follow(Api::all(client()), keys::APPLICATION).boxed(),
+            self.workloads.watch(Api::all(client()), &of_release).boxed(),
+            self.pods.watch(Api::all(client()), &of_release).boxed(),
+            self.services.watch(Api::all(client()), keys::APPLICATION).boxed(),
+            self.endpoints.watch(Api::all(client()), keys::APPLICATION).boxed(),
         ]);
         while let Some(event) = events.next().await {
             match event.map_err(|error| Fault::of_watch(&error)) {
@@ -115,30 +132,37 @@ impl Session {
         Fault::new(Reason::Unreachable, "the watches ended")
     }
 
-    async fn filled(&self) {
-        tokio::join!(
-            self.ledgers.filled(),
-            self.copies.filled(),
-            self.workloads.filled(),
-            self.pods.filled(),
-            self.services.filled(),
-            self.endpoints.filled()
-        );
+    pub(super) async fn synced(&self) -> Result<(), Fault> {
+        let all = async {
+            tokio::join!(
+                self.ledgers.synced(),
+                self.copies.synced(),
+                self.workloads.synced(),
+                self.pods.synced(),
+                self.services.synced(),
+                self.endpoints.synced()
+            );
+        };
+        let late =
+            |_| Fault::new(Reason::Timeout, "the API server has not listed Baton's objects in a minute");
+        tokio::time::timeout(FIRST_LISTS_DEADLINE, all).await.map_err(late)
     }
 
     /// Asks for something that needs the credentials and the server's storage. `/version` needs
     /// neither. Gives the cluster's id.
     pub(super) async fn probe(&self) -> Result<String, Fault> {
-        let system = answered(Api::<Namespace>::all(self.client.clone()).get_metadata(KUBE_SYSTEM)).await?;
+        let system =
+            within_probe_deadline(Api::<Namespace>::all(self.client.clone()).get_metadata(KUBE_SYSTEM))
+                .await?;
         Ok(system.metadata.uid.unwrap_or_default())
     }
 
     async fn read_version(&self) -> Result<(), Fault> {
-        *self.version.lock() = answered(self.client.apiserver_version()).await?.git_version;
+        *self.version.lock() = within_probe_deadline(self.client.apiserver_version()).await?.git_version;
         Ok(())
     }
 
-    async fn keep_probing(&self) -> Result<Infallible, Fault> {
+    pub(super) async fn keep_probing(&self) -> Result<Infallible, Fault> {
         loop {
             for _ in 0..PROBES_PER_VERSION {
                 tokio::time::sleep(PROBE_EVERY).await;
@@ -149,46 +173,8 @@ impl Session {
     }
 }
 
-async fn answered<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Fault> {
+async fn within_probe_deadline<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Fault> {
     let silent = format!("the API server has not answered for {} s", PROBE_DEADLINE.as_secs());
     let answer = tokio::time::timeout(PROBE_DEADLINE, call).await;
     answer.map_err(|_| Fault::new(Reason::Timeout, silent))?.map_err(|error| Fault::of_call(&error))
-}
-
-/// Works in the member until contact is lost, and says why.
-pub(super) async fn run(member: &Arc<Member>, hub: &Arc<dyn Hub>, client: Client) -> Fault {
-    let mut session = Session {
-        cluster_id: String::new(),
-        copies: Copies::default(),
-        version: Mutex::default(),
-        client,
-        ledgers: Cache::default(),
-        workloads: Cache::default(),
-        pods: Cache::default(),
-        services: Cache::default(),
-        endpoints: Cache::default(),
-        reports: Mutex::default(),
-        memories: Mutex::default(),
-        answered: Mutex::default(),
-        built_in: Mutex::default(),
-    };
-    session.cluster_id = match tokio::try_join!(biased; session.probe(), session.read_version()) {
-        Ok((id, ())) => id,
-        Err(fault) => return fault,
-    };
-    let session = Arc::new(session);
-    let work = async {
-        if tokio::time::timeout(FIRST_LISTS_DEADLINE, session.filled()).await.is_err() {
-            return Fault::new(Reason::Timeout, "the API server has not listed Baton's objects in a minute");
-        }
-        member.set_link(&**hub, Link::Up(session.clone()));
-        member.intents.lock().keys().for_each(|application| member.queue.add(application));
-        let work = |application| worker::work(member.clone(), session.clone(), hub.clone(), application);
-        member.queue.run(WORKERS, work).await
-    };
-    tokio::select! {
-        fault = session.watch(member, &**hub) => fault,
-        Err(fault) = session.keep_probing() => fault,
-        fault = work => fault,
-    }
 }

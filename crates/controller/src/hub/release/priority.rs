@@ -1,0 +1,49 @@
+//! Which applications are looked at first, so that a mass change delays no person's command.
+
+use std::sync::Arc;
+
+use baton_core::plan::history::Commands;
+use baton_core::plan::rollout::State;
+
+use crate::hub::store::releases::CachedRelease;
+use crate::runtime::Priority;
+
+/// Forced, aborted or sent back, and not there yet.
+fn is_urgent(release: &CachedRelease) -> bool {
+    let it = &release.info;
+    match it.record() {
+        None => it.annotations.force.is_some(),
+        Some(record) if record.retired => false,
+        Some(record) => match record.state {
+            State::Rolling => {
+                it.annotations.force.is_some() || it.aborted || it.deleting || it.target_step < record.step
+            }
+            State::Completed => it.aborted,
+            State::Aborting => true,
+            State::Aborted => false,
+        },
+    }
+}
+
+/// Under way, or a person's own work that waits for an answer.
+fn is_active(release: &CachedRelease) -> bool {
+    let it = &release.info;
+    let is_answered = release.status.as_ref().is_some_and(|status| {
+        status.observed_generation == Some(it.generation)
+            && Commands::observed(status).as_ref() == Some(&release.commands)
+    });
+    match it.record() {
+        None => release.stamp.is_none(),
+        Some(record) => !record.retired && (record.state == State::Rolling || it.shows_slot || !is_answered),
+    }
+}
+
+pub fn of(releases: &[Arc<CachedRelease>], has_new_template: bool) -> Priority {
+    if releases.iter().any(|it| is_urgent(it)) {
+        Priority::Urgent
+    } else if has_new_template || releases.iter().any(|it| is_active(it)) {
+        Priority::Active
+    } else {
+        Priority::Routine
+    }
+}
