@@ -39,6 +39,7 @@ mod outages;
 mod pinned_config;
 mod placement;
 mod redaction;
+mod refusals;
 mod requests;
 mod sandbox;
 mod shared_objects;

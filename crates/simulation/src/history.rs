@@ -91,7 +91,12 @@ impl Generator {
                 if self.rng.bool() { "in late" } else { "" }
             ));
         }
-        self.lines.push("create-secret".into());
+        if self.parts.contains(&"secret") && !self.adopts && self.one_in(3) {
+            self.lines.push("create-secret in early".into());
+            self.remedies.push("create-secret".into());
+        } else {
+            self.lines.push("create-secret".into());
+        }
         let first = self.release(!self.adopts);
         self.lines.push(first);
         for turn in 0..self.rng.usize(2..=7) {
@@ -124,7 +129,8 @@ impl Generator {
             self.size
         };
         let mut parts = self.parts.clone();
-        parts.retain(|_| !self.one_in(8));
+        // The first release always completes, so it must not wait for the Secret.
+        parts.retain(|part| !self.one_in(8) && (version > 0 || *part != "secret"));
         parts.extend(self.has_worker.then_some("worker"));
         let target = self.steps[version][self.rng.usize(..=3).min(self.steps[version].len() - 1)];
         let mut line = format!(
