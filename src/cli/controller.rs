@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use baton_controller::chart::Charts;
 use baton_controller::history::Database;
-use baton_controller::hub::{Election, Services};
+use baton_controller::hub::{Dependencies, Election};
 use baton_controller::member::Connector;
 use baton_controller::runtime::WriteFence;
 use baton_controller::server::Readiness;
@@ -68,8 +68,9 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
     // Not behind the write fence: a review is a POST, and a standby answers too.
     let api =
         http_api::routes(Reader::Controller(Client::try_from(connector.hub.clone())?, database.clone()));
-    let services = Services { charts: Arc::new(Charts::new(args.charts)), database, metrics: Arc::default() };
-    let term = || hub::run(client.clone(), connector.clone(), services.clone(), &readiness);
+    let dependencies =
+        Dependencies { charts: Arc::new(Charts::new(args.charts)), database, metrics: Arc::default() };
+    let term = || hub::run(client.clone(), connector.clone(), dependencies.clone(), &readiness);
     let work = async {
         if !args.leader_elect {
             fence.open();
@@ -85,7 +86,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
     };
     tokio::select! {
         () = work => {}
-        ended = server::serve(listener, readiness.clone(), services.metrics.clone(), api) => ended?,
+        ended = server::serve(listener, readiness.clone(), dependencies.metrics.clone(), api) => ended?,
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use baton_api::{ReleaseSpec, Step, TrafficProvider};
-use baton_core::bundle::{Bundle, Hook, Moment, Shared, Workload, deployment_name, job_name};
+use baton_core::bundle::{Bundle, Hook, HookPhase, Shared, Workload, deployment_name, job_name};
 use baton_core::plan::replicas::percent_of;
 use baton_core::plan::split::{SplitSide, split};
 
@@ -122,7 +122,7 @@ fn percent(value: f64) -> String {
 
 fn objects(release: &str, bundle: &Bundle) -> Vec<Vec<String>> {
     let hook = |hook: &Hook| {
-        let when = if hook.moment == Moment::Pre { "before the first pod" } else { "after the last step" };
+        let when = if hook.moment == HookPhase::Pre { "before the first pod" } else { "after the last step" };
         let only = match (hook.on_install, hook.on_upgrade) {
             (true, true) => "",
             (true, false) => " of an install",

@@ -8,7 +8,7 @@ use axum::{Router, middleware};
 use http::{HeaderValue, StatusCode};
 
 use crate::http_api;
-use crate::http_api::{Reader, Refusal};
+use crate::http_api::{ApiError, Reader};
 
 const FILES: [(&str, &str, &str); 3] = [
     ("/", "text/html; charset=utf-8", include_str!("index.html")),
@@ -37,7 +37,7 @@ pub fn routes(reader: Reader, hub: String) -> Router {
 }
 
 /// Another site can make the browser call this port, or point its own name at this machine.
-async fn guard(request: Request, next: Next) -> Result<Response, Refusal> {
+async fn guard(request: Request, next: Next) -> Result<Response, ApiError> {
     let headers = request.headers();
     let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
     let host = header("host").unwrap_or_default();
@@ -45,7 +45,7 @@ async fn guard(request: Request, next: Next) -> Result<Response, Refusal> {
         && header("origin").is_none_or(|origin| origin.strip_prefix("http://") == Some(host))
         && header("sec-fetch-site").is_none_or(|site| matches!(site, "same-origin" | "none"));
     if !is_own {
-        return Err(Refusal(
+        return Err(ApiError(
             StatusCode::FORBIDDEN,
             "the dashboard answers only its own page, at 127.0.0.1 or localhost".into(),
         ));

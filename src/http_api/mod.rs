@@ -32,15 +32,15 @@ pub enum Reader {
     Dashboard { client: Client, namespace: Option<String>, flags: String },
 }
 
-pub struct Refusal(pub StatusCode, pub String);
+pub struct ApiError(pub StatusCode, pub String);
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         (self.0, Json(json!({"error": self.1}))).into_response()
     }
 }
 
-impl From<kube::Error> for Refusal {
+impl From<kube::Error> for ApiError {
     fn from(error: kube::Error) -> Self {
         let is_passed_on = |code: &StatusCode| [StatusCode::NOT_FOUND, StatusCode::FORBIDDEN].contains(code);
         let code =
@@ -55,7 +55,7 @@ impl Reader {
         headers: &HeaderMap,
         namespace: Option<&str>,
         name: Option<&str>,
-    ) -> Result<&Client, Refusal> {
+    ) -> Result<&Client, ApiError> {
         // Each goes into a path on the hub.
         let is_name = |it: &str| {
             !it.starts_with('.')
@@ -63,7 +63,10 @@ impl Reader {
                 && it.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
         };
         if !namespace.into_iter().chain(name).all(is_name) {
-            return Err(Refusal(StatusCode::BAD_REQUEST, "that is not a name that Kubernetes allows".into()));
+            return Err(ApiError(
+                StatusCode::BAD_REQUEST,
+                "that is not a name that Kubernetes allows".into(),
+            ));
         }
         match self {
             Self::Controller(client, _) => may_read(client, headers, namespace, name).await.map(|()| client),
@@ -86,10 +89,10 @@ async fn limit_concurrency(
     State(slots): State<Arc<Semaphore>>,
     request: Request,
     next: Next,
-) -> Result<Response, Refusal> {
-    let _slot = slots
-        .try_acquire()
-        .map_err(|_| Refusal(StatusCode::TOO_MANY_REQUESTS, format!("at most {AT_ONCE} requests at once")))?;
+) -> Result<Response, ApiError> {
+    let _slot = slots.try_acquire().map_err(|_| {
+        ApiError(StatusCode::TOO_MANY_REQUESTS, format!("at most {AT_ONCE} requests at once"))
+    })?;
     Ok(next.run(request).await)
 }
 
@@ -97,7 +100,7 @@ async fn list(
     State(reader): State<Reader>,
     namespace: Option<Path<String>>,
     headers: HeaderMap,
-) -> Result<Json<Value>, Refusal> {
+) -> Result<Json<Value>, ApiError> {
     let own = if let Reader::Dashboard { namespace: own, .. } = &reader { own.clone() } else { None };
     let namespace = namespace.map(|it| it.0).or(own);
     let client = reader.client_for(&headers, namespace.as_deref(), None).await?;
@@ -108,7 +111,7 @@ async fn one(
     State(reader): State<Reader>,
     Path((namespace, name)): Path<(String, String)>,
     headers: HeaderMap,
-) -> Result<Json<Detail>, Refusal> {
+) -> Result<Json<Detail>, ApiError> {
     let client = reader.client_for(&headers, Some(&namespace), Some(&name)).await?;
     let release = deadline(Api::namespaced(client.clone(), &namespace).get(&name)).await?;
     let mut detail = read::detail(client, &release).await?;
@@ -129,18 +132,18 @@ async fn history(
     Path((namespace, application)): Path<(String, String)>,
     Query(page): Query<Page>,
     headers: HeaderMap,
-) -> Result<Json<Value>, Refusal> {
+) -> Result<Json<Value>, ApiError> {
     reader.client_for(&headers, Some(&namespace), None).await?;
     let Reader::Controller(_, database) = &reader else {
-        return Err(Refusal(StatusCode::NOT_FOUND, "only the controller has the database".into()));
+        return Err(ApiError(StatusCode::NOT_FOUND, "only the controller has the database".into()));
     };
     let limit = page.limit.unwrap_or(MOST_ROWS);
     if limit > MOST_ROWS {
-        return Err(Refusal(StatusCode::BAD_REQUEST, format!("limit is at most {MOST_ROWS}")));
+        return Err(ApiError(StatusCode::BAD_REQUEST, format!("limit is at most {MOST_ROWS}")));
     }
     let rows = database.of_application(&namespace, &application, page.before, limit);
     let rows = rows.await.map_err(|_| {
-        Refusal(StatusCode::SERVICE_UNAVAILABLE, "the history database cannot be read".into())
+        ApiError(StatusCode::SERVICE_UNAVAILABLE, "the history database cannot be read".into())
     })?;
     Ok(Json(json!({"items": rows})))
 }

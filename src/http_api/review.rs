@@ -7,7 +7,7 @@ use k8s_openapi::api::authorization::v1::{ResourceAttributes, SubjectAccessRevie
 use kube::api::PostParams;
 use kube::{Api, Client};
 
-use super::Refusal;
+use super::ApiError;
 
 /// Without a name, the caller must be able to list them.
 pub async fn may_read(
@@ -15,9 +15,9 @@ pub async fn may_read(
     headers: &HeaderMap,
     namespace: Option<&str>,
     name: Option<&str>,
-) -> Result<(), Refusal> {
+) -> Result<(), ApiError> {
     let unknown =
-        || Refusal(StatusCode::UNAUTHORIZED, "give a token of the hub in Authorization: Bearer".into());
+        || ApiError(StatusCode::UNAUTHORIZED, "give a token of the hub in Authorization: Bearer".into());
     let token = headers
         .get("authorization")
         .and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "))
@@ -64,6 +64,6 @@ pub async fn may_read(
     if review.status.is_some_and(|status| status.allowed) {
         Ok(())
     } else {
-        Err(Refusal(StatusCode::FORBIDDEN, denied))
+        Err(ApiError(StatusCode::FORBIDDEN, denied))
     }
 }

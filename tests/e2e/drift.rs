@@ -90,3 +90,38 @@ fn a_deployment_that_loses_batons_label_gets_it_back() {
     app.member(LATE).patch(Kind::Deployment, "v1-web", edit);
     app.wait_runs(&BOTH, "v1=4", "v1=4");
 }
+
+#[test]
+fn scale_changes_the_full_size_everywhere_or_in_one_cluster_and_is_not_inherited() {
+    let app = App::new();
+    let v1 = app.ship_v1(4);
+    v1.annotate("scale", "200%");
+    app.wait_runs(&BOTH, "v1=8", "v1=8");
+
+    v1.annotate("scale", format!("{EARLY}=150%"));
+    app.wait_runs(&[EARLY], "v1=6", "v1=6");
+    app.wait_runs(&[LATE], "v1=4", "v1=4");
+
+    app.release("v2").ship();
+    app.assert_runs(&BOTH, "v2=4", "v2=4");
+}
+
+#[test]
+fn a_suspended_release_writes_nothing_to_members_and_keeps_reporting() {
+    let app = App::new();
+    app.ship_v1(4);
+    let v2 = app.release("v2").reach("staging");
+    v2.annotate("suspend", "debugging");
+    v2.target("canary");
+    v2.wait_mention("debugging");
+
+    scale_by_hand(&app, EARLY, "v1-web", 6);
+    app.break_pods(&[LATE], "v2", Fault::CrashAtOnce);
+    v2.wait_for("is reported unhealthy", |status| status.condition("Healthy")["status"] == "False");
+    app.fix_pods(&[LATE], "v2");
+    remains("nothing is written", || app.sizes(EARLY) == "v1=6 v2=1" && app.sizes(LATE) == "v1=4 v2=1");
+
+    v2.annotate("suspend", Value::Null);
+    v2.wait_achieved("canary");
+    app.assert_runs(&BOTH, "v1=2 v2=2", "v1=2 v2=2");
+}

@@ -50,13 +50,20 @@ fn only_the_build_that_refused_a_release_lets_it_recover() {
         v1.wait_phase("Complete");
         assert_eq!(refusal(v1), Value::Null);
     }
-    let _idle = fleet.start_idle_controller();
+    let idle = fleet.start_idle_controller();
     for (app, v1) in &refused[1..3] {
         assert_eq!(
             (v1.status().phase(), app.member(EARLY).find(Kind::Namespace, &app.namespace)),
             ("Invalid", None)
         );
     }
+
+    // Its record then keeps an earlier Baton from starting it too.
+    drop(idle);
+    fleet.start_controller(&[]);
+    let (app, v1) = &refused[1];
+    app.release("v2").ship();
+    v1.wait_phase("Superseded");
 }
 
 #[test]

@@ -43,8 +43,8 @@ pub struct Coverage {
 
 impl Coverage {
     /// A move counts only once it has succeeded.
-    pub(crate) fn note_move(&mut self, step: &Move, outcome: &Result<(), Failure>) {
-        self.kinds.insert(outcome.as_ref().map_or_else(kind_of_failure, |()| kind_of_move(step)));
+    pub(crate) fn note_move(&mut self, write: &Move, outcome: &Result<(), Failure>) {
+        self.kinds.insert(outcome.as_ref().map_or_else(kind_of_failure, |()| kind_of_move(write)));
     }
 
     pub(crate) fn note_phase(&mut self, phase: Phase) {

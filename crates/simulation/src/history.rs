@@ -20,7 +20,7 @@ const PARTS: [&str; 7] = ["account", "autoscaler", "hooks", "route", "settings",
 
 /// What may happen in one history, besides releases that are steered, aborted and deleted.
 #[derive(Clone, Copy, PartialEq)]
-enum Trouble {
+enum Disruption {
     BrokenPods,
     Refusals,
     Outages,
@@ -37,17 +37,17 @@ struct Generator {
     parts: Vec<&'static str>,
     adopts: bool,
     changes_clusters: bool,
-    trouble: Trouble,
+    disruption: Disruption,
     /// The steps of each release, by its version.
     steps: Vec<Vec<&'static str>>,
-    /// What ends the trouble that is going on.
+    /// What ends the disruption that is going on.
     remedies: Vec<String>,
 }
 
 pub fn history(seed: u64) -> String {
-    use Trouble::*;
+    use Disruption::*;
     let mut rng = Rng::with_seed(seed);
-    let troubles =
+    let disruptions =
         [BrokenPods, BrokenPods, BrokenPods, Refusals, Outages, Blocks, Suspensions, FailingChecks];
     let mut generator = Generator {
         lines: Vec::new(),
@@ -59,7 +59,7 @@ pub fn history(seed: u64) -> String {
             .collect(),
         adopts: rng.u8(..8) == 0,
         changes_clusters: rng.u8(..5) == 0,
-        trouble: troubles[rng.usize(..troubles.len())],
+        disruption: disruptions[rng.usize(..disruptions.len())],
         steps: Vec::new(),
         remedies: Vec::new(),
         rng,
@@ -116,10 +116,10 @@ impl Generator {
 
     fn release(&mut self, at_once: bool) -> String {
         let version = self.steps.len();
-        let trouble = self.trouble;
-        let strategy = match trouble {
+        let disruption = self.disruption;
+        let strategy = match disruption {
             _ if at_once => "",
-            Trouble::FailingChecks if self.rng.bool() => "few,checked",
+            Disruption::FailingChecks if self.rng.bool() => "few,checked",
             _ => self.pick(&STRATEGIES),
         };
         self.steps.push(strategy.split(',').filter(|step| !step.is_empty()).chain(["full"]).collect());
@@ -153,22 +153,22 @@ impl Generator {
     fn add_command(&mut self) {
         let newest = self.steps.len() - 1;
         let any = if self.rng.bool() { newest } else { self.rng.usize(..=newest) };
-        let (is_troubled, has_contender) = (!self.remedies.is_empty(), newest > 0 || self.adopts);
-        // How far a rollout got before its trouble decides whether it can finish, and faults may
-        // delay it. So during trouble, only what starts the steps afresh comes in mid-flight.
+        let (is_disrupted, has_contender) = (!self.remedies.is_empty(), newest > 0 || self.adopts);
+        // How far a rollout got before its disruption decides whether it can finish, and faults may
+        // delay it. So during disruption, only what starts the steps afresh comes in mid-flight.
         let (command, may_interrupt) = match if has_contender { self.rng.u8(..18) } else { 0 } {
             0..=2 if self.steps.len() < MOST_RELEASES => (self.release(false), true),
-            0..=6 => (format!("target v{newest} {}", self.pick(&self.steps[newest].clone())), !is_troubled),
-            7..=9 if self.one_in(4) => (format!("retry v{newest}"), !is_troubled),
+            0..=6 => (format!("target v{newest} {}", self.pick(&self.steps[newest].clone())), !is_disrupted),
+            7..=9 if self.one_in(4) => (format!("retry v{newest}"), !is_disrupted),
             7..=9 => (format!("abort v{newest}"), true),
-            10 => (format!("delete v{any}"), !is_troubled),
-            11 | 12 if is_troubled => (self.waiver(newest), false),
-            13 if is_troubled => return self.lines.append(&mut self.remedies),
+            10 => (format!("delete v{any}"), !is_disrupted),
+            11 | 12 if is_disrupted => (self.waiver(newest), false),
+            13 if is_disrupted => return self.lines.append(&mut self.remedies),
             14 if self.parts.contains(&"autoscaler") => {
                 (format!("autoscale {} in early", self.rng.u32(7..=9)), false)
             }
-            15 if self.parts.contains(&"flags") => (format!("flags {}", self.lines.len()), !is_troubled),
-            _ => (self.start_trouble(newest), false),
+            15 if self.parts.contains(&"flags") => (format!("flags {}", self.lines.len()), !is_disrupted),
+            _ => (self.start_disruption(newest), false),
         };
         let interrupts = has_contender && may_interrupt && !self.one_in(3);
         self.lines.push(if interrupts {
@@ -178,11 +178,11 @@ impl Generator {
         });
     }
 
-    fn start_trouble(&mut self, newest: usize) -> String {
+    fn start_disruption(&mut self, newest: usize) -> String {
         let (version, cluster) = (self.rng.usize(..=newest + 1), self.pick(&CLUSTERS));
-        let trouble = self.trouble;
-        let (command, remedy) = match trouble {
-            Trouble::BrokenPods if self.parts.contains(&"hooks") && self.one_in(3) => {
+        let disruption = self.disruption;
+        let (command, remedy) = match disruption {
+            Disruption::BrokenPods if self.parts.contains(&"hooks") && self.one_in(3) => {
                 let removals =
                     (0..=MOST_RELEASES).map(|version| format!("\nat-once remove v{version}-pre-migrate"));
                 (
@@ -190,23 +190,23 @@ impl Generator {
                     format!("fix{}", String::from_iter(removals)),
                 )
             }
-            Trouble::BrokenPods => (
+            Disruption::BrokenPods => (
                 format!("break v{version} crash {} in {cluster}", self.pick(&["", "running=0"])),
                 "fix".into(),
             ),
-            Trouble::Refusals => {
+            Disruption::Refusals => {
                 let name = self.pick(&["pods", "shop", "flags", &format!("v{version}-web")]).to_owned();
                 (format!("refuse {name} in {cluster}"), "allow".into())
             }
-            Trouble::Outages => (format!("disconnect in {cluster}"), "connect".into()),
-            Trouble::Blocks => ("block".into(), "unblock".into()),
-            Trouble::Suspensions if self.rng.bool() => {
+            Disruption::Outages => (format!("disconnect in {cluster}"), "connect".into()),
+            Disruption::Blocks => ("block".into(), "unblock".into()),
+            Disruption::Suspensions if self.rng.bool() => {
                 (format!("cluster suspend=why in {cluster}"), "cluster suspend=null".into())
             }
-            Trouble::Suspensions => {
+            Disruption::Suspensions => {
                 (format!("annotate v{newest} suspend=why"), format!("annotate v{newest} suspend-"))
             }
-            Trouble::FailingChecks => {
+            Disruption::FailingChecks => {
                 let version = newest + self.rng.usize(..2);
                 (
                     format!("check v{version} {} in {cluster}", self.pick(&["Failed", "NoData"])),
@@ -218,15 +218,17 @@ impl Generator {
         command
     }
 
-    /// What a person does to get past the trouble.
+    /// What a person does to get past the disruption.
     fn waiver(&mut self, version: usize) -> String {
-        let trouble = self.trouble;
-        let annotation = match trouble {
-            Trouble::BrokenPods | Trouble::Refusals if self.one_in(5) => "force-continue-".into(),
-            Trouble::BrokenPods | Trouble::Refusals => "force-continue=outage".into(),
-            Trouble::Outages | Trouble::Suspensions => format!("skip-clusters={}", self.pick(&CLUSTERS)),
-            Trouble::Blocks => "override-block=shop/holiday".into(),
-            Trouble::FailingChecks => "skip-gates=urgent".to_owned(),
+        let disruption = self.disruption;
+        let annotation = match disruption {
+            Disruption::BrokenPods | Disruption::Refusals if self.one_in(5) => "force-continue-".into(),
+            Disruption::BrokenPods | Disruption::Refusals => "force-continue=outage".into(),
+            Disruption::Outages | Disruption::Suspensions => {
+                format!("skip-clusters={}", self.pick(&CLUSTERS))
+            }
+            Disruption::Blocks => "override-block=shop/holiday".into(),
+            Disruption::FailingChecks => "skip-gates=urgent".to_owned(),
         };
         format!("annotate v{version} {annotation}")
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use anyhow::{Context, Result};
 use baton_api::{CheckResult, Labels, Phase};
 use baton_core::model::{AppKey, CheckRequest, Measurement};
 use baton_core::plan::conditions;
@@ -76,7 +77,7 @@ impl App {
             deleting: false,
             annotations: UserAnnotations::default(),
             record: Ok(None),
-            intact: false,
+            has_record_and_finalizer: false,
             has_finalizer: false,
             shows_slot: false,
             from_flux: false,
@@ -102,33 +103,31 @@ impl App {
         }
     }
 
-    pub fn edit(&mut self, name: &str, edit: &Edit) {
-        let Some(object) = self.objects.get_mut(name) else { return };
+    pub fn edit(&mut self, name: &str, edit: &Edit) -> Result<()> {
+        let Some(mut release) = self.release(name).cloned() else { return Ok(()) };
+        let annotations = &mut self.objects.get_mut(name).context("each Release has an object")?.annotations;
         match edit {
-            Edit::Annotate(key, Some(value)) => _ = object.annotations.insert(key.clone(), value.clone()),
-            Edit::Annotate(key, None) => _ = object.annotations.remove(key),
-            _ => {}
-        }
-        let annotations = UserAnnotations::read(&object.annotations);
-        self.update(name, |release| {
-            match edit {
-                Edit::Annotate(..) => return release.annotations = annotations,
-                // People leave the spec of a deleted Release alone.
-                _ if release.deleting => return,
-                Edit::Target(step) => {
-                    let index = release.strategy.steps.iter().position(|it| it.name == *step);
-                    release.target_step = index.expect("the target is one of the Release's steps");
-                }
-                Edit::Aborted(aborted) => release.aborted = *aborted,
-                Edit::Delete => release.deleting = true,
+            Edit::Annotate(key, Some(value)) => _ = annotations.insert(key.clone(), value.clone()),
+            Edit::Annotate(key, None) => _ = annotations.remove(key),
+            // People leave the spec of a deleted Release alone.
+            _ if release.deleting => return Ok(()),
+            Edit::Target(step) => {
+                let index = release.strategy.steps.iter().position(|it| it.name == *step);
+                release.target_step = index.context("the Release has no such step")?;
             }
-            release.generation += 1;
-        });
+            Edit::Aborted(aborted) => release.aborted = *aborted,
+            Edit::Delete => release.deleting = true,
+        }
+        release.annotations = UserAnnotations::read(annotations);
+        release.generation += i64::from(!matches!(edit, Edit::Annotate(..)));
+        self.update(name, |stored| *stored = release);
+        Ok(())
     }
 
     pub fn write_record(&mut self, name: &str, record: Record) {
         self.update(name, |release| {
-            (release.record, release.intact, release.has_finalizer) = (Ok(Some(record)), true, true);
+            (release.record, release.has_record_and_finalizer, release.has_finalizer) =
+                (Ok(Some(record)), true, true);
         });
     }
 

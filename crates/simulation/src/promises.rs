@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
-use baton_core::bundle::{Moment, is_route};
+use baton_core::bundle::{HookPhase, is_route};
 use baton_core::model::{ADOPTED, Intent, Pod, Stage, release_service_name};
 use baton_core::plan::moves::Move;
 use baton_core::plan::replicas::percent_of;
@@ -16,6 +16,8 @@ use crate::cluster::{Cluster, Job, SERVICE, WEB};
 pub struct Checker {
     /// The fewest pods that Baton may leave at work.
     pub floor: u32,
+    /// The releases that a script says must not serve.
+    pub forbidden: BTreeSet<String>,
     forced: bool,
     /// There is nobody to hand over to, or the application is to leave.
     may_stop_serving: bool,
@@ -55,7 +57,7 @@ impl Checker {
     }
 
     /// Takes the cluster as it is, after a change that was not Baton's doing.
-    pub fn excuse(&mut self, cluster: &Cluster) {
+    pub fn reset_baseline(&mut self, cluster: &Cluster) {
         let unmanaged = cluster.unmanaged.iter().flat_map(|(_, pods)| pods).filter(|pod| pod.is_ready());
         self.selected = cluster.selected_by(SERVICE).chain(unmanaged).count() as u32;
         let has_no_pod =
@@ -63,10 +65,10 @@ impl Checker {
         self.unanswered = cluster.routed_releases().filter(has_no_pod).map(Into::into).collect();
     }
 
-    pub fn before_write(&mut self, step: &Move, cluster: &Cluster) -> Result<()> {
-        ensure!(!self.suspended, "a suspension did not stop: {step}");
+    pub fn before_write(&mut self, write: &Move, cluster: &Cluster) -> Result<()> {
+        ensure!(!self.suspended, "a suspension did not stop: {write}");
         let ledger = cluster.live.ledger.as_deref();
-        match step {
+        match write {
             Move::Apply { id, .. } => {
                 let is_listed = ledger.is_some_and(|it| it.objects.iter().any(|entry| entry.id == *id));
                 ensure!(is_listed, "{id} was written before the ledger listed it");
@@ -82,12 +84,12 @@ impl Checker {
                     found.is_some_and(|it| it.replicas > 0 && it.replicas != *replicas && it.name == WEB);
                 ensure!(
                     !is_scaled || cluster.autoscaled.as_ref() != Some(release),
-                    "it fought the autoscaler: {step}"
+                    "it fought the autoscaler: {write}"
                 );
             }
             Move::Hook { release, hook } => {
                 let is_settled = ledger.is_some_and(|it| it.settled.as_ref() == Some(release));
-                ensure!(is_settled == hook.starts_with("post-"), "it was the wrong time to {step}");
+                ensure!(is_settled == hook.starts_with("post-"), "it was the wrong time to {write}");
             }
             Move::HandBack => {
                 let other = cluster.live.workloads.iter().find(|it| it.release != ADOPTED);
@@ -110,12 +112,12 @@ impl Checker {
                 config.all(|id| cluster.has_config(id) || (!is_new && cluster.refused.contains(&id.name))),
                 "{release} asks for pods, and its config is not there"
             );
-            let mut hooks = bundle.hooks.iter().filter(|hook| hook.moment == Moment::Pre);
+            let mut hooks = bundle.hooks.iter().filter(|hook| hook.moment == HookPhase::Pre);
             let has_run = hooks.all(|hook| self.succeeded.contains(&(release.clone(), hook.name.clone())));
             ensure!(has_run || !is_new, "{release} asks for pods before its hooks have succeeded");
         }
         let (before, unanswered) = (self.selected, std::mem::take(&mut self.unanswered));
-        self.excuse(cluster);
+        self.reset_baseline(cluster);
         let after = self.selected;
         ensure!(
             after >= before.min(self.floor()),
@@ -132,6 +134,7 @@ impl Checker {
         let serving =
             cluster.selected_by(SERVICE).map(|pod| pod.release.as_str()).chain(cluster.routed_releases());
         for release in serving {
+            ensure!(!self.forbidden.contains(release), "{release} serves, which is forbidden");
             if !self.weighted.contains(release) && release != ADOPTED {
                 ensure!(self.forced, "{release} serves, and has had no weight");
                 self.weighted.insert(release.into());

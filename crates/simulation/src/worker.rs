@@ -71,8 +71,8 @@ impl Worker {
     }
 
     /// Whether the server would refuse the move as made on an old view.
-    pub fn is_stale(&self, step: &Move, live: &Observed) -> bool {
-        match step {
+    pub fn is_stale(&self, write: &Move, live: &Observed) -> bool {
+        match write {
             Move::WriteLedger(_) => self.lags(Watch::Ledger, live),
             Move::Select { .. } => self.lags(Watch::Services, live),
             Move::ApplyWorkload { release, workload, .. } | Move::RepairWorkload { release, workload } => {
@@ -86,7 +86,7 @@ impl Worker {
     }
 
     /// Takes in the reply to a move: the object that it wrote.
-    pub fn absorb(&mut self, step: &Move, live: &Observed) {
+    pub fn absorb(&mut self, write: &Move, live: &Observed) {
         fn copy<T>(view: &mut Vec<Arc<T>>, live: &[Arc<T>], is_it: impl Fn(&T) -> bool) {
             match (view.iter().position(|it| is_it(it)), live.iter().find(|it| is_it(it))) {
                 (Some(index), Some(found)) => view[index] = found.clone(),
@@ -94,7 +94,7 @@ impl Worker {
                 (None, found) => view.extend(found.cloned()),
             }
         }
-        match step {
+        match write {
             Move::WriteLedger(_) | Move::DeleteLedger => self.catch_up(Watch::Ledger, live),
             Move::Config(_) => self.catch_up(Watch::Config, live),
             Move::Apply { id, .. } | Move::Remove(id) if !id.is_service() => {}

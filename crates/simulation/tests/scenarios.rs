@@ -12,10 +12,16 @@ use similar::TextDiff;
 
 /// A line that starts with `scenario` begins a new one, in an empty world.
 fn transcript_of(text: &str, failures: &mut Vec<String>) -> String {
-    let scenarios = text.split("\nscenario ").skip(1).map(|scenario| {
+    let text = format!("\n{text}");
+    let mut parts = text.split("\nscenario ");
+    let stray = parts.next().unwrap().lines().find(|line| !line.is_empty() && !line.starts_with('#'));
+    failures.extend(stray.map(|line| format!("`{line}` is in no scenario")));
+    let scenarios = parts.map(|scenario| {
         let (title, script) = scenario.split_once('\n').unwrap();
         let mut world = World::new(&CLUSTERS, Order::Fixed).with_transcript();
-        if let Err(why) = Script::parse(script).and_then(|script| world.play(&script)) {
+        if let Err(why) =
+            Script::parse(script).and_then(|script| script.check_names().and_then(|()| world.play(&script)))
+        {
             failures.push(format!("{title}: {why:#}"));
         }
         format!("# {title}\n{}", world.transcript())
@@ -48,17 +54,34 @@ fn each_scenario_meets_its_expectations_and_gives_its_transcript() {
 }
 
 #[test]
-fn an_expectation_that_is_not_met_fails() {
-    for (expectation, is_met) in [
-        ("each runs v1=4$", true),
-        ("each runs v1=$", false),
-        ("v1 is * [Ready", true),
-        ("is Complete", false),
-        ("no v1 is Complete", false),
+fn a_line_that_is_mistyped_or_not_true_fails() {
+    for (lines, expected) in [
+        ("expect each runs v1=4$\nexpect early runs v1=4\nexpect v1 is * [Ready", None),
+        ("expect each runs v1=$", Some("the state is")),
+        ("expect no v1 is Complete", Some("the state is")),
+        ("expect no early runs v1", Some("the state is")),
+        ("annotate v1 scale=early=200%\nexpect no each runs v1=8", Some("the state is")),
+        ("annotate v1 scale=early=200%\nexpect each runs v1=8", Some("the state is")),
+        ("ship v2\nforbid v1\nabort v2", Some("forbidden")),
+        ("expect no v1 iz Complete", Some("after its subject")),
+        ("abort v9", Some("is called v9")),
+        ("refuse v1-wbe", Some("is called v1-wbe")),
+        ("target v1 canry", Some("no such step")),
+        ("ship v1", Some("exists already")),
+        ("ship v2 in early", Some("takes no cluster")),
+        ("ship v2 strategy.drian=1h", Some("not a field")),
+        ("cluster suspnd=why", Some("not a field")),
+        ("annotate v1 supsend=why", Some("no such annotation")),
+        ("annotate v1 suspend", Some("KEY=VALUE")),
     ] {
-        let script = Script::parse(&format!("ship v1\nexpect {expectation}")).unwrap();
-        assert_eq!(World::new(&CLUSTERS, Order::Fixed).play(&script).is_ok(), is_met, "{expectation}");
+        let mut failures = Vec::new();
+        transcript_of(&format!("scenario first\nship v1\n{lines}"), &mut failures);
+        let is_as_expected = expected.map_or(failures.is_empty(), |text| failures.concat().contains(text));
+        assert!(is_as_expected, "{lines}: {failures:?}");
     }
+    let mut failures = Vec::new();
+    transcript_of("senario first\nship v1", &mut failures);
+    assert_eq!(failures, ["`senario first` is in no scenario"]);
 }
 
 #[test]

@@ -128,7 +128,7 @@ impl Charts {
                 ))
             })?;
 
-        let redactor = Redactor::about(*values).but(&[&chart.name, request.application]);
+        let redactor = Redactor::about(*values).except(&[&chart.name, request.application]);
         let failed = |error: helm::Error| {
             let why = format!(
                 "chart {} {} cannot be rendered: {}",

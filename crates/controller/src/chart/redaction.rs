@@ -43,7 +43,7 @@ impl Redactor {
     }
 
     /// Leaves in what the message may say in any case.
-    pub(super) fn but(mut self, public: &[&str]) -> Self {
+    pub(super) fn except(mut self, public: &[&str]) -> Self {
         self.0.retain(|form| !public.contains(&form.as_str()));
         self
     }

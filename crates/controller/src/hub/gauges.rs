@@ -4,14 +4,14 @@ use baton_api::Phase;
 
 use super::Reconcilers;
 use crate::member::ConnectionState;
-use crate::server::metrics::{Gauges, Snapshot};
+use crate::server::metrics::{GaugeValues, Gauges};
 
 impl Gauges for Reconcilers {
-    fn read(&self) -> Snapshot {
+    fn read(&self) -> GaugeValues {
         let releases: Vec<_> = self.release.releases.all().collect();
         let statuses = || releases.iter().filter_map(|release| release.status.as_ref());
         let members = self.release.fleet.members().into_iter();
-        Snapshot {
+        GaugeValues {
             phases: Phase::ALL
                 .map(|phase| (phase, statuses().filter(|it| it.phase == Some(phase)).count()))
                 .into(),

@@ -40,7 +40,7 @@ use crate::server::metrics::Metrics;
 
 /// What outlasts a term.
 #[derive(Clone)]
-pub struct Services {
+pub struct Dependencies {
     pub charts: Arc<Charts>,
     pub database: Arc<Database>,
     pub metrics: Arc<Metrics>,
@@ -58,21 +58,25 @@ struct Reconcilers {
     targets: Arc<TargetsReconciler>,
 }
 
-fn wire(stores: &Stores, connector: Connector, services: &Services) -> (Arc<Reconcilers>, Connections) {
+fn wire(
+    stores: &Stores,
+    connector: Connector,
+    dependencies: &Dependencies,
+) -> (Arc<Reconcilers>, Connections) {
     let application = Arc::new(ApplicationReconciler::new(stores));
     let budget = Arc::new(BudgetReconciler::new(stores));
     let checks = Arc::new(CheckRunner::new(stores));
     let cluster = Arc::new(ClusterReconciler::new(stores));
-    let history = Arc::new(HistoryReconciler::new(stores, services.database.clone()));
+    let history = Arc::new(HistoryReconciler::new(stores, dependencies.database.clone()));
     let targets = Arc::new(TargetsReconciler::new(stores));
     let live_config = Arc::new(LiveConfig::new(stores));
     let member_view = Arc::new(MemberView::new(stores, live_config.clone(), cluster.status_queue.clone()));
-    let preparer = Arc::new(Preparer::new(stores, services.charts.clone(), member_view.clone()));
+    let preparer = Arc::new(Preparer::new(stores, dependencies.charts.clone(), member_view.clone()));
     let release = Arc::new(ReleaseReconciler {
         queue: stores.app_queue.clone(),
         states: Default::default(),
         bundler: Bundler::new(stores, preparer.clone()),
-        status: StatusWriter::new(stores, history.clone(), services.metrics.clone()),
+        status: StatusWriter::new(stores, history.clone(), dependencies.metrics.clone()),
         releases: stores.releases.clone(),
         namespaces: stores.namespaces.clone(),
         blocks: stores.blocks.clone(),
@@ -91,9 +95,9 @@ fn wire(stores: &Stores, connector: Connector, services: &Services) -> (Arc<Reco
 }
 
 /// One term as the leader. It starts from nothing, and dropping it stops all that it started.
-pub async fn run(client: Client, connector: Connector, services: Services, readiness: &Readiness) {
+pub async fn run(client: Client, connector: Connector, dependencies: Dependencies, readiness: &Readiness) {
     let stores = Stores::new(client);
-    let (reconcilers, mut connections) = wire(&stores, connector, &services);
+    let (reconcilers, mut connections) = wire(&stores, connector, &dependencies);
     let Reconcilers { budget, checks, cluster, history, preparer, release, targets, .. } = &*reconcilers;
     readiness.set(false);
     let work = async {
@@ -102,7 +106,7 @@ pub async fn run(client: Client, connector: Connector, services: Services, readi
         connections.sync(cluster);
         budget.restore_slots();
         readiness.set(true);
-        let _leading = services.metrics.lead(reconcilers.clone());
+        let _leading = dependencies.metrics.lead(reconcilers.clone());
         tokio::join!(
             cluster.run(connections),
             budget.run(),

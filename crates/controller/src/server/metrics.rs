@@ -16,11 +16,11 @@ use prometheus_client::registry::Registry;
 const BUCKETS: [f64; 9] = [1.0, 5.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0];
 
 pub trait Gauges: Send + Sync {
-    fn read(&self) -> Snapshot;
+    fn read(&self) -> GaugeValues;
 }
 
 #[derive(Default)]
-pub struct Snapshot {
+pub struct GaugeValues {
     pub phases: Vec<(Phase, usize)>,
     pub unhealthy_incumbents: usize,
     pub queues: Vec<(&'static str, usize)>,
@@ -69,7 +69,7 @@ impl Metrics {
     /// The gauges are read anew each time, so a series goes when its Cluster or the Lease does.
     pub fn render(&self) -> Result<String, fmt::Error> {
         let gauges = self.gauges.lock().clone();
-        let Snapshot { phases, unhealthy_incumbents, queues, members } =
+        let GaugeValues { phases, unhealthy_incumbents, queues, members } =
             gauges.as_ref().map(|it| it.read()).unwrap_or_default();
         let mut registry = Registry::with_prefix("baton");
         registry.register(
@@ -118,8 +118,8 @@ mod tests {
     struct OneMember;
 
     impl Gauges for OneMember {
-        fn read(&self) -> Snapshot {
-            Snapshot { members: vec![("eu.0".into(), true)], ..Snapshot::default() }
+        fn read(&self) -> GaugeValues {
+            GaugeValues { members: vec![("eu.0".into(), true)], ..GaugeValues::default() }
         }
     }
 

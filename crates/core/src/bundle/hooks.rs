@@ -18,14 +18,14 @@ const RUN: [&str; 4] = ["pre-install", "pre-upgrade", "post-install", "post-upgr
 pub struct Hook {
     /// Unique in its bundle.
     pub name: String,
-    pub moment: Moment,
+    pub moment: HookPhase,
     pub on_install: bool,
     pub on_upgrade: bool,
     pub manifest: Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Moment {
+pub enum HookPhase {
     Pre,
     Post,
 }
@@ -36,7 +36,7 @@ fn events(manifest: &Value) -> BTreeSet<String> {
 }
 
 /// Gives the manifests that are used, with their index, and a note on each hook that is not run.
-pub fn sift(manifests: &[Value]) -> (Vec<(usize, Value)>, Vec<String>) {
+pub fn drop_unsupported_hooks(manifests: &[Value]) -> (Vec<(usize, Value)>, Vec<String>) {
     let (mut kept, mut notes) = (Vec::new(), Vec::new());
     for (index, manifest) in manifests.iter().enumerate() {
         let events = events(manifest);
@@ -88,7 +88,7 @@ pub fn in_order(mut jobs: Vec<Object>) -> Vec<Hook> {
             })
         })
     };
-    at(Moment::Pre, "pre").chain(at(Moment::Post, "post")).collect()
+    at(HookPhase::Pre, "pre").chain(at(HookPhase::Post, "post")).collect()
 }
 
 pub fn job_name(release: &str, hook: &str) -> String {

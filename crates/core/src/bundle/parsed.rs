@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use baton_api::{ConfigEntry, ConfigMode};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::config::{Live, Origin, Pinned, mode_of};
@@ -25,7 +26,7 @@ pub enum BundleError {
     InvalidConfig(Invalid),
     /// As stored on the Release, with the whole message of its status.
     #[error("{message}")]
-    Refused { message: String, is_permanent: bool },
+    Refused { message: String, kind: RefusalKind },
     /// Objects or keys that may yet appear on the hub.
     #[error("{}", .0.join("; "))]
     MissingConfig(Vec<String>),
@@ -35,6 +36,18 @@ pub enum BundleError {
     /// The hub fails a call.
     #[error("{0}")]
     Failing(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum RefusalKind {
+    /// For the hub's config or a chart, which can change.
+    Correctable,
+    /// For the spec, which cannot.
+    Content,
+    /// No build judges it again.
+    Final,
+    /// Its build has since found the fault gone, and the Release waits for other config.
+    Lifted,
 }
 
 /// All that does not depend on the hub's objects, checked.
@@ -56,7 +69,7 @@ impl ParsedRelease {
         config: &[ConfigEntry],
     ) -> Result<Self, Invalid> {
         let (mut objects, mut own_config, mut ids) = (Vec::new(), Vec::new(), BTreeSet::new());
-        let (manifests, mut notes) = hooks::sift(manifests);
+        let (manifests, mut notes) = hooks::drop_unsupported_hooks(manifests);
         for object in decode::decode(namespace, manifests)? {
             ids.insert(object.id.clone());
             let source = Source::read(&object.id, &object.manifest);

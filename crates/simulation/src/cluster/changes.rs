@@ -10,7 +10,7 @@ use super::{Cluster, WEB, is_pending, state_after_start};
 use crate::script::{Change, PodFault};
 
 impl Cluster {
-    pub fn undergo(&mut self, change: &Change, now: Timestamp) {
+    pub fn apply_change(&mut self, change: &Change, now: Timestamp) {
         match change {
             Change::Break { name, fault, running } => {
                 self.broken.insert(name.clone(), *fault);

@@ -14,7 +14,7 @@ use crate::script::GatewayAnswer;
 
 /// A move, with what its worker knows.
 pub struct Request<'a> {
-    pub step: &'a Move,
+    pub write: &'a Move,
     pub artifacts: &'a Artifacts,
     pub view: &'a Observed,
     /// A mutating webhook takes a replica from a Deployment that grows, or adds a label to a selector.
@@ -31,8 +31,8 @@ fn put<T>(items: &mut Vec<Arc<T>>, item: T, is_it: impl Fn(&T) -> bool) {
 
 impl Cluster {
     /// Why the member would not take the move at all.
-    pub fn objection(&self, step: &Move) -> Option<Failure> {
-        let id = match step {
+    pub fn rejection(&self, write: &Move) -> Option<Failure> {
+        let id = match write {
             Move::Apply { id, .. }
             | Move::Config(ConfigMove::Pin { id, .. } | ConfigMove::Follow { id, .. }) => id.clone(),
             Move::ApplyWorkload { release, workload, .. } => {
@@ -54,8 +54,8 @@ impl Cluster {
     }
 
     /// Whether the move would only look at something.
-    pub fn is_read(&self, step: &Move) -> bool {
-        match step {
+    pub fn is_read(&self, write: &Move) -> bool {
+        match write {
             Move::Config(ConfigMove::Check(_)) => true,
             Move::Hook { release, hook } => self.jobs.contains_key(&(release.clone(), hook.clone())),
             Move::Route(_, routing) => {
@@ -67,8 +67,8 @@ impl Cluster {
 
     pub fn make(&mut self, request: &Request) -> Result<(), Failure> {
         let (bundles, live) = (&request.artifacts.bundles, &mut self.live);
-        match request.step {
-            Move::Config(step) => return self.configure(step, request.artifacts),
+        match request.write {
+            Move::Config(write) => return self.configure(write, request.artifacts),
             Move::Hook { release, hook } => return self.run_hook(release, hook, request.now),
             Move::Route(id, routing) => return self.weigh_route(id, routing),
             Move::WriteLedger(ledger) => live.ledger = Some(Arc::new(ledger.clone())),
@@ -169,8 +169,8 @@ impl Cluster {
         put(&mut self.live.workloads, workload, is_it);
     }
 
-    fn configure(&mut self, step: &ConfigMove, artifacts: &Artifacts) -> Result<(), Failure> {
-        match step {
+    fn configure(&mut self, write: &ConfigMove, artifacts: &Artifacts) -> Result<(), Failure> {
+        match write {
             ConfigMove::Pin { id, .. } => _ = self.live.pinned.insert(id.clone()),
             ConfigMove::Unpin(id) => _ = self.live.pinned.remove(id),
             ConfigMove::Follow { release, id, sequence } => {

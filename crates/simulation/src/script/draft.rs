@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, LazyLock};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use baton_api::ReleaseSpec;
 use baton_core::bundle::{Bundle, BundleError, Key, ParsedRelease, Source, SourceId};
 use baton_core::model::{AppKey, ObjectId, yaml};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 static PARTS: LazyLock<Value> =
@@ -32,13 +34,22 @@ fn field<'a>(object: &'a mut Value, path: &str) -> &'a mut Value {
     })
 }
 
-/// Applies options such as `strategy.drain=1h`. A value that is not JSON is a string.
-pub fn set_fields<'a>(object: &mut Value, options: impl IntoIterator<Item = &'a str>) -> Result<()> {
-    for option in options {
+/// Reads an object after setting options such as `strategy.drain=1h`. A value that is not JSON is a string.
+pub fn with_options<T: Serialize + DeserializeOwned>(
+    mut object: Value,
+    options: &[impl AsRef<str>],
+) -> Result<T> {
+    let mut paths = Vec::new();
+    for option in options.iter().map(AsRef::as_ref) {
         let (path, text) = option.split_once('=').with_context(|| format!("{option} is not field=value"))?;
-        *field(object, path) = serde_json::from_str(text).unwrap_or_else(|_| text.into());
+        *field(&mut object, path) = serde_json::from_str(text).unwrap_or_else(|_| text.into());
+        paths.extend((text != "null").then_some(path));
     }
-    Ok(())
+    let typed = serde_json::from_value(object)?;
+    for path in paths {
+        ensure!(!field(&mut json!(typed), path).is_null(), "{path} is not a field, or is set to its default");
+    }
+    Ok(typed)
 }
 
 fn listed(list: &str, section: &str) -> impl Iterator<Item = Result<(String, Value)>> {
@@ -76,9 +87,8 @@ impl Draft {
                 }
             }
         }
-        set_fields(&mut spec, options)?;
         let text = spec.to_string().replace("\"$replicas\"", replicas).replace("$release", name);
-        let spec: ReleaseSpec = serde_json::from_str(&text)?;
+        let spec: ReleaseSpec = with_options(serde_json::from_str(&text)?, &options)?;
 
         let bundle = || {
             let parsed = ParsedRelease::read(namespace, application, &spec.manifests, &spec.config)?;

@@ -1,13 +1,14 @@
 //! Scripts: one command to a line. `docs/testing.md` lists the commands.
 
 mod draft;
+mod names;
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use baton_api::{CheckResult, RolloutBudgetSpec};
 use baton_core::bundle::Bundle;
-pub use draft::{Draft, flags, set_fields};
+pub use draft::{Draft, flags, with_options};
 use jiff::SignedDuration;
 use serde_json::json;
 
@@ -46,6 +47,8 @@ pub enum Command {
     Check(String, CheckResult),
     /// The fewest ready pods that Baton may leave behind the Service.
     Floor(u32),
+    /// A release that must not serve again.
+    Forbid(String),
     Restart,
     Wait(SignedDuration),
     Expect {
@@ -120,17 +123,29 @@ impl Script {
 impl Line {
     fn parse(text: &str) -> Result<Self> {
         let words = Vec::from_iter(text.split_whitespace());
-        let (when, is_given, words) = match &words[..] {
-            ["given", rest @ ..] => (When::Settled, true, rest),
-            ["at-once", rest @ ..] => (When::AtOnce, false, rest),
-            ["after", events, rest @ ..] => (When::After(events.parse()?), false, rest),
-            rest => (When::Settled, false, rest),
+        let (is_given, words) =
+            words.strip_prefix(&["given"]).map_or((false, &words[..]), |rest| (true, rest));
+        let (when, words) = match words {
+            ["at-once", rest @ ..] => (When::AtOnce, rest),
+            ["after", events, rest @ ..] => (When::After(events.parse()?), rest),
+            rest => (When::Settled, rest),
         };
         let (words, cluster) = match words {
             [rest @ .., "in", cluster] if words[0] != "expect" => (rest, Some(cluster.to_string())),
             _ => (words, None),
         };
-        Ok(Self { text: text.into(), when, is_given, cluster, command: command(words)? })
+        let command = command(words)?;
+        let is_of_members = matches!(
+            command,
+            Command::Member(_)
+                | Command::EditCluster(_)
+                | Command::Connect(_)
+                | Command::Check(..)
+                | Command::Floor(_)
+                | Command::Forbid(_)
+        );
+        ensure!(cluster.is_none() || is_of_members, "this command is for the hub, and takes no cluster");
+        Ok(Self { text: text.into(), when, is_given, cluster, command })
     }
 }
 
@@ -149,21 +164,21 @@ fn command(words: &[&str]) -> Result<Command> {
         ["force", name] => edit(name, annotate("force-continue", Some("outage".into()))),
         ["annotate", name, ref annotation @ ..] => match annotation.join(" ").split_once('=') {
             Some((key, value)) => edit(name, annotate(key, Some(value.into()))),
-            None => edit(name, annotate(annotation.concat().trim_end_matches('-'), None)),
+            None => edit(
+                name,
+                annotate(annotation.concat().strip_suffix('-').context("write KEY=VALUE or KEY-")?, None),
+            ),
         },
         ["cluster", ref options @ ..] => {
             Command::EditCluster(options.iter().map(ToString::to_string).collect())
         }
         [verb @ ("connect" | "disconnect")] => Command::Connect(verb == "connect"),
         [verb @ ("block" | "unblock")] => Command::Block(verb == "block"),
-        ["budget", ref options @ ..] => {
-            let mut spec = json!({});
-            set_fields(&mut spec, options.iter().copied())?;
-            Command::Budget(serde_json::from_value(spec)?)
-        }
+        ["budget", ref options @ ..] => Command::Budget(with_options(json!({}), options)?),
         ["flags", value] => Command::Flags(value.into()),
         ["check", name, result] => Command::Check(name.into(), serde_json::from_value(result.into())?),
         ["floor", pods] => Command::Floor(pods.parse()?),
+        ["forbid", name] => Command::Forbid(name.into()),
         ["restart"] => Command::Restart,
         ["wait", time] => Command::Wait(time.parse()?),
         ["expect", "no", ref pattern @ ..] => {

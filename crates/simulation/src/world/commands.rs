@@ -3,12 +3,21 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use baton_api::{ClusterSpec, Labels};
 use baton_core::plan::rollout::{Block, ClusterInfo};
-use serde_json::{from_value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::World;
-use crate::script::{Change, Command, Line, set_fields};
+use crate::script::{Change, Command, Line, with_options};
 use crate::worker::WATCHES;
+
+#[derive(Serialize, Deserialize)]
+struct EditableCluster {
+    labels: Labels,
+    spec: ClusterSpec,
+    suspend: Option<String>,
+}
 
 /// Whether the line starts with the pattern, in which `*` stands for any text and a closing `$` for the end.
 fn matches(pattern: &str, line: &str) -> bool {
@@ -18,37 +27,32 @@ fn matches(pattern: &str, line: &str) -> bool {
 }
 
 impl World {
-    pub(super) fn obey(&mut self, line: &Line) -> Result<()> {
+    pub(super) fn run_command(&mut self, line: &Line) -> Result<()> {
         let is_meant =
-            |index: &usize| line.cluster.as_ref().is_none_or(|it| *it == self.sites[*index].cluster_name);
-        let sites = Vec::from_iter((0..self.sites.len()).filter(is_meant));
-        ensure!(!sites.is_empty(), "there is no such cluster");
+            |index: &usize| line.cluster.as_ref().is_none_or(|it| *it == self.instances[*index].cluster_name);
+        let instances = Vec::from_iter((0..self.instances.len()).filter(is_meant));
+        ensure!(!instances.is_empty(), "there is no such cluster");
         match &line.command {
-            Command::Expect { pattern, is_present } => {
-                let state = self.state();
-                ensure!(
-                    state.iter().any(|line| matches(pattern, line)) == *is_present,
-                    "the state is:\n{}",
-                    state.join("\n")
-                );
-                return Ok(());
-            }
+            Command::Expect { pattern, is_present } => return self.expect(pattern, *is_present),
             Command::Wait(time) => return self.run_for(*time),
             Command::Apply(draft) => {
                 for app in self.apps.iter_mut().filter(|app| app.key == draft.application) {
+                    ensure!(app.release(&draft.name).is_none(), "that Release exists already");
                     let name = &app.create(draft).bundle;
                     self.bundles.extend(draft.bundle.iter().map(|bundle| (name.clone(), bundle.clone())));
                 }
             }
-            Command::Edit(name, edit) => self.apps.iter_mut().for_each(|app| app.edit(name, edit)),
-            Command::Member(change) => sites.into_iter().for_each(|index| self.change_member(index, change)),
+            Command::Edit(name, edit) => self.apps.iter_mut().try_for_each(|app| app.edit(name, edit))?,
+            Command::Member(change) => {
+                instances.into_iter().for_each(|index| self.change_member(index, change))
+            }
             Command::EditCluster(options) => {
-                sites.into_iter().try_for_each(|index| self.edit_cluster(index, options))?
+                instances.into_iter().try_for_each(|index| self.edit_cluster(index, options))?
             }
             Command::Connect(is_connected) => {
-                for index in sites {
-                    self.sites[index].is_disconnected = !is_connected;
-                    self.sites[index].worker.take_if(|_| !is_connected);
+                for index in instances {
+                    self.instances[index].is_disconnected = !is_connected;
+                    self.instances[index].worker.take_if(|_| !is_connected);
                 }
             }
             Command::Block(is_blocked) => {
@@ -71,12 +75,15 @@ impl World {
                 self.wake_workers();
             }
             Command::Check(release, result) => {
-                let clusters = sites.into_iter().map(|index| self.sites[index].cluster_name.clone());
+                let clusters = instances.into_iter().map(|index| self.instances[index].cluster_name.clone());
                 self.check_results.extend(clusters.map(|cluster| ((release.clone(), cluster), *result)));
             }
             Command::Floor(pods) => {
-                sites.into_iter().for_each(|index| self.sites[index].checker.floor = *pods)
+                instances.into_iter().for_each(|index| self.instances[index].checker.floor = *pods)
             }
+            Command::Forbid(release) => instances
+                .into_iter()
+                .for_each(|index| _ = self.instances[index].checker.forbidden.insert(release.clone())),
             Command::Restart => self.crash(),
         }
         self.apps.iter_mut().for_each(|app| app.due = Some(self.now));
@@ -84,34 +91,47 @@ impl World {
         Ok(())
     }
 
+    fn expect(&self, pattern: &str, is_present: bool) -> Result<()> {
+        let state = self.state(false);
+        let (subject, rest) = pattern
+            .split_once("each ")
+            .filter(|(before, _)| before.is_empty() || before.ends_with(" in "))
+            .unzip();
+        for instance in &self.instances {
+            let own =
+                subject.zip(rest).map(|(subject, rest)| format!("{subject}{} {rest}", instance.cluster_name));
+            let is_found = state.iter().any(|line| matches(own.as_deref().unwrap_or(pattern), line));
+            ensure!(is_found == is_present, "the state is:\n{}", state.join("\n"));
+        }
+        Ok(())
+    }
+
     fn wake_workers(&mut self) {
-        self.sites
+        self.instances
             .iter_mut()
-            .flat_map(|site| &mut site.worker)
+            .flat_map(|instance| &mut instance.worker)
             .for_each(|worker| worker.due = Some(self.now));
     }
 
     fn change_member(&mut self, index: usize, change: &Change) {
-        let site = &mut self.sites[index];
-        site.cluster.undergo(change, self.now);
-        site.checker.excuse(&site.cluster);
+        let instance = &mut self.instances[index];
+        instance.cluster.apply_change(change, self.now);
+        instance.checker.reset_baseline(&instance.cluster);
         // Nobody can plan around a change that they have not been told of.
         WATCHES.into_iter().for_each(|watch| self.catch_up(index, watch));
         self.plan(index);
     }
 
     fn edit_cluster(&mut self, index: usize, options: &[String]) -> Result<()> {
-        let site = &self.sites[index];
-        let member = self.apps[site.app]
+        let instance = &self.instances[index];
+        let member = self.apps[instance.app]
             .application
             .members
-            .get_mut(&site.cluster_name)
-            .expect("each site has a member");
-        let mut object =
+            .get_mut(&instance.cluster_name)
+            .expect("each cluster is a member");
+        let object =
             json!({"labels": member.info.labels, "spec": member.info.spec, "suspend": member.info.suspended});
-        set_fields(&mut object, options.iter().map(String::as_str))?;
-        let (labels, spec, suspended) =
-            from_value(json!([object["labels"], object["spec"], object["suspend"]]))?;
+        let EditableCluster { labels, spec, suspend: suspended } = with_options(object, options)?;
         member.info = Arc::new(ClusterInfo { labels, spec, suspended });
         Ok(())
     }

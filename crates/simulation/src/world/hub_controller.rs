@@ -53,9 +53,10 @@ impl World {
     fn read_members(&mut self, index: usize) {
         let application = &mut self.apps[index].application;
         application.now = self.now;
-        for site in self.sites.iter().filter(|site| site.app == index) {
-            let member = application.members.get_mut(&site.cluster_name).expect("each site has a member");
-            member.connectivity = match &site.worker {
+        for instance in self.instances.iter().filter(|instance| instance.app == index) {
+            let member =
+                application.members.get_mut(&instance.cluster_name).expect("each cluster is a member");
+            member.connectivity = match &instance.worker {
                 Some(worker) => Connectivity::Current {
                     ledger: worker.view.ledger.clone(),
                     report: worker.report.clone(),
@@ -80,16 +81,18 @@ impl World {
                 .map(|it| it.vacant)
                 .unwrap_or_default();
             let mut snapshots = release.snapshots.clone();
-            for site in
-                self.sites.iter().filter(|site| site.app == index && vacant.contains(&site.cluster_name))
+            for instance in self
+                .instances
+                .iter()
+                .filter(|instance| instance.app == index && vacant.contains(&instance.cluster_name))
             {
-                match &site.cluster.unmanaged {
-                    _ if site.worker.is_none() => {
-                        bundle = Err(BundleError::Waiting(format!("Waiting for {}.", site.cluster_name)))
+                match &instance.cluster.unmanaged {
+                    _ if instance.worker.is_none() => {
+                        bundle = Err(BundleError::Waiting(format!("Waiting for {}.", instance.cluster_name)))
                     }
                     Some((snapshot, _)) => {
                         self.bundles.insert("snapshot".into(), snapshot.clone());
-                        snapshots.insert(site.cluster_name.clone(), "snapshot".into());
+                        snapshots.insert(instance.cluster_name.clone(), "snapshot".into());
                     }
                     None => {}
                 }
@@ -122,14 +125,17 @@ impl World {
         let release = app.release(name).expect("a decision is about a Release");
         let old = release.record().filter(|old| old.state == State::Rolling);
         let completes = old.is_some() && record.state == State::Completed;
-        let sites = || self.sites.iter().filter(|site| site.app == index);
+        let instances = || self.instances.iter().filter(|instance| instance.app == index);
         let is_skipped = |cluster: &String| {
             release.annotations.skip.contains(cluster)
                 || app.application.members[cluster].info.spec.skipped.is_some()
         };
         // A cluster that was lost after it had achieved the last step does not hold up its end.
-        for site in sites().filter(|site| completes && !is_skipped(&site.cluster_name)) {
-            site.intent.iter().try_for_each(|intent| promises::on_completion(intent, &site.cluster))?;
+        for instance in instances().filter(|instance| completes && !is_skipped(&instance.cluster_name)) {
+            instance
+                .intent
+                .iter()
+                .try_for_each(|intent| promises::on_completion(intent, &instance.cluster))?;
         }
         if let Some(old) = old.filter(|old| completes || record.step > old.step)
             && release.annotations.skip_gates.is_none()
@@ -171,22 +177,22 @@ impl World {
     }
 
     fn send_intents(&mut self, index: usize, goal: Option<Goal>) {
-        for site in self.sites.iter_mut().filter(|site| site.app == index) {
-            let intent = goal.as_ref().and_then(|goal| goal.intents.get(&site.cluster_name));
-            if intent != site.intent.as_deref() {
-                site.intent = intent.cloned().map(Arc::new);
-                site.worker.iter_mut().for_each(|worker| worker.due = Some(self.now));
+        for instance in self.instances.iter_mut().filter(|instance| instance.app == index) {
+            let intent = goal.as_ref().and_then(|goal| goal.intents.get(&instance.cluster_name));
+            if intent != instance.intent.as_deref() {
+                instance.intent = intent.cloned().map(Arc::new);
+                instance.worker.iter_mut().for_each(|worker| worker.due = Some(self.now));
             }
         }
         let app = &mut self.apps[index];
-        let next_look = goal.as_ref().and_then(|goal| goal.next_look);
+        let requeue_at = goal.as_ref().and_then(|goal| goal.requeue_at);
         app.check_requests = goal.map(|goal| goal.check_requests).unwrap_or_default();
         let next_check = app.run_checks(|request| {
             let key = (request.names.release.clone(), request.names.cluster.clone());
             self.check_results.get(&key).copied().unwrap_or(CheckResult::Passed)
         });
         let news = app.write_statuses();
-        app.due = [app.due, next_look, next_check].into_iter().flatten().min();
+        app.due = [app.due, requeue_at, next_check].into_iter().flatten().min();
         for (name, status) in news {
             self.coverage.note_phase(status.phase);
             self.log(None, || format!("{name} is {}", super::state::headline(&status)));

@@ -6,14 +6,16 @@ use anyhow::Result;
 use baton_core::model::Clock;
 use baton_core::plan::moves::{Artifacts, Failure, LiveSource, Move, Plan};
 
-use super::{Order, Site, World};
+use super::{Instance, Order, World};
 use crate::cluster::Request;
 use crate::script::flags;
 use crate::worker::{Watch, Worker};
 
 impl World {
     pub(super) fn catch_up(&mut self, index: usize, watch: Watch) {
-        let Site { app, cluster, worker: Some(worker), .. } = &mut self.sites[index] else { return };
+        let Instance { app, cluster, worker: Some(worker), .. } = &mut self.instances[index] else {
+            return;
+        };
         worker.catch_up(watch, &cluster.live);
         worker.due = Some(self.now);
         if watch == Watch::Ledger {
@@ -22,7 +24,8 @@ impl World {
     }
 
     pub(super) fn plan(&mut self, index: usize) {
-        let Site { app, cluster, checker, intent, worker: Some(worker), .. } = &mut self.sites[index] else {
+        let Instance { app, cluster, checker, intent, worker: Some(worker), .. } = &mut self.instances[index]
+        else {
             return;
         };
         let Some(intent) = intent else {
@@ -55,21 +58,23 @@ impl World {
     pub(super) fn make_move(&mut self, index: usize) -> Result<()> {
         let (is_lost, arrives) = (self.chance(self.faults.lost), self.rng.bool());
         let (is_altered, now) = (self.chance(self.faults.altered), self.now);
-        let Site { app, title, cluster, checker, worker: Some(worker), .. } = &mut self.sites[index] else {
+        let Instance { app, title, cluster, checker, worker: Some(worker), .. } = &mut self.instances[index]
+        else {
             return Ok(());
         };
-        let Some(step) = worker.moves.pop_front().filter(|step| !worker.is_stale(step, &cluster.live)) else {
+        let Some(write) = worker.moves.pop_front().filter(|write| !worker.is_stale(write, &cluster.live))
+        else {
             return Ok(());
         };
-        let objection = cluster.objection(&step);
-        let is_write = objection.is_none() && !cluster.is_read(&step);
+        let rejection = cluster.rejection(&write);
+        let is_write = rejection.is_none() && !cluster.is_read(&write);
         let is_lost = is_lost && is_write;
         if is_write {
-            checker.before_write(&step, cluster)?;
+            checker.before_write(&write, cluster)?;
         }
         let request =
-            Request { step: &step, artifacts: &worker.artifacts, view: &worker.view, is_altered, now };
-        let mut outcome = match objection {
+            Request { write: &write, artifacts: &worker.artifacts, view: &worker.view, is_altered, now };
+        let mut outcome = match rejection {
             Some(failure) => Err(failure),
             None if is_lost && !arrives => Ok(()),
             None => cluster.make(&request),
@@ -77,20 +82,20 @@ impl World {
         if is_lost {
             outcome = Err(Failure::Other(if arrives { "the reply was lost" } else { "it was lost" }.into()));
         } else if is_write {
-            worker.absorb(&step, &cluster.live);
+            worker.absorb(&write, &cluster.live);
         }
-        self.coverage.note_move(&step, &outcome);
-        let is_of_ledger = matches!(step, Move::WriteLedger(_) | Move::DeleteLedger);
+        self.coverage.note_move(&write, &outcome);
+        let is_of_ledger = matches!(write, Move::WriteLedger(_) | Move::DeleteLedger);
         match (&mut self.transcript, &outcome) {
             // The promises cover the ledger, whose writes would be half of each scenario.
             (Some(_), _) if is_of_ledger && self.order == Order::Fixed => {}
             (Some(log), Ok(()) | Err(Failure::Unfinished(_))) if is_write => {
-                log.log(now, title, step.to_string())
+                log.log(now, title, write.to_string())
             }
             (Some(_), Ok(()) | Err(Failure::Unfinished(_))) | (None, _) => {}
-            (Some(log), Err(failure)) => log.log_once(now, title, format!("cannot {step}: {failure:?}")),
+            (Some(log), Err(failure)) => log.log_once(now, title, format!("cannot {write}: {failure:?}")),
         }
-        worker.state.record(&step, outcome, now);
+        worker.state.record(&write, outcome, now);
         worker.due = Some(now);
         if is_of_ledger {
             self.apps[*app].due = Some(now);

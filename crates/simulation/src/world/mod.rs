@@ -42,7 +42,7 @@ pub enum Order {
 
 /// One application in one member.
 #[derive(Default)]
-struct Site {
+struct Instance {
     app: usize,
     cluster_name: String,
     /// How the transcript names it.
@@ -69,7 +69,7 @@ pub struct World {
     order: Order,
     rng: Rng,
     apps: Vec<App>,
-    sites: Vec<Site>,
+    instances: Vec<Instance>,
     bundles: BTreeMap<String, Arc<Bundle>>,
     queue: Queue,
     /// The value of the hub's ConfigMap `flags`.
@@ -86,11 +86,11 @@ impl World {
     pub fn new(clusters: &[&str], order: Order) -> Self {
         let now = Timestamp::constant(1_000_000_000, 0);
         let start = SignedDuration::from_secs((order == Order::Fixed).into());
-        let site = |name: &&str| {
-            let mut site =
-                Site { cluster_name: name.to_string(), title: name.to_string(), ..Site::default() };
-            site.cluster.start = start;
-            site
+        let instance = |name: &&str| {
+            let mut instance =
+                Instance { cluster_name: name.to_string(), title: name.to_string(), ..Instance::default() };
+            instance.cluster.start = start;
+            instance
         };
         Self {
             faults: Faults::default(),
@@ -103,7 +103,7 @@ impl World {
             order,
             rng: Rng::with_seed(if let Order::Random(seed) = order { seed } else { 0 }),
             apps: Vec::new(),
-            sites: clusters.iter().map(site).collect(),
+            instances: clusters.iter().map(instance).collect(),
             bundles: BTreeMap::new(),
             queue: Queue::default(),
             flags: "first".into(),
@@ -126,8 +126,8 @@ impl World {
 
     /// The first script names the applications, and each gets its own copy of the members.
     fn add_applications(&mut self, script: &Script) {
-        let members = std::mem::take(&mut self.sites);
-        let names = Vec::from_iter(members.iter().map(|site| site.cluster_name.as_str()));
+        let members = std::mem::take(&mut self.instances);
+        let names = Vec::from_iter(members.iter().map(|instance| instance.cluster_name.as_str()));
         let keys = BTreeSet::from_iter(script.drafts().map(|draft| &draft.application));
         for (app, key) in keys.iter().enumerate() {
             let bundles =
@@ -135,21 +135,21 @@ impl World {
             let sizes = bundles.filter_map(|bundle| Some(bundle.workload(WEB)?.full_size));
             let floor = sizes.filter(|size| *size > 0).min().unwrap_or(0);
             self.apps.push(App::new((*key).clone(), &names));
-            self.sites.extend(members.iter().map(|Site { cluster_name, cluster, .. }| {
+            self.instances.extend(members.iter().map(|Instance { cluster_name, cluster, .. }| {
                 let title = if keys.len() == 1 {
                     cluster_name.clone()
                 } else {
                     format!("{} in {cluster_name}", key.name)
                 };
-                let mut site = Site {
+                let mut instance = Instance {
                     app,
                     title,
                     cluster_name: cluster_name.clone(),
                     cluster: cluster.clone(),
-                    ..Site::default()
+                    ..Instance::default()
                 };
-                site.checker.floor = floor;
-                site
+                instance.checker.floor = floor;
+                instance
             }));
         }
     }
@@ -166,7 +166,7 @@ impl World {
             {
                 transcript.command(&line.text, line.is_given, self.now);
             }
-            self.obey(line).with_context(|| format!("at `{}`", line.text))?;
+            self.run_command(line).with_context(|| format!("at `{}`", line.text))?;
         }
         self.run(When::Settled).context("after the last line")
     }
@@ -188,9 +188,9 @@ impl World {
             .find_map(|app| Some((app.objects.get(name)?.status.as_ref()?, app.release(name)?.record()?)))
     }
 
-    fn log(&mut self, site: Option<usize>, text: impl FnOnce() -> String) {
+    fn log(&mut self, instance: Option<usize>, text: impl FnOnce() -> String) {
         if let Some(transcript) = &mut self.transcript {
-            transcript.log(self.now, site.map_or("hub", |index| &self.sites[index].title), text());
+            transcript.log(self.now, instance.map_or("hub", |index| &self.instances[index].title), text());
         }
     }
 
@@ -204,18 +204,19 @@ impl World {
             self.log(None, || "the controller crashes".into());
             self.crash();
         } else if self.chance(self.faults.partition) {
-            let index = self.rng.usize(..self.sites.len());
+            let index = self.rng.usize(..self.instances.len());
             self.log(Some(index), || "partition".into());
-            self.sites[index].worker = None;
-            self.apps[self.sites[index].app].due = Some(self.now);
+            self.instances[index].worker = None;
+            self.apps[self.instances[index].app].due = Some(self.now);
         }
     }
 
     fn crash(&mut self) {
         self.last_progress = self.now;
-        for site in &mut self.sites {
-            site.intent = None;
-            site.worker = site.worker.as_ref().map(|_| Worker::connected(&site.cluster.live, self.now));
+        for instance in &mut self.instances {
+            instance.intent = None;
+            instance.worker =
+                instance.worker.as_ref().map(|_| Worker::connected(&instance.cluster.live, self.now));
         }
         self.restart_hub();
     }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Order, Site, World};
+use super::{Instance, Order, World};
 use crate::script::When;
 use crate::worker::{WATCHES, Watch, Worker};
 
@@ -11,7 +11,7 @@ const MOST_EVENTS: u32 = 50_000;
 /// Retries and checks never end, so the world is at rest once nothing else has happened for this long.
 const QUIET: SignedDuration = SignedDuration::from_secs(70);
 
-/// In the order of [`Order::Fixed`]. `Decide` is for an application, and the others for a site.
+/// In the order of [`Order::Fixed`]. `Decide` is for an application, and the others for an instance.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Event {
     Reconnect,
@@ -73,7 +73,7 @@ impl World {
                 possible = vec![possible[self.rng.usize(..possible.len())]];
                 self.now += SignedDuration::from_millis(self.rng.i64(0..200));
             }
-            possible.iter().try_for_each(|&(event, index)| self.happen(event, index, until))?;
+            possible.iter().try_for_each(|&(event, index)| self.handle_event(event, index, until))?;
         }
         bail!("it never comes to rest")
     }
@@ -89,7 +89,7 @@ impl World {
         };
         self.apps.iter().enumerate().for_each(|(index, app)| add(Event::Decide, index, app.due));
         let now_if = |is_possible: bool| is_possible.then_some(self.now);
-        for (index, Site { cluster, worker, is_disconnected, .. }) in self.sites.iter().enumerate() {
+        for (index, Instance { cluster, worker, is_disconnected, .. }) in self.instances.iter().enumerate() {
             add(Event::Kubernetes(Reconcile::AddPods), index, now_if(cluster.short().is_some()));
             add(Event::Kubernetes(Reconcile::StartPod), index, cluster.next_pod_start());
             add(Event::Kubernetes(Reconcile::RemovePod), index, now_if(cluster.surplus().is_some()));
@@ -107,7 +107,7 @@ impl World {
         next_due
     }
 
-    fn happen(&mut self, event: Event, index: usize, until: When) -> Result<()> {
+    fn handle_event(&mut self, event: Event, index: usize, until: When) -> Result<()> {
         let delay = match event {
             Event::CatchUp(watch) => self.faults.watch_lag[watch as usize],
             Event::Kubernetes(Reconcile::UpdateEndpoints | Reconcile::AcceptRoute) => self.faults.traffic_lag,
@@ -128,17 +128,17 @@ impl World {
                 Ok(())
             }
             Event::Reconnect => {
-                let site = &mut self.sites[index];
-                site.worker = Some(Worker::connected(&site.cluster.live, self.now));
-                (self.apps[site.app].due, self.last_progress) = (Some(self.now), self.now);
+                let instance = &mut self.instances[index];
+                instance.worker = Some(Worker::connected(&instance.cluster.live, self.now));
+                (self.apps[instance.app].due, self.last_progress) = (Some(self.now), self.now);
                 Ok(())
             }
         };
-        outcome.with_context(|| format!("in {}", self.sites[index].title))
+        outcome.with_context(|| format!("in {}", self.instances[index].title))
     }
 
     fn reconcile(&mut self, event: Reconcile, index: usize) -> Result<()> {
-        let (now, Site { cluster, checker, .. }) = (self.now, &mut self.sites[index]);
+        let (now, Instance { cluster, checker, .. }) = (self.now, &mut self.instances[index]);
         match event {
             Reconcile::AddPods => cluster.add_pods(now),
             Reconcile::StartPod => cluster.start_pod(now),

@@ -104,25 +104,28 @@ fn objects(cluster: &Cluster) -> String {
 }
 
 impl World {
-    /// What all of an application's clusters have in common is said once, of `each`.
-    pub(super) fn state(&self) -> Vec<String> {
+    /// With `is_brief`, what all of an application's clusters have in common is said once, of `each`.
+    pub(super) fn state(&self, is_brief: bool) -> Vec<String> {
         let mut lines = Vec::new();
         for (index, app) in self.apps.iter().enumerate() {
             lines.extend(app.objects.iter().flat_map(|(name, object)| release_lines(name, object)));
-            let sites = Vec::from_iter(self.sites.iter().filter(|site| site.app == index));
+            let instances = Vec::from_iter(self.instances.iter().filter(|instance| instance.app == index));
             for (verb, describe) in
                 [("runs", sizes as fn(&Cluster) -> String), ("serves", traffic), ("has", objects)]
             {
-                let texts = Vec::from_iter(sites.iter().map(|site| describe(&site.cluster)));
-                if texts.iter().all(|text| *text == texts[0]) {
+                let texts = Vec::from_iter(instances.iter().map(|instance| describe(&instance.cluster)));
+                if is_brief && texts.iter().all(|text| *text == texts[0]) {
                     lines.push(format!(
                         "{} {verb} {}",
-                        sites[0].title.replace(&sites[0].cluster_name, "each"),
+                        instances[0].title.replace(&instances[0].cluster_name, "each"),
                         texts[0]
                     ));
                 } else {
                     lines.extend(
-                        sites.iter().zip(texts).map(|(site, text)| format!("{} {verb} {text}", site.title)),
+                        instances
+                            .iter()
+                            .zip(texts)
+                            .map(|(instance, text)| format!("{} {verb} {text}", instance.title)),
                     );
                 }
             }
@@ -144,23 +147,23 @@ impl World {
         let objects = self.apps.iter().flat_map(|app| &app.objects);
         let phases =
             objects.map(|(name, it)| format!("{name} is {:?}", it.status.as_ref().map(|it| it.phase)));
-        let sites = self.sites.iter().map(|site| {
+        let instances = self.instances.iter().map(|instance| {
             let versions =
-                list(site.cluster.objects.iter().map(|(id, digest)| format!("{id} {digest:.6}")), ", ");
+                list(instance.cluster.objects.iter().map(|(id, digest)| format!("{id} {digest:.6}")), ", ");
             format!(
                 "{} runs {}, serves {}, has {versions}",
-                site.title,
-                sizes(&site.cluster),
-                traffic(&site.cluster)
+                instance.title,
+                sizes(&instance.cluster),
+                traffic(&instance.cluster)
             )
         });
-        list(phases.chain(sites), "\n")
+        list(phases.chain(instances), "\n")
     }
 
     pub(super) fn log_traffic(&mut self, index: usize) {
         if let Some(transcript) = &mut self.transcript {
-            let site = &self.sites[index];
-            transcript.log(self.now, &site.title, format!("serves {}", traffic(&site.cluster)));
+            let instance = &self.instances[index];
+            transcript.log(self.now, &instance.title, format!("serves {}", traffic(&instance.cluster)));
         }
     }
 }

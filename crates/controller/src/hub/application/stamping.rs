@@ -198,7 +198,7 @@ impl ApplicationReconciler {
             let release = self.releases.get(key, &release_name(key, last.revision));
             last.inputs.template == template
                 && last.inputs.config.is_empty()
-                && release.is_some_and(|it| it.value.refusal.is_some())
+                && release.is_some_and(|it| it.value.refusal.as_ref().is_some_and(|it| !it.is_lifted()))
         });
         Ok(Inputs { template, config: if was_refused { String::new() } else { config } })
     }

@@ -188,7 +188,7 @@ impl<'a> Reconciliation<'a> {
         let record = current.and_then(|name| self.named(name)?.value.info.record());
         let has_gate = record.is_some_and(|record| record.gate.is_some());
         checks.set_desired(key, goal.map_or(&[], |goal| &goal.check_requests), has_gate);
-        self.again.extend(goal.and_then(|goal| goal.next_look).map(until));
+        self.again.extend(goal.and_then(|goal| goal.requeue_at).map(until));
         for bundle in bundles {
             bundler
                 .restore(key, &self.releases, bundle)

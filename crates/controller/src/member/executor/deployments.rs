@@ -23,7 +23,7 @@ impl Executor<'_> {
     }
 
     /// Without `replicas`, they stay as an autoscaler has them.
-    pub(super) async fn deploy(
+    pub(super) async fn apply_workload(
         &self,
         release: &str,
         workload: &str,
@@ -147,7 +147,7 @@ impl Executor<'_> {
         Ok(())
     }
 
-    pub(super) async fn undeploy(&self, release: &str, workload: &str) -> Result<(), MoveError> {
+    pub(super) async fn delete_workload(&self, release: &str, workload: &str) -> Result<(), MoveError> {
         let name = bundle::deployment_name(release, workload);
         let observed = self.own_workload(release, workload).ok_or(MoveError::Stale)?;
         deadline(self.api::<Deployment>().delete_opt(&name, &if_same(&observed.uid))).await?;

@@ -91,14 +91,14 @@ impl Executor<'_> {
             Move::Apply { release, id, selects, .. } => self.apply(release, id, selects.as_ref()).await,
             Move::Remove(id) => self.remove(id).await,
             Move::ApplyWorkload { release, workload, replicas } => {
-                self.deploy(release, workload, Some(*replicas)).await
+                self.apply_workload(release, workload, Some(*replicas)).await
             }
-            Move::RepairWorkload { release, workload } => self.deploy(release, workload, None).await,
+            Move::RepairWorkload { release, workload } => self.apply_workload(release, workload, None).await,
             Move::Hook { release, hook } => self.run_hook(release, hook).await,
             Move::DeleteHooks { release, gently } => self.remove_hooks(release, *gently).await,
             Move::Adopt => self.adopt().await,
             Move::HandBack => self.hand_back().await,
-            Move::DeleteWorkload { release, workload } => self.undeploy(release, workload).await,
+            Move::DeleteWorkload { release, workload } => self.delete_workload(release, workload).await,
             Move::Select { service, selects } => self.select(service, selects).await,
             Move::SetTrafficLabel { pod, on } => self.mark(pod, Some(*on), None).await,
             Move::SetReleaseServiceLabel { pod, included } => self.mark(pod, None, Some(*included)).await,

@@ -16,8 +16,8 @@ fn hands_back(cluster: &ClusterState) -> bool {
     is_adopting(cluster) && cluster.intent.stage == Stage::Aborting && cluster.intent.contender.is_none()
 }
 
-fn only(step: Move) -> Plan {
-    Plan { moves: vec![step], report: Report { holds: vec![Hold::Adoption], ..Report::default() } }
+fn only(write: Move) -> Plan {
+    Plan { moves: vec![write], report: Report { holds: vec![Hold::Adoption], ..Report::default() } }
 }
 
 fn empty_ledger(cluster: &ClusterState) -> Move {

@@ -7,7 +7,7 @@ use super::config::Config;
 use super::desired::DesiredState;
 use super::traffic::Traffic;
 use super::workload::{Role, WorkloadState};
-use super::{Move, PlanState, WATCH_PATIENCE};
+use super::{Move, PlanState, WATCH_TIMEOUT};
 use crate::model::Stage;
 
 pub struct Capacity {
@@ -35,8 +35,8 @@ pub fn resize(
     state: &PlanState,
 ) -> Capacity {
     // An object that cannot be put back, such as a claim that has grown, must not keep an aborted release running.
-    let is_beyond_undoing = |apply| cluster.intent.stage == Stage::Aborting && state.was_refused(apply);
-    let handed_over = traffic.moved && applies.iter().all(is_beyond_undoing);
+    let cannot_be_undone = |apply| cluster.intent.stage == Stage::Aborting && state.was_refused(apply);
+    let handed_over = traffic.moved && applies.iter().all(cannot_be_undone);
     let surplus: Vec<_> = cluster
         .workloads
         .iter()
@@ -62,7 +62,7 @@ pub fn resize(
             applies.iter().all(|apply| workload.role == Role::Incumbent && state.has_failed(apply))
                 && !config.unready.contains(workload.release);
         // The ReplicaSet could pick a pod that is turned off now and has not drained, or is turned on.
-        let relabelling = traffic.moves.iter().any(|step| match step {
+        let relabelling = traffic.moves.iter().any(|write| match write {
             Move::SetTrafficLabel { pod, on } => !on || workload.pods.iter().any(|(own, _)| own.name == *pod),
             other => matches!(other, Move::SetReleaseServiceLabel { .. }),
         });
@@ -76,7 +76,7 @@ pub fn resize(
         let stale = workload
             .live
             .map_or(replicas == workload.wanted, |live| live.edited || live.replicas != replicas);
-        let step = if workload.role == Role::Leftover && !workload.runs() {
+        let write = if workload.role == Role::Leftover && !workload.runs() {
             Some(Move::DeleteWorkload { release, workload: name })
         } else if workload.autoscaled {
             stale.then_some(Move::RepairWorkload { release, workload: name })
@@ -92,10 +92,10 @@ pub fn resize(
             desired.old_pods_stay && surplus == Surplus::Needed && workload.replicas() > workload.wanted;
         if !waived {
             capacity.installed &=
-                workload.live.is_some() && !matches!(step, Some(Move::DeleteWorkload { .. }));
+                workload.live.is_some() && !matches!(write, Some(Move::DeleteWorkload { .. }));
             capacity.sized &= (stays || workload.replicas() == workload.wanted) && !workload.is_shrinking();
         }
-        capacity.moves.extend(step);
+        capacity.moves.extend(write);
     }
     capacity
 }
@@ -153,6 +153,6 @@ fn surplus<'a>(
 fn may_have_unseen_pods(cluster: &ClusterState, workload: &WorkloadState) -> bool {
     (workload.pods.len() as u32) < workload.replicas()
         && workload.live.is_some_and(|live| {
-            live.creation_failure.is_none() && !cluster.clock.passed(live.scaled_at, WATCH_PATIENCE)
+            live.creation_failure.is_none() && !cluster.clock.passed(live.scaled_at, WATCH_TIMEOUT)
         })
 }

@@ -50,11 +50,11 @@ pub fn provide<'a>(
     state: &mut PlanState,
 ) -> Config<'a> {
     let present = present(cluster);
-    let (mut writes, mut installed) = (BTreeMap::new(), true);
+    let (mut pending_moves, mut installed) = (BTreeMap::new(), true);
     for release in present.iter().filter(|release| release.active) {
         for copy in release.bundle.pinned.iter().filter(|copy| !cluster.observed.pinned.contains(&copy.id)) {
             let pin = ConfigMove::Pin { release: release.label.into(), id: copy.id.clone() };
-            writes.entry(&copy.id).or_insert(Move::Config(pin));
+            pending_moves.entry(&copy.id).or_insert(Move::Config(pin));
             installed = false;
         }
     }
@@ -91,13 +91,13 @@ pub fn provide<'a>(
         } else if is_due {
             let sequence = release.sequence;
             let follow = ConfigMove::Follow { release: release.label.into(), id: live.id.clone(), sequence };
-            writes.insert(&live.id, Move::Config(follow));
+            pending_moves.insert(&live.id, Move::Config(follow));
             installed &= copy.is_some();
         }
     }
 
     let mut config = Config {
-        moves: writes.values().cloned().collect(),
+        moves: pending_moves.values().cloned().collect(),
         installed,
         notes,
         withheld,
@@ -110,7 +110,9 @@ pub fn provide<'a>(
         let ids =
             release.bundle.pinned.iter().map(|it| &it.id).chain(release.bundle.live.iter().map(|it| &it.id));
         let unwritten = in_hooks == Some(release.label)
-            || ids.filter_map(|id| writes.get(id)).any(|write| is_unproven || !is_past_waiting(write, state));
+            || ids
+                .filter_map(|id| pending_moves.get(id))
+                .any(|pending| is_unproven || !may_proceed_without(pending, state));
         let lacking = match is_unproven && !unwritten {
             true => unchecked(cluster, release, applies, state),
             false => BTreeSet::new(),
@@ -126,10 +128,10 @@ pub fn provide<'a>(
 }
 
 /// Pods can start with an old live value, but not without their pinned copy.
-fn is_past_waiting(write: &Move, state: &PlanState) -> bool {
-    match write {
-        Move::Config(ConfigMove::Pin { .. }) => state.was_refused(write),
-        _ => state.has_failed(write),
+fn may_proceed_without(pending: &Move, state: &PlanState) -> bool {
+    match pending {
+        Move::Config(ConfigMove::Pin { .. }) => state.was_refused(pending),
+        _ => state.has_failed(pending),
     }
 }
 

@@ -1,4 +1,4 @@
-//! What this cluster can aim for right now, given who is healthy and who is forced.
+//! The state that this cluster can move to right now, given who is healthy and who is forced.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use crate::model::{Hold, Selects, Stage};
 use crate::plan::replicas::with_shortfall;
 
 /// How long force still waits for an incumbent that is only slow, where not waiting costs traffic.
-const FORCED_PATIENCE: SignedDuration = SignedDuration::from_secs(30);
+const FORCED_WAIT: SignedDuration = SignedDuration::from_secs(30);
 
 #[derive(Clone)]
 pub struct DesiredState<'a> {
@@ -35,7 +35,7 @@ impl<'a> DesiredState<'a> {
         let intent = cluster.intent;
         let weight = |role| cluster.side(role).filter(|_| cluster.has(role)).map_or(0, |side| side.weight);
         let (mut incumbent_weight, mut contender_weight) = (weight(Incumbent), weight(Contender));
-        let given_up = intent.forced && is_beyond_waiting(cluster, state);
+        let given_up = intent.forced && incumbent_has_failed(cluster, state);
 
         keep_unshared_services(cluster);
         let interim = !given_up && new_pods_would_serve(cluster, contender_weight);
@@ -171,8 +171,8 @@ fn is_refused(cluster: &ClusterState, state: &PlanState) -> bool {
     cluster.label(Incumbent).is_some_and(|label| state.refusal(label).is_some())
 }
 
-fn is_beyond_waiting(cluster: &ClusterState, state: &PlanState) -> bool {
-    let stalled = |since| cluster.clock.passed(since, FORCED_PATIENCE);
+fn incumbent_has_failed(cluster: &ClusterState, state: &PlanState) -> bool {
+    let stalled = |since| cluster.clock.passed(since, FORCED_WAIT);
     is_refused(cluster, state)
         || cluster.of(Incumbent).any(|workload| {
             workload.health.cause.is_some() || workload.health.short_since.is_some_and(stalled)
@@ -181,10 +181,10 @@ fn is_beyond_waiting(cluster: &ClusterState, state: &PlanState) -> bool {
 
 /// A new pod is on, so it serves in any split, and in the one that a handover passes through.
 fn new_pods_would_serve(cluster: &ClusterState, contender_weight: u32) -> bool {
-    let newcomer = !cluster.of(Contender).any(WorkloadState::runs);
+    let has_no_pods_yet = !cluster.of(Contender).any(WorkloadState::runs);
     let growing = cluster.of(Contender).filter(|workload| workload.wanted > workload.replicas());
     let mut services = growing.flat_map(|workload| workload.services);
-    (newcomer || contender_weight == 0)
+    (has_no_pods_yet || contender_weight == 0)
         && services.any(|name| {
             let Some(selects) = cluster.observed.service(name).and_then(|service| service.selects.as_ref())
             else {

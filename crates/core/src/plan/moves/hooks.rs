@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::cluster::ClusterState;
 use super::workload::Role;
 use super::{Move, PlanState};
-use crate::bundle::Moment;
+use crate::bundle::HookPhase;
 use crate::model::{Hooks, Stage};
 
 fn recorded<'a>(cluster: &ClusterState<'a>) -> impl Iterator<Item = (&'a String, &'a Hooks)> + use<'a> {
@@ -37,12 +37,12 @@ fn contender<'a>(cluster: &ClusterState<'a>) -> Option<&'a str> {
 }
 
 /// The contender's next hook, if its moment has come.
-pub fn next(cluster: &ClusterState, state: &PlanState) -> Option<(Moment, Move)> {
+pub fn next(cluster: &ClusterState, state: &PlanState) -> Option<(HookPhase, Move)> {
     let release = contender(cluster)?;
     let progress = progress(cluster, state).remove(release)?;
     let moment = match is_settled(cluster, release) {
-        false => Moment::Pre,
-        true if cluster.intent.stage == Stage::Complete => Moment::Post,
+        false => HookPhase::Pre,
+        true if cluster.intent.stage == Stage::Complete => HookPhase::Post,
         true => return None,
     };
     let hook = cluster.bundles.get(release)?.hooks.iter().find(|hook| {

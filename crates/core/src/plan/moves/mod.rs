@@ -37,7 +37,7 @@ use crate::bundle::{Bundle, Source, SourceId};
 use crate::model::{Clock, Hold, Intent, Observed, Report, Stage};
 
 /// How long a change that is expected may take to show in the watches before it is given up on.
-const WATCH_PATIENCE: SignedDuration = SignedDuration::from_secs(30);
+const WATCH_TIMEOUT: SignedDuration = SignedDuration::from_secs(30);
 
 /// The bundles that the hub could give, by the label of their release.
 pub type Bundles = BTreeMap<String, Arc<Bundle>>;
@@ -76,7 +76,7 @@ pub fn plan(
     let mut cluster = ClusterState::new(intent, observed, artifacts, &mut state.short_since, clock);
     scaling::size(&mut cluster);
     state.unanswered.review(&cluster);
-    let mut plan = match obstacle(&cluster) {
+    let mut plan = match reason_to_stop(&cluster) {
         Some(hold) => Plan { moves: Vec::new(), report: Report { holds: vec![hold], ..Report::default() } },
         None if intent.stage == Stage::Leaving => leaving::plan(&cluster, state),
         None if state.unanswered.may_hide_a_leftover(&cluster) => {
@@ -96,7 +96,7 @@ pub fn plan(
     if intent.suspended {
         plan.moves.clear();
     }
-    plan.moves.retain(|step| !state.unanswered.may_lose_pod_of(step, observed));
+    plan.moves.retain(|write| !state.unanswered.may_lose_pod_of(write, observed));
     state.withhold_failed(&mut plan.moves, clock);
     plan.report.holds.extend(state.lasting_failure().or(refusal).map(|message| Hold::Failing { message }));
     plan.report.holds.extend(state.absences().map(|what| Hold::Missing { what }));
@@ -106,7 +106,7 @@ pub fn plan(
 }
 
 /// A reason to touch nothing.
-fn obstacle(cluster: &ClusterState) -> Option<Hold> {
+fn reason_to_stop(cluster: &ClusterState) -> Option<Hold> {
     let (intent, observed) = (cluster.intent, cluster.observed);
     let failing = |message| Some(Hold::Failing { message });
     if let Some(error) = &observed.unreadable_ledger {
@@ -159,8 +159,8 @@ fn unexplained_refusal(plan: &Plan, cluster: &ClusterState, state: &PlanState) -
     {
         return None;
     }
-    let writes = plan.moves.iter().filter(|step| !matches!(step, Move::Route(..)));
-    let refusals: Vec<_> = writes.map(|step| state.refusal_of(step)).collect::<Option<_>>()?;
+    let writes = plan.moves.iter().filter(|write| !matches!(write, Move::Route(..)));
+    let refusals: Vec<_> = writes.map(|write| state.refusal_of(write)).collect::<Option<_>>()?;
     refusals.first().map(ToString::to_string)
 }
 

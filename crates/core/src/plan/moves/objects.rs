@@ -21,7 +21,7 @@ struct Change<'a> {
 }
 
 impl Change<'_> {
-    fn cuts(&self) -> bool {
+    fn is_breaking(&self) -> bool {
         self.installed.is_some_and(|installed| !self.object.provides.includes(installed))
     }
 
@@ -84,7 +84,7 @@ impl<'a> Changes<'a> {
                 _ => !desired.old_pods_stay,
             };
             let differs = installed.is_none() || digest != Some(&object.digest) || is_stale_live(cluster, id);
-            (differs && (takes_over || !change.cuts())).then_some(change)
+            (differs && (takes_over || !change.is_breaking())).then_some(change)
         });
         Self(changes.collect())
     }
@@ -104,7 +104,7 @@ impl<'a> Changes<'a> {
     }
 
     pub fn lacks_a_route(&self) -> bool {
-        self.0.iter().any(|change| is_route(&change.object.id) && !change.cuts())
+        self.0.iter().any(|change| is_route(&change.object.id) && !change.is_breaking())
     }
 
     fn of_service(&self, name: &str) -> Option<&Change<'a>> {
@@ -112,13 +112,13 @@ impl<'a> Changes<'a> {
     }
 
     /// The write that changes a Service's ports as it hands the traffic over.
-    pub fn cutting(&self, service: &str, selects: &Selects) -> Option<Move> {
+    pub fn breaking_change(&self, service: &str, selects: &Selects) -> Option<Move> {
         self.of_service(service)
-            .filter(|change| change.cuts())
+            .filter(|change| change.is_breaking())
             .map(|change| change.apply(Some(selects.clone())))
     }
 
-    pub fn contradicting(&self, service: &str, selects: &Selects) -> Option<Move> {
+    pub fn conflicting_change(&self, service: &str, selects: &Selects) -> Option<Move> {
         let change = self.of_service(service)?;
         change.installed?.contradicts(&change.object.provides).then(|| change.apply(Some(selects.clone())))
     }
@@ -128,10 +128,10 @@ impl<'a> Changes<'a> {
         &self,
         cluster: &ClusterState<'a>,
         desired: &DesiredState,
-        may_cut: impl Fn(&ObjectId) -> bool,
+        may_break: impl Fn(&ObjectId) -> bool,
     ) -> Vec<Move> {
         let due = self.0.iter().filter(|change| {
-            !change.cuts() || may_cut(&change.object.id) || cluster.is_alone(change.release)
+            !change.is_breaking() || may_break(&change.object.id) || cluster.is_alone(change.release)
         });
         due.map(|change| change.apply(Some(first_selector(cluster, desired, change)))).collect()
     }
@@ -234,8 +234,8 @@ pub fn ledger_before(
         if let Some(applied) = state.applied.get(id).and_then(|digest| version(digest)) {
             installed_version = Some((Some(applied.digest.clone()), applied.provides.clone()));
         }
-        for step in moves {
-            match step {
+        for write in moves {
+            match write {
                 Move::Apply { id: subject, digest, .. } if subject == id => {
                     scales = version(digest).is_some_and(|next| next.scales.is_some());
                     let next = version(digest).map(|next| &next.provides);

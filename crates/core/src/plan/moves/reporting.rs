@@ -10,20 +10,20 @@ use crate::model::{Cause, MOST_SAD_PODS, ReleaseReport, Trouble};
 use crate::plan::health::PodHealth;
 
 pub fn of_each_release(cluster: &ClusterState, state: &PlanState) -> Vec<ReleaseReport> {
-    let mut summaries = BTreeMap::<_, ReleaseReport>::new();
+    let mut reports = BTreeMap::<_, ReleaseReport>::new();
     for workload in &cluster.workloads {
-        let summary = summaries.entry(workload.release).or_default();
-        summary.deployments += u32::from(workload.live.is_some());
-        summary.wanted = summary.wanted.saturating_add(workload.wanted);
-        summary.replicas = summary.replicas.saturating_add(workload.replicas());
-        summary.healthy += workload.health.healthy;
-        summary.behind_service |= !workload.services.is_empty();
+        let report = reports.entry(workload.release).or_default();
+        report.deployments += u32::from(workload.live.is_some());
+        report.wanted = report.wanted.saturating_add(workload.wanted);
+        report.replicas = report.replicas.saturating_add(workload.replicas());
+        report.healthy += workload.health.healthy;
+        report.behind_service |= !workload.services.is_empty();
         let serves = |pod| workload.services.iter().any(|service| cluster.observed.is_endpoint(service, pod));
-        summary.serving += workload.pods.iter().filter(|(pod, _)| serves(pod)).count() as u32;
+        report.serving += workload.pods.iter().filter(|(pod, _)| serves(pod)).count() as u32;
 
-        if let (None, Some(cause)) = (&summary.trouble, &workload.health.cause) {
+        if let (None, Some(cause)) = (&report.trouble, &workload.health.cause) {
             let (healthy, replicas) = (workload.health.healthy, workload.replicas());
-            summary.trouble = Some(Trouble {
+            report.trouble = Some(Trouble {
                 workload: Some(workload.name.into()),
                 healthy,
                 replicas,
@@ -37,17 +37,17 @@ pub fn of_each_release(cluster: &ClusterState, state: &PlanState) -> Vec<Release
             }
             _ => None,
         });
-        summary.sad_pods.extend(sad.take(MOST_SAD_PODS - summary.sad_pods.len()));
+        report.sad_pods.extend(sad.take(MOST_SAD_PODS - report.sad_pods.len()));
     }
-    let finish = |(label, mut summary): (&str, ReleaseReport)| {
+    let finish = |(label, mut report): (&str, ReleaseReport)| {
         let absence = state
             .overdue(cluster.intent.settings.deadline, cluster.clock)
             .or_else(|| broken_route(cluster, state));
         if let Some(cause) =
             state.refusal(label).or(absence.filter(|_| cluster.role_of(label) == Role::Contender))
         {
-            summary.trouble =
-                Some(Trouble { workload: None, healthy: summary.healthy, replicas: summary.wanted, cause });
+            report.trouble =
+                Some(Trouble { workload: None, healthy: report.healthy, replicas: report.wanted, cause });
         }
         let shares = cluster
             .routes()
@@ -63,9 +63,9 @@ pub fn of_each_release(cluster: &ClusterState, state: &PlanState) -> Vec<Release
                 .map(|share| share.weight)
                 .sum()
         });
-        ReleaseReport { label: label.into(), weight, ..summary }
+        ReleaseReport { label: label.into(), weight, ..report }
     };
-    summaries.into_iter().map(finish).collect()
+    reports.into_iter().map(finish).collect()
 }
 
 /// A route that is not accepted is the contender's fault once it has changed it.

@@ -5,7 +5,7 @@ use super::desired::DesiredState;
 use super::objects::Changes;
 use super::workload::Role;
 use super::{Move, Plan, PlanState, capacity, config, hooks, objects, reporting, scaling, traffic};
-use crate::bundle::{Moment, is_route, job_name};
+use crate::bundle::{HookPhase, is_route, job_name};
 use crate::model::{Hold, Report};
 use crate::plan::health::PodHealth;
 
@@ -23,7 +23,7 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
         changes.due(cluster, &desired, |id| traffic.moved || (traffic.routes_may_change && is_route(id)));
     let hook = hooks::next(cluster, state);
     let before_pods =
-        hook.as_ref().filter(|(moment, _)| *moment == Moment::Pre).and(cluster.label(Role::Contender));
+        hook.as_ref().filter(|(moment, _)| *moment == HookPhase::Pre).and(cluster.label(Role::Contender));
     let config = config::provide(cluster, &mut applies, before_pods, state);
     // An apply carries the selector that was seen, and could undo the new one.
     let is_reselected = |name: &str| {
@@ -31,7 +31,7 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
     };
     applies.retain(|it| !matches!(it, Move::Apply { id, .. } if id.is_service() && is_reselected(&id.name)));
     // A route that is being written or removed is confirmed afterwards.
-    traffic.moves.retain(|step| !matches!(step, Move::Route(id, _) if applies.iter().any(|it| matches!(it, Move::Apply { id: other, .. } if other == id))));
+    traffic.moves.retain(|write| !matches!(write, Move::Route(id, _) if applies.iter().any(|it| matches!(it, Move::Apply { id: other, .. } if other == id))));
     let previews = traffic::release_services::previews(cluster);
     let capacity = capacity::resize(cluster, &desired, &traffic, &applies, &config, state);
     let mut removals = objects::unused(cluster, state);
@@ -47,7 +47,7 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
 
     let notes = reporting::unseen_traffic(cluster, &desired);
     let mut holds = desired.holds;
-    let hook = hook.map(|(_, step)| step);
+    let hook = hook.map(|(_, write)| write);
     if let Some(Move::Hook { release, hook }) = &hook {
         holds.insert(0, Hold::Hook { job: job_name(release, hook) });
     }

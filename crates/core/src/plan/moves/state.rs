@@ -19,7 +19,7 @@ const LONGEST_USE_PAUSE: SignedDuration = SignedDuration::from_mins(5);
 /// About three seconds of retries, which a lost race does not outlast.
 const TRIES_BEFORE_REPORTING: u32 = 7;
 /// About half a minute, for what only waits on one of the member's own controllers.
-const TRIES_BEFORE_IMPATIENCE: u32 = 20;
+const TRIES_BEFORE_REPORTING_A_WAIT: u32 = 20;
 
 #[derive(Debug, Default)]
 pub struct PlanState {
@@ -42,7 +42,7 @@ pub struct PlanState {
     /// What each route's parents were last seen to accept, and when.
     pub(super) accepted: BTreeMap<ObjectId, (Routing, Timestamp)>,
     /// Set by each plan in which a route that is not accepted holds nothing up.
-    pub(super) overlooks_routes: bool,
+    pub(super) ignores_routes: bool,
     pub(super) unanswered: UnansweredWrites,
     /// The config that was found in the member, and the epoch that it was found under.
     found: (i64, BTreeSet<Need>),
@@ -88,8 +88,8 @@ struct FailedMove {
 }
 
 impl Subject {
-    fn of(step: &Move) -> Self {
-        match step.clone() {
+    fn of(write: &Move) -> Self {
+        match write.clone() {
             Move::WriteLedger(_) | Move::DeleteLedger => Self::Ledger,
             Move::Apply { release, id, .. }
             | Move::Config(ConfigMove::Pin { release, id } | ConfigMove::Follow { release, id, .. }) => {
@@ -123,30 +123,30 @@ impl Subject {
 
 impl PlanState {
     /// Takes note of how a move went.
-    pub fn record(&mut self, step: &Move, outcome: Result<(), Failure>, now: Timestamp) {
+    pub fn record(&mut self, write: &Move, outcome: Result<(), Failure>, now: Timestamp) {
         // Even a write that seems to have failed may have changed the object.
-        if let Move::Apply { id, .. } | Move::Remove(id) = step {
+        if let Move::Apply { id, .. } | Move::Remove(id) = write {
             self.applied.remove(id);
             self.removed.remove(id);
         }
-        if let Move::Apply { id, .. } | Move::Remove(id) | Move::Route(id, _) = step {
+        if let Move::Apply { id, .. } | Move::Remove(id) | Move::Route(id, _) = write {
             self.accepted.remove(id);
         }
-        if let Move::Adopt | Move::HandBack = step {
-            self.adoption = outcome.is_ok().then(|| step.clone());
+        if let Move::Adopt | Move::HandBack = write {
+            self.adoption = outcome.is_ok().then(|| write.clone());
         }
         if let Err(Failure::Other(_)) = outcome {
-            self.unanswered.raise(step, now);
+            self.unanswered.record(write, now);
         }
-        let earlier = self.failed_moves.remove(&Subject::of(step));
-        match (outcome, step) {
+        let earlier = self.failed_moves.remove(&Subject::of(write));
+        match (outcome, write) {
             (Err(failure), _) => {
                 // A Job that is run again has its full time.
                 let earlier = earlier.filter(|it| {
                     !matches!((&it.failure, &failure), (Failure::HookFailed(_), Failure::Unfinished(_)))
                 });
                 let (since, tries) = earlier.map_or((now, 1), |it| (it.since, it.tries.saturating_add(1)));
-                self.failed_moves.insert(Subject::of(step), FailedMove { failure, since, at: now, tries });
+                self.failed_moves.insert(Subject::of(write), FailedMove { failure, since, at: now, tries });
             }
             (Ok(()), Move::Apply { id, digest, .. }) => _ = self.applied.insert(id.clone(), digest.clone()),
             (Ok(()), Move::Config(ConfigMove::Check(need))) => _ = self.found.1.insert(need.clone()),
@@ -175,10 +175,10 @@ impl PlanState {
     pub(super) fn withhold_failed(&mut self, moves: &mut Vec<Move>, clock: &Clock) {
         // A ledger write stands in front of the other moves, which are still wanted.
         if !matches!(moves[..], [Move::WriteLedger(_)]) {
-            self.failed_moves.retain(|subject, _| moves.iter().any(|step| Subject::of(step) == *subject));
+            self.failed_moves.retain(|subject, _| moves.iter().any(|write| Subject::of(write) == *subject));
         }
-        moves.retain(|step| {
-            self.failed_moves.get(&Subject::of(step)).is_none_or(|failed| {
+        moves.retain(|write| {
+            self.failed_moves.get(&Subject::of(write)).is_none_or(|failed| {
                 let longest = match failed.failure {
                     Failure::Missing(_) | Failure::Unfinished(_) | Failure::HookFailed(_) => {
                         LONGEST_SEARCH_PAUSE
@@ -192,16 +192,16 @@ impl PlanState {
         });
     }
 
-    pub(super) fn has_failed(&self, step: &Move) -> bool {
-        self.failed_moves.contains_key(&Subject::of(step))
+    pub(super) fn has_failed(&self, write: &Move) -> bool {
+        self.failed_moves.contains_key(&Subject::of(write))
     }
 
-    pub(super) fn was_refused(&self, step: &Move) -> bool {
-        self.refusal_of(step).is_some()
+    pub(super) fn was_refused(&self, write: &Move) -> bool {
+        self.refusal_of(write).is_some()
     }
 
-    pub(super) fn refusal_of(&self, step: &Move) -> Option<&str> {
-        match &self.failed_moves.get(&Subject::of(step))?.failure {
+    pub(super) fn refusal_of(&self, write: &Move) -> Option<&str> {
+        match &self.failed_moves.get(&Subject::of(write))?.failure {
             Failure::Refused(why) => Some(why),
             _ => None,
         }
@@ -221,11 +221,13 @@ impl PlanState {
     /// A failure that is no release's fault, and does not pass.
     pub(super) fn lasting_failure(&self) -> Option<String> {
         self.failed_moves.iter().find_map(|(subject, failed)| match &failed.failure {
-            _ if self.overlooks_routes && matches!(subject, Subject::Route(_)) => None,
+            _ if self.ignores_routes && matches!(subject, Subject::Route(_)) => None,
             Failure::Refused(why) => subject.release().is_none().then(|| why.clone()),
             Failure::Missing(_) | Failure::InUse(_) | Failure::HookFailed(_) => None,
             Failure::Unfinished(_) if subject.release().is_some() => None,
-            Failure::Unfinished(what) => (failed.tries >= TRIES_BEFORE_IMPATIENCE).then(|| what.clone()),
+            Failure::Unfinished(what) => {
+                (failed.tries >= TRIES_BEFORE_REPORTING_A_WAIT).then(|| what.clone())
+            }
             Failure::Other(why) => (failed.tries >= TRIES_BEFORE_REPORTING).then(|| why.clone()),
         })
     }
@@ -269,7 +271,7 @@ impl PlanState {
     }
 
     /// Why a pinned copy has not been removed.
-    pub(super) fn lasting_use(&self) -> Option<String> {
+    pub(super) fn why_still_in_use(&self) -> Option<String> {
         self.failed_moves.values().find_map(|failed| match &failed.failure {
             Failure::InUse(why) => Some(why.clone()),
             _ => None,

@@ -106,9 +106,9 @@ fn next(intent: &Intent, mut observed: Observed) -> Plan {
     state.record(&Move::Apply { release: "v1".into(), id, digest, selects: None }, Ok(()), NOW);
     loop {
         let plan = plan(intent, &observed, &artifacts, &mut state, &Clock::at(NOW));
-        let [step @ Move::WriteLedger(ledger)] = &plan.moves[..] else { return plan };
+        let [write @ Move::WriteLedger(ledger)] = &plan.moves[..] else { return plan };
         observed.ledger = Some(Arc::new(ledger.clone()));
-        state.record(step, Ok(()), NOW);
+        state.record(write, Ok(()), NOW);
     }
 }
 

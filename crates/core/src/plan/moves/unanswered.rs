@@ -4,23 +4,23 @@ use jiff::Timestamp;
 
 use super::cluster::ClusterState;
 use super::workload::Role;
-use super::{Move, WATCH_PATIENCE};
+use super::{Move, WATCH_TIMEOUT};
 use crate::model::{Observed, Workload};
 
 #[derive(Debug, Default)]
 pub struct UnansweredWrites(Vec<(Move, Timestamp)>);
 
 impl UnansweredWrites {
-    pub fn raise(&mut self, step: &Move, now: Timestamp) {
-        self.0.retain(|(earlier, _)| earlier != step);
-        self.0.push((step.clone(), now));
+    pub fn record(&mut self, write: &Move, now: Timestamp) {
+        self.0.retain(|(earlier, _)| earlier != write);
+        self.0.push((write.clone(), now));
     }
 
     /// Forgets those that have shown, are too old to, or cannot send a pod traffic.
     pub fn review(&mut self, cluster: &ClusterState) {
         let observed = cluster.observed;
-        self.0.retain(|(step, at)| {
-            let is_unseen = match step {
+        self.0.retain(|(write, at)| {
+            let is_unseen = match write {
                 Move::ApplyWorkload { release, workload, replicas } => {
                     find(observed, release, workload).is_none_or(|it| it.replicas > *replicas)
                 }
@@ -35,7 +35,7 @@ impl UnansweredWrites {
                 }
                 _ => false,
             };
-            is_unseen && !cluster.clock.passed(*at, WATCH_PATIENCE)
+            is_unseen && !cluster.clock.passed(*at, WATCH_TIMEOUT)
         });
     }
 
@@ -47,9 +47,9 @@ impl UnansweredWrites {
     }
 
     /// Whether a move would send traffic to a pod that its ReplicaSet may be about to remove.
-    pub fn may_lose_pod_of(&self, step: &Move, observed: &Observed) -> bool {
+    pub fn may_lose_pod_of(&self, write: &Move, observed: &Observed) -> bool {
         let (Move::SetTrafficLabel { pod, on: true } | Move::SetReleaseServiceLabel { pod, included: true }) =
-            step
+            write
         else {
             return false;
         };
@@ -61,7 +61,7 @@ impl UnansweredWrites {
 
     /// The Deployments that may have been created or shrunk, by release and name.
     fn workloads(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().filter_map(|(step, _)| match step {
+        self.0.iter().filter_map(|(write, _)| match write {
             Move::ApplyWorkload { release, workload, .. } => Some((release.as_str(), workload.as_str())),
             _ => None,
         })
@@ -69,7 +69,7 @@ impl UnansweredWrites {
 
     /// Whether a pod that seems idle may be serving.
     pub fn may_hide_traffic(&self) -> bool {
-        self.0.iter().any(|(step, _)| !matches!(step, Move::ApplyWorkload { .. }))
+        self.0.iter().any(|(write, _)| !matches!(write, Move::ApplyWorkload { .. }))
     }
 }
 

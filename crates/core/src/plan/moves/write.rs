@@ -71,7 +71,7 @@ pub enum Move {
 impl fmt::Display for Move {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Config(step) => step.fmt(f),
+            Self::Config(write) => write.fmt(f),
             Self::WriteLedger(ledger) => write!(f, "write the ledger at epoch {}", ledger.epoch),
             Self::DeleteLedger => write!(f, "delete the ledger"),
             Self::Apply { release, id, .. } => write!(f, "apply {id} from {release}"),
@@ -89,7 +89,7 @@ impl fmt::Display for Move {
             Self::DeleteWorkload { release, workload } => write!(f, "remove {workload} from {release}"),
             Self::Select { service, selects } => write!(f, "point Service {service} at {}", selects.encode()),
             Self::SetReleaseServiceLabel { pod, included } => {
-                write!(f, "{} {pod}", if *included { "keep" } else { "retire" })
+                write!(f, "take {pod} {} its release Services", if *included { "into" } else { "out of" })
             }
             Self::ApplyReleaseService { name, release, .. } => write!(f, "point Service {name} at {release}"),
             Self::Route(id, _) => write!(f, "confirm {id}"),

@@ -63,7 +63,7 @@ pub struct ReleaseInfo {
     pub annotations: UserAnnotations,
     pub record: Result<Option<Record>, stored::Error>,
     /// False if a tool has removed the finalizer, or removed or turned back the record's annotation.
-    pub intact: bool,
+    pub has_record_and_finalizer: bool,
     pub has_finalizer: bool,
     /// Whether its status still shows it with a slot.
     pub shows_slot: bool,

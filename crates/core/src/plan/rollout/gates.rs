@@ -173,7 +173,7 @@ impl Gate {
     }
 
     /// When the soak has to be looked at again.
-    pub fn next_look(&self, step: &Step) -> Option<Timestamp> {
+    pub fn requeue_at(&self, step: &Step) -> Option<Timestamp> {
         self.healthy_since?.checked_add(part_of(step).min(soak_of(step) - self.soaked)).ok()
     }
 

@@ -54,7 +54,7 @@ pub struct Goal {
     /// The checks to run.
     pub check_requests: Vec<CheckRequest>,
     /// When to decide again, though nothing has changed.
-    pub next_look: Option<jiff::Timestamp>,
+    pub requeue_at: Option<jiff::Timestamp>,
 }
 
 impl Decision {
@@ -108,20 +108,20 @@ fn refresh_records(app: &Application, roles: &Roles) -> Option<Decision> {
         if roles.current().is_some_and(|current| current.release.name == release.name) {
             starting::compare_with_ledgers(app, &mut record);
         }
-        (record != *old || !release.intact).then(|| Decision::record(release, record))
+        (record != *old || !release.has_record_and_finalizer).then(|| Decision::record(release, record))
     })
 }
 
 fn decide_current(app: &Application, roles: &Roles) -> Decision {
     let Some(current) = roles.current().filter(|current| current.record.behind.is_none()) else {
-        return roles.succession(app, false).unwrap_or(Decision::SendIntents(None));
+        return roles.retire_current(app, false).unwrap_or(Decision::SendIntents(None));
     };
     let rollout = Rollout { app, roles, release: current.release, record: current.record };
     let intents = rollout.intents();
     let progress = Progress::of(rollout, &intents);
     let mut record = transition::next(&progress);
     let unchanged = record == *current.record;
-    if unchanged && let Some(decision) = roles.succession(app, progress.arrived()) {
+    if unchanged && let Some(decision) = roles.retire_current(app, progress.arrived()) {
         return decision;
     }
 
@@ -136,7 +136,7 @@ fn decide_current(app: &Application, roles: &Roles) -> Decision {
         let gate = record.gate.as_ref().zip(progress.step());
         return Decision::SendIntents(Some(Goal {
             check_requests: gate.map(|(gate, step)| gate.check_requests(&progress, step)).unwrap_or_default(),
-            next_look: gate.and_then(|(gate, step)| gate.next_look(step)),
+            requeue_at: gate.and_then(|(gate, step)| gate.requeue_at(step)),
             release: current.release.name.clone(),
             epoch: record.epoch,
             intents,

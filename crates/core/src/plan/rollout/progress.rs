@@ -3,7 +3,7 @@
 use baton_api::{Step, keys};
 
 use super::application::{Connectivity, Member};
-use super::record::{ClusterRecord, Exposure, State};
+use super::record::{ClusterRecord, Granted, State};
 use super::strategy::{Rollout, selects};
 use crate::model::{Hold, Intent, Intents, ReleaseReport, Report, Stage, digest_of_intents};
 use crate::plan::replicas::percent_of;
@@ -30,7 +30,7 @@ pub struct ClusterRollout<'a> {
 }
 
 /// Why a step cannot be achieved, whatever the clusters do.
-pub enum Obstacle<'a> {
+pub enum StepError<'a> {
     EmptyWave(&'a Step),
     NoClusterLeft,
 }
@@ -45,7 +45,7 @@ impl<'a> ClusterRollout<'a> {
     }
 
     pub fn is_held_by_incumbent(&self) -> bool {
-        let sick = self.incumbent().is_some_and(|summary| summary.trouble.is_some());
+        let sick = self.incumbent().is_some_and(|report| report.trouble.is_some());
         self.holds().contains(&Hold::Incumbent { sick: true }) || (self.incumbent_short && sick)
     }
 
@@ -83,7 +83,7 @@ impl<'a> Progress<'a> {
             let on_cluster = member.info.spec.skipped.as_deref().filter(|why| !why.trim().is_empty());
             let skipped =
                 on_cluster.or(release.annotations.skip.contains(name).then_some(keys::SKIP_CLUSTERS));
-            let touched = recorded.exposure != Exposure::Nothing;
+            let touched = recorded.granted != Granted::Nothing;
             let concerned = match record.state {
                 State::Rolling => touched,
                 State::Completed => recorded.placed || uninstalling,
@@ -105,11 +105,11 @@ impl<'a> Progress<'a> {
                 incumbent_short: false,
             };
             if vacates && !record.vacating {
-                let needed = |summary: &ReleaseReport| match release.annotations.force {
-                    Some(_) if summary.trouble.is_some() => 1,
-                    _ => percent_of(summary.wanted, release.strategy.min_ready_percent),
+                let needed = |report: &ReleaseReport| match release.annotations.force {
+                    Some(_) if report.trouble.is_some() => 1,
+                    _ => percent_of(report.wanted, release.strategy.min_ready_percent),
                 };
-                it.incumbent_short = it.incumbent().is_some_and(|summary| summary.healthy < needed(summary));
+                it.incumbent_short = it.incumbent().is_some_and(|report| report.healthy < needed(report));
                 it.achieved &= recorded.incumbent.is_some() && !it.incumbent_short;
             }
             it
@@ -142,12 +142,12 @@ impl<'a> Progress<'a> {
         self.rollout.release.strategy.steps.get(self.rollout.record.step)
     }
 
-    pub fn obstacle(&self) -> Option<Obstacle<'a>> {
+    pub fn step_error(&self) -> Option<StepError<'a>> {
         let step = self.step()?;
         if self.placed().all(|cluster| cluster.skipped.is_some() && !cluster.achieved) {
-            return Some(Obstacle::NoClusterLeft);
+            return Some(StepError::NoClusterLeft);
         }
         let matched = self.placed().any(|cluster| selects(step, &cluster.member.info.labels));
-        (!matched).then_some(Obstacle::EmptyWave(step))
+        (!matched).then_some(StepError::EmptyWave(step))
     }
 }

@@ -101,7 +101,8 @@ pub struct ClusterRecord {
     #[serde(default, skip_serializing_if = "is_default")]
     pub incumbent: Option<ReleaseRef>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub exposure: Exposure,
+    #[serde(rename = "exposure")]
+    pub granted: Granted,
     /// The application has been removed from it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub left: bool,
@@ -112,7 +113,7 @@ pub struct ClusterRecord {
 
 /// The most that a cluster has been told to give the release.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Exposure {
+pub enum Granted {
     #[default]
     Nothing,
     Pods,

@@ -8,7 +8,7 @@
 use baton_api::{Phase, ReleaseStatus, keys};
 use serde::{Deserialize, Serialize};
 
-use crate::bundle::{BundleError, Invalid};
+use crate::bundle::{BundleError, Invalid, RefusalKind as Kind};
 use crate::model::stored;
 
 const NOTHING_CHANGED: &str = "Nothing was changed: ";
@@ -25,16 +25,6 @@ pub struct Refusal {
     kind: Kind,
     /// As in the status, so it holds no Secret's value.
     message: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum Kind {
-    /// For the hub's config or a chart, which can change.
-    Correctable,
-    /// For the spec, which cannot.
-    Content,
-    /// No build judges it again.
-    Final,
 }
 
 impl Refusal {
@@ -72,6 +62,10 @@ impl Refusal {
         }
     }
 
+    pub fn is_lifted(&self) -> bool {
+        self.kind == Kind::Lifted
+    }
+
     pub fn is_final(&self) -> bool {
         self.kind == Kind::Final
     }
@@ -82,7 +76,7 @@ impl Refusal {
     }
 
     pub fn error(&self) -> BundleError {
-        BundleError::Refused { message: self.message.clone(), is_permanent: self.kind != Kind::Correctable }
+        BundleError::Refused { message: self.message.clone(), kind: self.kind }
     }
 
     /// From what `build` makes of the Release now, gives the outcome that counts, and a refusal to store.
@@ -98,7 +92,11 @@ impl Refusal {
                 if matches!(error, BundleError::Invalid(_)) { Kind::Content } else { Kind::Correctable };
             Some(refusal(kind, Self::message_of(error)?))
         });
+        let earlier = earlier.filter(|it| it.kind != Kind::Lifted);
         let Some(inherited) = earlier.filter(|it| it.build != build) else {
+            // Removing it instead would leave the old status to pass for an earlier Baton's, after a crash.
+            let is_lifted = earlier.is_some() && matches!(outcome, Err(BundleError::MissingConfig(_)));
+            let found = found.or_else(|| is_lifted.then(|| refusal(Kind::Lifted, String::new())));
             return (outcome, found.filter(|found| Some(found) != earlier));
         };
         match found {
@@ -157,9 +155,11 @@ mod tests {
 
     #[test]
     fn only_the_build_that_refused_a_release_lets_it_start() {
-        use Kind::{Content, Correctable, Final};
+        use Kind::{Content, Correctable, Final, Lifted};
         let (old, new) = (|error| refused_by("old", error), |error| refused_by("new", error));
         let unannotated = |error| from_status(&Refusal::message_of(&error).unwrap());
+        let missing = || BundleError::MissingConfig(vec![]);
+        let lifted = || Refusal::decide::<()>(old(config()).as_ref(), "me", "old", Err(missing())).1;
         let rendering = || BundleError::Waiting("Rendering.".into());
         // The earlier refusal, what the build `new` finds, what the Release then does, and what is stored.
         for (earlier, found, expected, to_store) in [
@@ -172,6 +172,10 @@ mod tests {
             (new(config()), Err(config()), "as found", None),
             (new(config()), Err(chart()), "as found", Some(Correctable)),
             (new(chart()), Err(rendering()), "as found", None),
+            (new(config()), Err(missing()), "as found", Some(Lifted)),
+            (lifted(), Err(missing()), "as found", None),
+            (lifted(), Ok(()), "starts", None),
+            (lifted(), Err(config()), "as found", Some(Correctable)),
             (old(content()), Ok(()), "never starts", Some(Final)),
             (old(config()), Ok(()), "never starts", Some(Final)),
             (old(chart()), Ok(()), "never starts", Some(Final)),
@@ -182,7 +186,7 @@ mod tests {
             (old(chart()), Err(config()), "never starts", Some(Final)),
             (old(chart()), Err(rendering()), "stays invalid", None),
             (old(config()), Err(BundleError::Failing("No answer.".into())), "stays invalid", None),
-            (old(content()), Err(BundleError::MissingConfig(vec![])), "never starts", None),
+            (old(content()), Err(missing()), "never starts", None),
             (unannotated(content()), Ok(()), "never starts", Some(Final)),
             (unannotated(content()), Err(content()), "as found", Some(Content)),
             (unannotated(config()), Err(config()), "as found", Some(Correctable)),
@@ -191,8 +195,8 @@ mod tests {
             let (outcome, refusal) = Refusal::decide(earlier.as_ref(), "me", "new", found.clone());
             let does = match &outcome {
                 Ok(()) => "starts",
-                Err(BundleError::Refused { is_permanent: true, .. }) => "never starts",
-                Err(BundleError::Refused { is_permanent: false, .. }) => "stays invalid",
+                Err(BundleError::Refused { kind: Content | Final, .. }) => "never starts",
+                Err(BundleError::Refused { kind: Correctable, .. }) => "stays invalid",
                 Err(_) if outcome == found => "as found",
                 Err(_) => "something else",
             };

@@ -67,7 +67,7 @@ impl<'a> Roles<'a> {
     }
 
     /// Ends the current Release's part, if that is over. `arrived` says that the clusters have what it wants.
-    pub fn succession(&self, app: &Application, arrived: bool) -> Option<Decision> {
+    pub fn retire_current(&self, app: &Application, arrived: bool) -> Option<Decision> {
         let (current, previous) = (self.current()?, self.incumbent());
         let ends_the_line = match current.record.behind {
             Some(_) => current.release.deleting,

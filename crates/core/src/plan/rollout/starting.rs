@@ -7,7 +7,7 @@ use super::application::{Application, ReleaseInfo};
 use super::placement::{Unplaced, place};
 use super::record::{ClusterRecord, Record, State};
 use super::roles::Roles;
-use crate::bundle::BundleError;
+use crate::bundle::{BundleError, RefusalKind};
 use crate::model::{Ledger, ObjectId, ReleaseRef, fit_label, stored};
 use crate::plan::budget::Wait;
 
@@ -30,9 +30,11 @@ impl NotStarted<'_> {
     /// Whether it starts by itself as soon as it can.
     pub fn is_waiting(&self) -> bool {
         match self {
-            Self::BundleError(why) => {
-                !matches!(why, BundleError::Invalid(_) | BundleError::Refused { is_permanent: true, .. })
-            }
+            Self::BundleError(why) => !matches!(
+                why,
+                BundleError::Invalid(_)
+                    | BundleError::Refused { kind: RefusalKind::Content | RefusalKind::Final, .. }
+            ),
             Self::Unplaced(_) | Self::ClusterScoped(..) | Self::Blocked | Self::Queued(_) => true,
             _ => false,
         }
@@ -49,6 +51,10 @@ pub fn next(app: &Application, roles: &Roles) -> Option<Decision> {
                 return Some(supersede(earlier));
             }
             (Err(NotStarted::Aborted | NotStarted::Suspended(..)), _) => passed_over = Some(release),
+            // The earlier Baton knows nothing of the refusal, and would start it after a downgrade.
+            (Err(NotStarted::BundleError(BundleError::Refused { kind: RefusalKind::Final, .. })), _) => {
+                passed_over = Some(release)
+            }
             (Err(why), _) if why.is_waiting() => passed_over = Some(release),
             (Err(_), _) => {}
         }

@@ -3,7 +3,7 @@
 use baton_api::{Labels, Step, TrafficProvider};
 
 use super::application::{Application, Member, ReleaseInfo};
-use super::record::{ClusterRecord, Exposure, Record, State};
+use super::record::{ClusterRecord, Granted, Record, State};
 use super::roles::Roles;
 use crate::model::{Intent, Intents, ReleaseRef, Settings, Side, Stage, TrafficOptions};
 
@@ -95,7 +95,7 @@ impl<'a> Rollout<'a> {
             stage,
             incumbent: recorded.incumbent.as_ref().and_then(|release| side(release, incumbent)),
             contender: side(&self.record.release, contender).filter(|_| recorded.placed && !dropped),
-            contender_had_traffic: recorded.exposure == Exposure::Traffic,
+            contender_had_traffic: recorded.granted == Granted::Traffic,
             forced: self.release.annotations.force.is_some(),
             suspended: self.roles.suspension().is_some() || member.info.suspended.is_some(),
             traffic: TrafficOptions {

@@ -4,7 +4,7 @@ use baton_api::OnFailure;
 
 use super::application::ReleaseInfo;
 use super::progress::{ClusterRollout, Progress};
-use super::record::{Exposure, Failure, Gate, Record, State};
+use super::record::{Failure, Gate, Granted, Record, State};
 use super::strategy::Rollout;
 use crate::model::Stage;
 
@@ -16,7 +16,7 @@ pub fn next(progress: &Progress) -> Record {
         State::Aborting | State::Aborted => undo(progress, &mut record),
     }
     if record.state == State::Rolling {
-        expose(progress.rollout, &mut record);
+        record_granted(progress.rollout, &mut record);
     }
     record.gate.take_if(|_| record.state != State::Rolling || record.achieved != Some(record.step));
     let has_failed = record.gate.as_ref().is_some_and(|gate| gate.failed.is_some());
@@ -26,7 +26,7 @@ pub fn next(progress: &Progress) -> Record {
     }
     // A rollout that only a person, a recovered pod or a returning cluster can move gives up its slot.
     let lagging = || progress.awaited().filter(|cluster| !cluster.achieved);
-    let is_held = progress.obstacle().is_some()
+    let is_held = progress.step_error().is_some()
         || (lagging().next().is_some() && lagging().all(|it| it.is_lost() || it.is_blocked()));
     let just_moved =
         (record.state, record.step) != (progress.rollout.record.state, progress.rollout.record.step);
@@ -48,7 +48,7 @@ fn roll(progress: &Progress, record: &mut Record) {
         record.failure = Some(failure);
         abort(record);
     } else {
-        let has_arrived = progress.obstacle().is_none() && has_arrived(progress);
+        let has_arrived = progress.step_error().is_none() && has_arrived(progress);
         record.achieved = has_arrived.then_some(record.step).or(record.achieved);
         watch_gate(progress, record);
         if let Some(failure) = gate_failure(progress, record) {
@@ -92,12 +92,12 @@ fn gate_failure(progress: &Progress, record: &Record) -> Option<Failure> {
 /// A cluster that has only now joined the step has not been waited for yet.
 fn has_arrived(progress: &Progress) -> bool {
     let record = progress.rollout.record;
-    let mut exposed = record.clone();
-    expose(progress.rollout, &mut exposed);
+    let mut granted = record.clone();
+    record_granted(progress.rollout, &mut granted);
     // A cluster that was lost after it achieved the step does not keep the others from the next.
     let stands = record.achieved == Some(record.step)
         && progress.awaited().all(|cluster| cluster.achieved || cluster.is_lost());
-    (progress.arrived() || stands) && exposed.clusters == record.clusters
+    (progress.arrived() || stands) && granted.clusters == record.clusters
 }
 
 fn failure(progress: &Progress) -> Option<Failure> {
@@ -157,7 +157,7 @@ fn undo(progress: &Progress, record: &mut Record) {
             record
                 .clusters
                 .entry(cluster.name.into())
-                .and_modify(|recorded| recorded.exposure = Exposure::Nothing);
+                .and_modify(|recorded| recorded.granted = Granted::Nothing);
         }
         return;
     }
@@ -176,16 +176,16 @@ fn undo(progress: &Progress, record: &mut Record) {
 }
 
 /// Notes what the current step gives the release, before any cluster is told.
-fn expose(rollout: Rollout, record: &mut Record) {
+fn record_granted(rollout: Rollout, record: &mut Record) {
     let rollout = Rollout { record: &record.clone(), ..rollout };
     for (name, recorded, member) in rollout.clusters() {
         if let Some(step) = rollout.step_in(recorded, member) {
             let serves = step.traffic.contender > 0;
-            let exposure = if serves { Exposure::Traffic } else { Exposure::Pods };
+            let granted = if serves { Granted::Traffic } else { Granted::Pods };
             record
                 .clusters
                 .entry(name.into())
-                .and_modify(|recorded| recorded.exposure = recorded.exposure.max(exposure));
+                .and_modify(|recorded| recorded.granted = recorded.granted.max(granted));
         }
     }
 }

@@ -119,7 +119,7 @@ impl Cacheable for CachedRelease {
             aborted: spec.aborted.unwrap_or_default(),
             deleting,
             annotations: UserAnnotations::read(release.annotations()),
-            intact: annotated == record && (has_finalizer || deleting),
+            has_record_and_finalizer: annotated == record && (has_finalizer || deleting),
             record,
             has_finalizer,
             shows_slot,

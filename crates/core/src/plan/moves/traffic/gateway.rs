@@ -66,7 +66,7 @@ impl Provider for Gateway {
         traffic.moved &= has_arrived;
         traffic.routed &= has_arrived || (is_steady && goal.is_none());
         traffic.hold = traffic.hold.or(awaited.map(|route| Hold::Route { route: route.to_string() }));
-        state.overlooks_routes = is_harmless;
+        state.ignores_routes = is_harmless;
 
         state
             .release_service_drains

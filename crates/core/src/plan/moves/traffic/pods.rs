@@ -13,7 +13,7 @@ use crate::plan::moves::cluster::ClusterState;
 use crate::plan::moves::desired::DesiredState;
 use crate::plan::moves::objects::Changes;
 use crate::plan::moves::workload::Role;
-use crate::plan::moves::{Move, PlanState, WATCH_PATIENCE};
+use crate::plan::moves::{Move, PlanState, WATCH_TIMEOUT};
 
 pub struct Pods;
 
@@ -136,13 +136,15 @@ fn advance<'a>(
     }))?;
     make(away().filter(|(_, selects)| ***selects != Selects::Split).map(|(service, _)| {
         // Where no one Service can reach both releases, ports and selector change in one write.
-        changes.contradicting(service, &goal).unwrap_or_else(|| select(service, &Selects::Split))
+        changes.conflicting_change(service, &goal).unwrap_or_else(|| select(service, &Selects::Split))
     }))?;
     confirm_additions(cluster, &choices)?;
     confirm_before_removal(cluster, &choices, since)?;
 
     make(cluster.contested.iter().filter_map(|(service, selects)| {
-        changes.cutting(service, &goal).or_else(|| (**selects != goal).then(|| select(service, &goal)))
+        changes
+            .breaking_change(service, &goal)
+            .or_else(|| (**selects != goal).then(|| select(service, &goal)))
     }))?;
     make(labelled().filter(|choice| choice.pod.on && !choice.on).map(|choice| set_label(choice, false)))
 }
@@ -212,7 +214,7 @@ fn confirm_before_removal<'a>(
     since: Timestamp,
 ) -> Result<(), Next<'a>> {
     let lagging = choices.iter().filter(|choice| !choice.on).find_map(|choice| unlisted(cluster, choice));
-    let lagging = lagging.filter(|_| !cluster.clock.passed(since, WATCH_PATIENCE));
+    let lagging = lagging.filter(|_| !cluster.clock.passed(since, WATCH_TIMEOUT));
     lagging.map_or(Ok(()), |service| Err(Next::Confirm(service)))
 }
 

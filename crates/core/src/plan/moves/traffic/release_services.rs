@@ -13,10 +13,10 @@ pub fn due(cluster: &ClusterState, name: String, service: &str, release: &str) -
     let is_right = |copy: &ReleaseService| {
         copy.intact && copy.release == release && copy.provides.includes(&original.provides)
     };
-    let step =
+    let write =
         Move::ApplyReleaseService { name: name.clone(), service: service.into(), release: release.into() };
     (!cluster.observed.release_services.iter().any(|copy| copy.name == name && is_right(copy)))
-        .then_some(step)
+        .then_some(write)
 }
 
 pub fn of_release(cluster: &ClusterState, service: &str, release: &str) -> Option<Move> {

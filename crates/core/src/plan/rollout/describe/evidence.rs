@@ -23,7 +23,7 @@ pub fn judge_incumbent<'p, 'a: 'p>(
     trouble: Option<String>,
     incumbent_clusters: impl Iterator<Item = &'p ClusterRollout<'a>>,
 ) -> Health {
-    let sizes = incumbent_clusters.filter_map(ClusterRollout::incumbent).map(|summary| summary.replicas);
+    let sizes = incumbent_clusters.filter_map(ClusterRollout::incumbent).map(|report| report.replicas);
     match judge(progress, trouble, false) {
         Health::Healthy if sizes.max() == Some(0) => Health::NoPods,
         health => health,
@@ -43,14 +43,14 @@ pub fn cluster_progress(progress: &Progress, cluster: &ClusterRollout) -> Cluste
 
 /// Taken from each cluster and release in turn, so that no cause crowds out another.
 pub fn sad_pods(progress: &Progress, wanted: impl Fn(&str) -> bool) -> Vec<SadPod> {
-    let summaries = progress.clusters.iter().flat_map(|cluster| {
-        cluster.report.into_iter().flat_map(|report| &report.releases).map(|summary| (cluster.name, summary))
+    let reports = progress.clusters.iter().flat_map(|cluster| {
+        cluster.report.into_iter().flat_map(|report| &report.releases).map(|report| (cluster.name, report))
     });
-    let summaries: Vec<_> = summaries.filter(|(_, summary)| wanted(&summary.label)).collect();
+    let reports: Vec<_> = reports.filter(|(_, report)| wanted(&report.label)).collect();
     let pods = (0..MOST_SAD_PODS).flat_map(|rank| {
-        summaries.iter().filter_map(move |(cluster, summary)| {
-            let (name, cause) = summary.sad_pods.get(rank)?.clone();
-            let (cluster, release) = (cluster.to_string(), summary.label.clone());
+        reports.iter().filter_map(move |(cluster, report)| {
+            let (name, cause) = report.sad_pods.get(rank)?.clone();
+            let (cluster, release) = (cluster.to_string(), report.label.clone());
             Some(SadPod { cluster, release, name, reason: cause.reason, message: cause.detail })
         })
     });

@@ -9,7 +9,7 @@ use super::words::{about, troubles};
 use crate::model::{Hold, ReleaseReport, Stage};
 use crate::plan::budget::Wait;
 use crate::plan::rollout::Connectivity;
-use crate::plan::rollout::progress::{ClusterRollout, Obstacle, Progress};
+use crate::plan::rollout::progress::{ClusterRollout, Progress, StepError};
 use crate::plan::rollout::record::State;
 use crate::plan::rollout::strategy::Rollout;
 use crate::plan::rollout::text::{list, quote};
@@ -24,7 +24,7 @@ pub fn troubles_of<'p, 'a: 'p>(
 /// The clusters in which a sick incumbent has left a Service with no endpoint.
 pub fn outage(progress: &Progress) -> Option<String> {
     let dark = progress.clusters.iter().filter(|cluster| {
-        cluster.incumbent().is_some_and(|summary| summary.behind_service && summary.trouble.is_some())
+        cluster.incumbent().is_some_and(|report| report.behind_service && report.trouble.is_some())
             && cluster.report.iter().flat_map(|report| &report.releases).all(|it| it.serving == 0)
     });
     about(dark.map(|cluster| cluster.name), ", ", |list| format!("Nothing is serving in {list}."))
@@ -48,12 +48,12 @@ pub fn unreachable(progress: &Progress) -> Option<(String, String)> {
 /// What only a person can clear, and is neither side's health.
 pub fn blocks(progress: &Progress) -> Vec<String> {
     let rolling = progress.rollout.record.state == State::Rolling;
-    let obstacle = progress.obstacle().filter(|_| rolling).map(|obstacle| match obstacle {
-        Obstacle::EmptyWave(step) => format!(
+    let step_error = progress.step_error().filter(|_| rolling).map(|step_error| match step_error {
+        StepError::EmptyWave(step) => format!(
             "Step {} selects no cluster of this Release: label a Cluster to match, or apply a corrected Release.",
             quote(&step.name)
         ),
-        Obstacle::NoClusterLeft => "Every cluster of this Release is skipped or deleted.".into(),
+        StepError::NoClusterLeft => "Every cluster of this Release is skipped or deleted.".into(),
     });
     let holds = progress.awaited().flat_map(|cluster| {
         let name = cluster.name;
@@ -74,7 +74,7 @@ pub fn blocks(progress: &Progress) -> Vec<String> {
             _ => None,
         })
     });
-    obstacle.into_iter().chain(about(holds, "; ", |list| format!("Held: {list}."))).collect()
+    step_error.into_iter().chain(about(holds, "; ", |list| format!("Held: {list}."))).collect()
 }
 
 /// The config that the contender waits for, and where.
