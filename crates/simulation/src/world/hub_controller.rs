@@ -130,7 +130,6 @@ impl World {
             release.annotations.skip.contains(cluster)
                 || app.application.members[cluster].info.spec.skipped.is_some()
         };
-        // A cluster that was lost after it had achieved the last step does not hold up its end.
         for instance in instances().filter(|instance| completes && !is_skipped(&instance.cluster_name)) {
             instance
                 .intent
