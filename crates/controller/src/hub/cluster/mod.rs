@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use baton_api::{Cluster, ClusterStatus, SYSTEM_NAMESPACE, keys};
 use baton_core::model::annotation;
-use baton_core::plan::rollout::{ClusterInfo, reason};
+use baton_core::plan::rollout::{ClusterInfo, reason_to_suspend};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, ResourceExt};
 use tokio::sync::Notify;
@@ -32,7 +32,7 @@ impl Cacheable for CachedCluster {
         let info = ClusterInfo {
             labels: cluster.labels().clone(),
             spec: cluster.spec.clone(),
-            suspended: annotation(&cluster.metadata, keys::SUSPEND).and_then(reason),
+            suspended: annotation(&cluster.metadata, keys::SUSPEND).and_then(reason_to_suspend),
         };
         let (generation, status) = (cluster.metadata.generation, cluster.status.clone());
         Some(((), Self { info: Arc::new(info), generation, status }))

@@ -45,15 +45,17 @@ impl UserAnnotations {
     pub fn read(annotations: &Labels) -> Self {
         let text = |key: &str| annotations.get(key).map(|value| value.trim());
         let mut mistakes = Vec::new();
-        let mut reason_to = |key: &str, verb: &str| {
-            let given = reason(text(key)?);
+        let mut reason_to = |verb: &str, key: &str, read: fn(&str) -> Option<String>| {
+            let given = read(text(key)?);
             if given.is_none() {
-                mistakes.push(format!("{key} is empty or \"false\", which does not {verb}: give a reason."));
+                mistakes
+                    .push(format!("{key} is {:?}, which does not {verb}: give a reason.", quote(text(key)?)));
             }
             given
         };
-        let (force, suspend) = (reason_to(keys::FORCE, "force"), reason_to(keys::SUSPEND, "suspend"));
-        let skip_gates = reason_to(keys::SKIP_GATES, "skip");
+        let force = reason_to("force", keys::FORCE, reason);
+        let suspend = reason_to("suspend", keys::SUSPEND, reason_to_suspend);
+        let skip_gates = reason_to("skip", keys::SKIP_GATES, reason);
         let overrides: BTreeSet<String> =
             items(text(keys::OVERRIDE_BLOCK).unwrap_or_default()).map(Into::into).collect();
         if overrides.iter().any(|block| !block.contains('/')) {
@@ -85,8 +87,20 @@ impl UserAnnotations {
     }
 }
 
-/// The reason that a switch is set for, if it is set.
+/// The reason that a person gave for waiving a safeguard, if they gave one.
 pub fn reason(value: &str) -> Option<String> {
+    reason_to_suspend(value).filter(|why| !is_placeholder(why))
+}
+
+/// Such as `<why>`, pasted from a message or the manual as it stood.
+pub fn is_placeholder(text: &str) -> bool {
+    let inside =
+        text.trim().trim_matches(['"', '\'', '\\']).strip_prefix('<').and_then(|it| it.strip_suffix('>'));
+    inside.is_some_and(|it| it.chars().all(|letter| letter.is_ascii_alphabetic() || " -_.".contains(letter)))
+}
+
+/// Even a placeholder counts here, since stopping is safe.
+pub fn reason_to_suspend(value: &str) -> Option<String> {
     let value = value.trim();
     (!value.is_empty() && !value.eq_ignore_ascii_case("false")).then(|| quote(value))
 }
@@ -164,10 +178,15 @@ mod tests {
 
     #[test]
     fn only_a_reason_forces() {
-        for text in ["", "  ", "false", "False "] {
+        for text in ["", "  ", "false", "False ", "<why>", " \"<why>\"", "'<Your reason>'", "<>"] {
             let annotations = read(keys::FORCE, text);
             assert_eq!((annotations.force, annotations.mistakes.len()), (None, 1), "{text}");
         }
+        for text in ["<https://status.example/1>", "latency < 1s, errors > 5%", "<why> is unknown"] {
+            assert_eq!(read(keys::FORCE, text).force.unwrap(), text);
+        }
+        assert_eq!(read(keys::SKIP_GATES, "<why>").skip_gates, None);
+        assert_eq!(read(keys::SUSPEND, "<why>").suspend.unwrap(), "<why>");
         assert_eq!(read(keys::FORCE, "one\nline").force.unwrap(), "one line");
         assert_eq!(read(keys::FORCE, &"é".repeat(999)).force.unwrap().chars().count(), 200);
     }

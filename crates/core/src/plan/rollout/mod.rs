@@ -19,7 +19,7 @@ mod text;
 mod transition;
 mod usage;
 
-pub use annotations::{UserAnnotations, reason};
+pub use annotations::{UserAnnotations, reason, reason_to_suspend};
 pub use application::{Application, Block, ClusterInfo, Connectivity, Member, ReleaseInfo};
 pub use describe::{Health, Summary, describe};
 use progress::Progress;
