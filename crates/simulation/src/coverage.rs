@@ -31,7 +31,7 @@ kinds! {
 
 kinds! {
     FAILURES, kind_of_failure, Failure,
-    Failure::Refused(_), Failure::Missing(_), Failure::InUse(_),
+    Failure::Refused(_), Failure::Altered(_), Failure::Missing(_), Failure::InUse(_),
     Failure::Unfinished(_), Failure::HookFailed(_), Failure::Other(_)
 }
 

@@ -14,6 +14,8 @@ pub struct Faults {
     /// The rest are for each write.
     pub lost: u8,
     pub altered: u8,
+    /// A refusal that the next attempt does not meet, as from a cache that lags.
+    pub refused: u8,
     pub crash: u8,
     pub partition: u8,
 }
@@ -29,6 +31,7 @@ impl Faults {
             altered: rng.u8(..10),
             crash: rng.u8(..10),
             partition: rng.u8(..4),
+            refused: rng.u8(..6),
         }
     }
 }

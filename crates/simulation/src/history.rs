@@ -6,7 +6,9 @@ use crate::CLUSTERS;
 
 const MOST_RELEASES: usize = 4;
 const SIZES: [u32; 5] = [1, 2, 3, 4, 7];
-const STRATEGIES: [&str; 8] = [
+const STRATEGIES: [&str; 10] = [
+    "early-soak",
+    "early-checked",
     "",
     "staging,canary",
     "staging,canary",
@@ -16,13 +18,15 @@ const STRATEGIES: [&str; 8] = [
     "staging,soak",
     "few,checked",
 ];
-const PARTS: [&str; 7] = ["account", "autoscaler", "hooks", "route", "settings", "flags", "secret"];
+const PARTS: [&str; 9] =
+    ["role", "definition", "account", "autoscaler", "hooks", "route", "settings", "flags", "secret"];
 
 /// What may happen in one history, besides releases that are steered, aborted and deleted.
 #[derive(Clone, Copy, PartialEq)]
 enum Disruption {
     BrokenPods,
     Refusals,
+    Alterations,
     Outages,
     Blocks,
     Suspensions,
@@ -47,8 +51,18 @@ struct Generator {
 pub fn history(seed: u64) -> String {
     use Disruption::*;
     let mut rng = Rng::with_seed(seed);
-    let disruptions =
-        [BrokenPods, BrokenPods, BrokenPods, Refusals, Outages, Blocks, Suspensions, FailingChecks];
+    let disruptions = [
+        BrokenPods,
+        BrokenPods,
+        BrokenPods,
+        Refusals,
+        Alterations,
+        Outages,
+        Outages,
+        Blocks,
+        Suspensions,
+        FailingChecks,
+    ];
     let mut generator = Generator {
         lines: Vec::new(),
         size: SIZES[rng.usize(..SIZES.len())],
@@ -80,7 +94,8 @@ impl Generator {
     }
 
     fn write(&mut self) {
-        let has_neighbour = self.one_in(6) && !self.adopts;
+        let has_neighbour =
+            self.one_in(if self.disruption == Disruption::Outages { 2 } else { 6 }) && !self.adopts;
         if has_neighbour {
             self.lines.push("budget maxConcurrent=1".into());
         }
@@ -198,6 +213,12 @@ impl Generator {
                 let name = self.pick(&["pods", "shop", "flags", &format!("v{version}-web")]).to_owned();
                 (format!("refuse {name} in {cluster}"), "allow".into())
             }
+            Disruption::Alterations if self.one_in(3) => {
+                (format!("alter selectors in {cluster}"), "allow".into())
+            }
+            Disruption::Alterations => {
+                (format!("alter replicas {} in {cluster}", self.rng.u32(..=self.size)), "allow".into())
+            }
             Disruption::Outages => (format!("disconnect in {cluster}"), "connect".into()),
             Disruption::Blocks => ("block".into(), "unblock".into()),
             Disruption::Suspensions if self.rng.bool() => {
@@ -224,7 +245,7 @@ impl Generator {
         let annotation = match disruption {
             Disruption::BrokenPods | Disruption::Refusals if self.one_in(5) => "force-continue-".into(),
             Disruption::BrokenPods | Disruption::Refusals => "force-continue=outage".into(),
-            Disruption::Outages | Disruption::Suspensions => {
+            Disruption::Alterations | Disruption::Outages | Disruption::Suspensions => {
                 format!("skip-clusters={}", self.pick(&CLUSTERS))
             }
             Disruption::Blocks => "override-block=shop/holiday".into(),

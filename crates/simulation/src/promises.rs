@@ -72,6 +72,15 @@ impl Checker {
             Move::Apply { id, .. } => {
                 let is_listed = ledger.is_some_and(|it| it.objects.iter().any(|entry| entry.id == *id));
                 ensure!(is_listed, "{id} was written before the ledger listed it");
+                let has_role = cluster.objects.keys().any(|it| it.kind == "Role");
+                ensure!(
+                    id.kind != "RoleBinding" || has_role || cluster.refused.contains(&id.name),
+                    "{id} came before its Role"
+                );
+                ensure!(
+                    id.kind != "Widget" || !cluster.established.is_empty(),
+                    "{id} came before its definition"
+                );
             }
             Move::ApplyWorkload { release, workload, replicas } => {
                 ensure!(

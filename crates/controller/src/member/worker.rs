@@ -64,9 +64,12 @@ pub async fn reconcile(
         application: &application,
         artifacts: &artifacts,
         ledger_version,
+        dry_run_first: false,
     };
-    let attempts: Vec<_> =
-        moves.iter().map(|action| async { (action.clone(), executor.execute(action).await) }).collect();
+    let attempts = Vec::from_iter(moves.iter().map(|action| {
+        let executor = Executor { dry_run_first: state.was_altered(action), ..executor };
+        async move { (action.clone(), executor.execute(action).await) }
+    }));
     let mut outcomes = futures::stream::iter(attempts).buffer_unordered(MOVES_AT_ONCE);
     while let Some((action, outcome)) = outcomes.next().await {
         let outcome = match outcome {

@@ -5,6 +5,8 @@ use std::fmt;
 pub struct Cause {
     pub reason: String,
     pub detail: String,
+    /// It may be gone in seconds, so it is reported, and aborts nothing yet.
+    pub may_clear: bool,
 }
 
 impl Cause {
@@ -13,14 +15,17 @@ impl Cause {
 
     pub fn new(reason: &str, detail: &str) -> Self {
         let cut = |text: &str| text.trim().chars().take(Self::LONGEST).collect();
-        Self { reason: cut(reason), detail: cut(detail) }
+        Self { reason: cut(reason), detail: cut(detail), may_clear: false }
     }
 
-    /// Whether a ReplicaSet's failure to create pods will last until someone acts.
-    pub fn is_definite_refusal(&self) -> bool {
-        ["exceeded quota", "failed quota", "violates PodSecurity", "denied", "is invalid"]
-            .iter()
-            .any(|sign| self.detail.contains(sign))
+    pub fn that_may_clear(self) -> Self {
+        Self { may_clear: true, ..self }
+    }
+
+    /// Whether a ReplicaSet's failure to create pods is a refusal, and not an error or a race.
+    pub fn is_refusal(&self) -> bool {
+        let signs = ["exceeded quota", "failed quota", "violates PodSecurity", "denied", "is invalid"];
+        signs.iter().any(|sign| self.detail.contains(sign)) && !self.detail.contains("failed calling webhook")
     }
 }
 

@@ -1,5 +1,6 @@
 //! The values that pass between the hub, the members and the planners. Nothing here decides anything.
 
+mod alteration;
 mod app_key;
 mod bounds;
 mod cause;
@@ -19,6 +20,7 @@ mod service_names;
 pub mod stored;
 pub mod yaml;
 
+pub use alteration::*;
 pub use app_key::*;
 pub use bounds::*;
 pub use cause::*;

@@ -36,6 +36,10 @@ impl ObjectId {
         self.is("", "Service")
     }
 
+    pub fn is_definition(&self) -> bool {
+        self.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+
     pub fn is_secret(&self) -> bool {
         self.is("", "Secret")
     }

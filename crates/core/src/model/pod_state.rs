@@ -14,6 +14,25 @@ const SHORTEST_STABLE_RUN: SignedDuration = SignedDuration::from_secs(30);
 /// The kubelet, too, forgets a crash after ten good minutes.
 const LONGEST_STABLE_RUN: SignedDuration = SignedDuration::from_mins(10);
 
+/// What the kubelet, a container runtime and a registry say of a fault that the next attempt may not meet.
+const TRANSIENT_ERRORS: [&str; 15] = [
+    "pull QPS exceeded",
+    "failed to sync secret cache",
+    "failed to sync configmap cache",
+    "failed to reserve container name",
+    "context deadline exceeded",
+    "context canceled",
+    "i/o timeout",
+    "TLS handshake timeout",
+    "connection reset by peer",
+    "unexpected EOF",
+    "429 Too Many Requests",
+    "500 Internal Server Error",
+    "502 Bad Gateway",
+    "503 Service Unavailable",
+    "504 Gateway Time",
+];
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PodState {
     pub created: Timestamp,
@@ -59,19 +78,30 @@ impl PodState {
             }
             None => Cause::new("Pending", "no node has started it"),
         };
+        let failures = |transient: bool| {
+            let of_kind =
+                containers.clone().filter(move |(container, _)| is_transient(container) == transient);
+            of_kind.filter_map(|(container, init)| failure(container, init))
+        };
         Self {
             created,
             ready_since,
             lost_readiness: ready
                 .map(changed)
                 .filter(|changed| ready_since.is_none() && started.is_some_and(|started| *changed > started)),
-            failure: containers.clone().find_map(|(container, init)| failure(container, init)),
+            failure: failures(false).next(),
             last_crash: containers
+                .clone()
                 .filter_map(|(container, init)| last_crash(container, init))
                 .max_by_key(|c| c.restarted),
-            waiting_for: ready_since.is_none().then_some(waiting_for),
+            waiting_for: ready_since.is_none().then(|| failures(true).next().unwrap_or(waiting_for)),
         }
     }
+}
+
+fn is_transient(container: &ContainerStatus) -> bool {
+    let message = container.state.as_ref().and_then(|state| state.waiting.as_ref()?.message.as_deref());
+    message.is_some_and(|message| TRANSIENT_ERRORS.iter().any(|error| message.contains(error)))
 }
 
 fn failure(container: &ContainerStatus, init: bool) -> Option<Cause> {
@@ -84,9 +114,12 @@ fn failure(container: &ContainerStatus, init: bool) -> Option<Cause> {
     let message = waiting.message.as_deref().unwrap_or_default();
     match waiting.reason.as_deref()? {
         // The kubelet alternates between these two. One wording keeps the status still.
-        "ErrImagePull" | "ImagePullBackOff" => {
-            let error = message.split_once("ErrImagePull: ").map_or(message, |(_, error)| error);
-            Some(Cause::new("ImagePullBackOff", &format!("ErrImagePull: {error}")))
+        reason @ ("ErrImagePull" | "ImagePullBackOff") => {
+            let error = message.split_once("ErrImagePull: ").map(|(_, error)| error);
+            let cause =
+                Cause::new("ImagePullBackOff", &format!("ErrImagePull: {}", error.unwrap_or(message)));
+            // Some kubelets do not say what they back off from.
+            Some(Cause { may_clear: reason == "ImagePullBackOff" && error.is_none(), ..cause })
         }
         reason @ ("CreateContainerConfigError" | "InvalidImageName" | "ErrImageNeverPull") => {
             Some(Cause::new(reason, message))

@@ -12,6 +12,8 @@ pub struct Report {
     pub sized: bool,
     pub routed: bool,
     pub holds: Vec<Hold>,
+    /// Set once nothing has come nearer for the whole deadline: what is stuck.
+    pub stalled: Option<String>,
     pub notes: Vec<String>,
     /// The live config whose change a RolloutBlock holds.
     pub withheld: Vec<ObjectId>,

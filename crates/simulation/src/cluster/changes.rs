@@ -25,8 +25,18 @@ impl Cluster {
                 }
             }
             Change::Refuse(name) => _ = self.refused.insert(name.clone()),
+            Change::RaiseReplicas(replicas) => self.raised_replicas = Some(*replicas),
+            Change::AlterSelectors => self.alters_selectors = true,
+            Change::TakeTurns(release, count) => {
+                let mut turns = 0..*count;
+                for pod in self.live.pods.iter_mut().filter(|pod| pod.release == *release) {
+                    let fault = (pod.is_ready() || turns.next().is_none()).then_some(PodFault::NeverReady);
+                    Arc::make_mut(pod).state = state_after_start(pod, fault, now);
+                }
+            }
             Change::Allow => {
                 self.refused.clear();
+                (self.raised_replicas, self.alters_selectors) = (None, false);
                 for workload in self.live.workloads.iter_mut().filter(|it| it.creation_failure.is_some()) {
                     Arc::make_mut(workload).creation_failure = None;
                 }

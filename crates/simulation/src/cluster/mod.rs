@@ -12,7 +12,7 @@ use baton_core::model::{
     Cause, Endpoints, NOT_READY, ObjectId, Observed, Pod, PodState, Routing, Workload, release_service_name,
 };
 use jiff::{SignedDuration, Timestamp};
-pub use moves::Request;
+pub use moves::{Alteration, Request};
 
 use crate::script::{GatewayAnswer, PodFault};
 
@@ -39,6 +39,11 @@ pub struct Cluster {
     pub unmanaged: Option<(Arc<Bundle>, Vec<Arc<Pod>>)>,
     pub broken: BTreeMap<String, PodFault>,
     pub refused: BTreeSet<String>,
+    /// The replicas that a policy raises by one.
+    pub raised_replicas: Option<u32>,
+    pub alters_selectors: bool,
+    /// The definitions that have been `Established`.
+    pub established: BTreeSet<ObjectId>,
     pub has_secret: bool,
     /// How long a pod or a Job takes.
     pub start: SignedDuration,
@@ -112,6 +117,10 @@ impl Cluster {
     pub fn selected_by(&self, service: &str) -> impl Iterator<Item = &Arc<Pod>> {
         let names = self.selected.iter().find(|it| it.service == service).map(|it| &it.pods);
         self.live.pods.iter().filter(move |pod| names.is_some_and(|names| names.contains(&pod.name)))
+    }
+
+    pub fn has_policy(&self) -> bool {
+        !self.refused.is_empty() || self.raised_replicas.is_some() || self.alters_selectors
     }
 
     pub fn endpoints_lag(&self) -> bool {

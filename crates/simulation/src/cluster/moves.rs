@@ -17,9 +17,24 @@ pub struct Request<'a> {
     pub write: &'a Move,
     pub artifacts: &'a Artifacts,
     pub view: &'a Observed,
-    /// A mutating webhook takes a replica from a Deployment that grows, or adds a label to a selector.
-    pub is_altered: bool,
+    /// What admission makes of it.
+    pub alteration: Option<Alteration>,
     pub now: Timestamp,
+}
+
+#[derive(Clone, Copy)]
+pub enum Alteration {
+    Replicas(u32),
+    Selector,
+}
+
+impl Alteration {
+    pub fn failure(self) -> Failure {
+        Failure::Altered(match self {
+            Self::Replicas(to) => format!("admission changed the replicas to {to}"),
+            Self::Selector => "admission changed the selector".into(),
+        })
+    }
 }
 
 fn put<T>(items: &mut Vec<Arc<T>>, item: T, is_it: impl Fn(&T) -> bool) {
@@ -53,10 +68,32 @@ impl Cluster {
         (is_taken || self.refused.contains(&id.name)).then(|| Failure::Refused(format!("{id} {why}")))
     }
 
+    /// What the member's policies would change. With `fault`, a webhook adds a replica to a Deployment that
+    /// grows or takes one away, or adds a label to a selector.
+    pub fn alteration(&self, write: &Move, fault: Option<i32>) -> Option<Alteration> {
+        match write {
+            Move::ApplyWorkload { replicas, .. } if self.raised_replicas == Some(*replicas) => {
+                Some(Alteration::Replicas(replicas + 1))
+            }
+            Move::ApplyWorkload { release, workload, replicas } => {
+                let found =
+                    self.live.workloads.iter().find(|it| it.release == *release && it.name == *workload);
+                let grows = found.is_some_and(|it| it.bounds.is_none() && *replicas > it.replicas);
+                let is_new = found.is_none() && *replicas > 0 && self.autoscaled.is_none();
+                Some(Alteration::Replicas(replicas.saturating_add_signed(fault.filter(|_| grows || is_new)?)))
+            }
+            Move::Select { .. } | Move::ApplyReleaseService { .. } => {
+                (self.alters_selectors || fault.is_some()).then_some(Alteration::Selector)
+            }
+            _ => None,
+        }
+    }
+
     /// Whether the move would only look at something.
     pub fn is_read(&self, write: &Move) -> bool {
         match write {
             Move::Config(ConfigMove::Check(_)) => true,
+            Move::Apply { id, digest, .. } => id.is_definition() && self.objects.get(id) == Some(digest),
             Move::Hook { release, hook } => self.jobs.contains_key(&(release.clone(), hook.clone())),
             Move::Route(_, routing) => {
                 self.route.written.as_ref().map_or(routing.shares.is_empty(), |written| written == routing)
@@ -75,7 +112,12 @@ impl Cluster {
             Move::DeleteLedger => live.ledger = None,
             Move::Apply { release, id, selects, .. } => {
                 let object = bundles[release].object(id).expect("a release has the object that it applies");
+                let is_new = !self.objects.contains_key(id);
                 self.apply(release, object, selects.clone(), request);
+                if id.is_definition() && is_new {
+                    return Err(Failure::Unfinished(format!("{id} is not Established")));
+                }
+                self.established.extend(id.is_definition().then(|| id.clone()));
             }
             Move::Remove(id) => self.remove(id),
             Move::ApplyWorkload { release, workload, replicas } => {
@@ -94,7 +136,7 @@ impl Cluster {
             Move::HandBack => self.hand_back(),
             Move::Select { service, selects } => {
                 for found in live.services.iter_mut().filter(|it| it.name == *service).map(Arc::make_mut) {
-                    (found.selects, found.intact) = (Some(selects.clone()), !request.is_altered);
+                    (found.selects, found.intact) = (Some(selects.clone()), request.alteration.is_none());
                 }
             }
             Move::SetTrafficLabel { pod, on } => self.label(pod, |pod| pod.on = *on),
@@ -108,14 +150,14 @@ impl Cluster {
                     name: name.clone(),
                     service: service.clone(),
                     release: release.clone(),
-                    intact: !request.is_altered,
+                    intact: request.alteration.is_none(),
                     provides: original.provides.clone(),
                 };
                 put(&mut live.release_services, copy, |it| it.name == *name);
             }
         }
         self.reselect();
-        Ok(())
+        request.alteration.map_or(Ok(()), |alteration| Err(alteration.failure()))
     }
 
     fn label(&mut self, name: &str, change: impl FnMut(&mut Pod)) {
@@ -152,15 +194,15 @@ impl Cluster {
         let manifest = bundle.workload(name).expect("a release has the workload that it runs");
         let is_it = |it: &Workload| it.release == release && it.name == name;
         let found = self.live.workloads.iter().find(|it| is_it(it));
-        let is_capped =
-            request.is_altered && replicas > found.map_or(0, |it| it.replicas) && manifest.bounds.is_none();
+        let replicas =
+            if let Some(Alteration::Replicas(altered)) = request.alteration { altered } else { replicas };
         let workload = Workload {
             release: release.into(),
             name: name.into(),
             full_size: manifest.full_size,
             bounds: manifest.bounds,
             services: manifest.services.clone(),
-            replicas: replicas - u32::from(is_capped),
+            replicas,
             scaled_at: found.filter(|it| it.replicas == replicas).map_or(request.now, |it| it.scaled_at),
             min_ready: SignedDuration::ZERO,
             edited: false,
@@ -224,7 +266,7 @@ impl Cluster {
             ADOPTED,
             &bundle.workloads[0].name,
             pods.len() as u32,
-            &Request { is_altered: false, ..*request },
+            &Request { alteration: None, ..*request },
         );
         self.live.pods.extend(pods);
         for object in &bundle.shared {

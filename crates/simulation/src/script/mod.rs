@@ -79,7 +79,13 @@ pub enum Change {
     Fix(Option<String>),
     /// Writes of objects of this name. `pods` stands for a full quota.
     Refuse(String),
+    /// A policy raises this number of replicas by one.
+    RaiseReplicas(u32),
+    /// A policy adds a label to each selector.
+    AlterSelectors,
     Allow,
+    /// This many of a release's unready pods become ready, and those that were ready stop being so.
+    TakeTurns(String, usize),
     /// Starts a Deployment and its Service, as kubectl would.
     Run(Arc<Bundle>),
     Autoscale(u32),
@@ -206,6 +212,9 @@ fn change(words: &[&str]) -> Result<Change> {
         ["break-pods", release, count] => Change::BreakPods(release.into(), count.parse()?),
         ["fix", ref name @ ..] => Change::Fix(name.first().map(ToString::to_string)),
         ["refuse", name] => Change::Refuse(name.into()),
+        ["alter", "replicas", replicas] => Change::RaiseReplicas(replicas.parse()?),
+        ["alter", "selectors"] => Change::AlterSelectors,
+        ["take-turns", release, count] => Change::TakeTurns(release.into(), count.parse()?),
         ["allow"] => Change::Allow,
         ["run", ref options @ ..] => Change::Run(Draft::new("old", options)?.bundle?),
         ["autoscale", replicas] => Change::Autoscale(replicas.parse()?),

@@ -67,6 +67,7 @@ fn check(command: &Command, names: &BTreeSet<String>) -> Result<()> {
         | Command::Member(
             Change::Break { name, .. }
             | Change::BreakPods(name, _)
+            | Change::TakeTurns(name, _)
             | Change::Fix(Some(name))
             | Change::Refuse(name)
             | Change::Scale(name, _)

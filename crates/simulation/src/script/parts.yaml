@@ -17,10 +17,12 @@ steps:
   alone: *all
   early: {<<: *all, clusters: {matchLabels: {wave: early}}}
   late: {<<: *half, clusters: {matchLabels: {wave: late}}}
+  early-soak: {<<: *half, clusters: {matchLabels: {wave: early}}, soak: 20s}
   soak: {<<: *half, soak: 20s}
-  checked:
+  checked: &checked
     <<: *half
     checks: [{name: errors, interval: 10s, failureLimit: 1, prometheus: {query: errors, max: 1}}]
+  early-checked: {<<: *checked, clusters: {matchLabels: {wave: early}}, soak: 20s}
 
 # Every Release starts as this.
 base:
@@ -52,6 +54,15 @@ parts:
             spec: {containers: [{name: main, image: "shop:$release"}]}
   account:
     manifests: [{apiVersion: v1, kind: ServiceAccount, metadata: {name: shop, labels: {of: $release}}}]
+  # The member refuses the second of each pair until it has the first.
+  role:
+    manifests:
+      - {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: reader}}
+      - {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: reader}}
+  definition:
+    manifests:
+      - {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com}}
+      - {apiVersion: example.com/v1, kind: Widget, metadata: {name: reader}}
   autoscaler:
     manifests:
       - apiVersion: autoscaling/v2

@@ -9,7 +9,7 @@ use baton_core::model::Clock;
 use baton_core::plan::budget::Queue;
 use baton_core::plan::rollout::{self, Connectivity, Decision, Goal, Record, State};
 
-use super::World;
+use super::{Instance, World};
 use crate::promises;
 use crate::script::When;
 
@@ -34,6 +34,7 @@ impl World {
             }
             Decision::Record { release, record } => {
                 self.check_record(index, &release, &record)?;
+                self.note_slot(index, &release, &record);
                 if !self.apps[index].only_soaks(&release, &record) {
                     self.last_progress = self.now;
                 }
@@ -147,13 +148,29 @@ impl World {
                 "{name} left {} before its soak was over",
                 step.name
             );
-            let checked = |cluster: &String| {
-                let mut results =
-                    app.application.measurements.iter().filter(|((place, _), _)| place == cluster);
-                is_skipped(cluster) || results.any(|(_, it)| it.result == CheckResult::Passed)
+            let is_selected = |it: &&Instance| {
+                let labels = &app.application.members[&it.cluster_name].info.labels;
+                old.clusters.get(&it.cluster_name).is_some_and(|it| it.placed)
+                    && step.clusters.as_ref().is_none_or(|selector| selector.matches(labels))
             };
-            let mut placed = old.clusters.iter().filter(|(_, it)| it.placed).map(|(cluster, _)| cluster);
-            ensure!(step.checks.is_empty() || placed.all(checked), "{name} left {} unchecked", step.name);
+            let is_checked = |it: &Instance| {
+                let mut results =
+                    app.application.measurements.iter().filter(|((place, _), _)| *place == it.cluster_name);
+                step.checks.is_empty() || results.any(|(_, it)| it.result == CheckResult::Passed)
+            };
+            let selected = || instances().filter(is_selected);
+            ensure!(
+                selected().all(|it| is_skipped(&it.cluster_name) || is_checked(it)),
+                "{name} left {} unchecked",
+                step.name
+            );
+            let has_evidence =
+                selected().any(|it| is_checked(it) && it.cluster.bundles.contains_key(&old.release.label));
+            ensure!(
+                has_evidence || !step.has_gate(),
+                "{name} passed the gate of {} on no evidence",
+                step.name
+            );
         }
         let goes_on =
             record.state == State::Rolling && !record.retired && old.is_none_or(|old| record.step > old.step);
@@ -173,6 +190,17 @@ impl World {
             ensure!(has_room || self.apps.iter().any(is_forced), "{name} took a slot beyond the budget");
         }
         Ok(())
+    }
+
+    fn note_slot(&mut self, index: usize, name: &str, record: &Record) {
+        let old = self.apps[index].release(name).and_then(|release| release.record());
+        let goes_back =
+            record.is_undoing() || old.is_some_and(|old| record.step < old.step && !old.is_undoing());
+        for instance in self.instances.iter_mut().filter(|it| it.app == index && !record.retired) {
+            if record.slot || goes_back {
+                instance.needs_slot = instance.is_disconnected && !goes_back;
+            }
+        }
     }
 
     fn send_intents(&mut self, index: usize, goal: Option<Goal>) {

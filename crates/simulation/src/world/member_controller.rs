@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use baton_core::model::Clock;
 use baton_core::plan::moves::{Artifacts, Failure, LiveSource, Move, Plan};
 
 use super::{Instance, Order, World};
-use crate::cluster::Request;
+use crate::cluster::{Alteration, Request};
 use crate::script::flags;
 use crate::worker::{Watch, Worker};
 
@@ -57,8 +57,10 @@ impl World {
 
     pub(super) fn make_move(&mut self, index: usize) -> Result<()> {
         let (is_lost, arrives) = (self.chance(self.faults.lost), self.rng.bool());
-        let (is_altered, now) = (self.chance(self.faults.altered), self.now);
-        let Instance { app, title, cluster, checker, worker: Some(worker), .. } = &mut self.instances[index]
+        let fault = self.chance(self.faults.altered).then(|| if self.rng.bool() { 1 } else { -1 });
+        let (is_refused, now) = (self.chance(self.faults.refused), self.now);
+        let Instance { app, title, cluster, checker, intent, needs_slot, worker: Some(worker), .. } =
+            &mut self.instances[index]
         else {
             return Ok(());
         };
@@ -66,14 +68,24 @@ impl World {
         else {
             return Ok(());
         };
-        let rejection = cluster.rejection(&write);
+        let alteration = cluster.alteration(&write, fault);
+        let failed_dry_run = alteration.filter(|_| worker.state.was_altered(&write)).map(Alteration::failure);
+
+        let is_contenders = |release: &String| {
+            intent.iter().flat_map(|it| &it.contender).any(|it| it.release.label == *release)
+        };
+        let passing_refusal = matches!(&write, Move::Apply { release, .. } | Move::ApplyWorkload { release, .. } if is_refused && is_contenders(release))
+    .then(|| Failure::Refused("a cache lags".into()));
+        let rejection = cluster.rejection(&write).or(failed_dry_run).or(passing_refusal);
         let is_write = rejection.is_none() && !cluster.is_read(&write);
         let is_lost = is_lost && is_write;
         if is_write {
             checker.before_write(&write, cluster)?;
+            let starts = matches!(&write, Move::ApplyWorkload { release, replicas: 1.., .. } if is_contenders(release) && !cluster.bundles.contains_key(release));
+            ensure!(!(starts && *needs_slot), "it caught up without a slot: {write}");
         }
         let request =
-            Request { write: &write, artifacts: &worker.artifacts, view: &worker.view, is_altered, now };
+            Request { write: &write, artifacts: &worker.artifacts, view: &worker.view, alteration, now };
         let mut outcome = match rejection {
             Some(failure) => Err(failure),
             None if is_lost && !arrives => Ok(()),

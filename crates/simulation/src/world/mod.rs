@@ -54,6 +54,8 @@ struct Instance {
     worker: Option<Worker>,
     /// The script keeps it partitioned.
     is_disconnected: bool,
+    /// A rollout went forwards while it was disconnected, and has had no slot since.
+    needs_slot: bool,
 }
 
 pub struct World {

@@ -33,7 +33,7 @@ impl World {
             };
             for instance in instances.iter().filter(|instance| {
                 is_achieved(instance)
-                    && instance.cluster.refused.is_empty()
+                    && !instance.cluster.has_policy()
                     && instance.intent.as_ref().is_some_and(|it| !it.suspended)
             }) {
                 promises::no_stray_config(&instance.cluster)
@@ -89,11 +89,13 @@ impl World {
                 is_suspended
                     || (says("RolloutBlock") && !app.application.blocks.is_empty())
                     || (says("refused") && names(&|instance| !instance.cluster.refused.is_empty()))
+                    || (says("admission changed") && names(&|instance| instance.cluster.has_policy()))
+                    || (says("has no evidence") && names(&|instance| instance.is_disconnected))
                     || says("selects no cluster")
                     || says("is skipped or deleted")
             }
-            // A rollout keeps its slot while a member fails its writes.
-            Phase::Queued => self.instances.iter().any(|instance| !instance.cluster.refused.is_empty()),
+            // A rollout keeps its slot, up to its deadline, while a member fails its writes.
+            Phase::Queued => self.instances.iter().any(|instance| instance.cluster.has_policy()),
             // The status of the aborted Release has the cause.
             Phase::Progressing => is_suspended || says("is taking everything back"),
             Phase::Aborting | Phase::Soaking => is_suspended,

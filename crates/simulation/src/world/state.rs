@@ -148,8 +148,9 @@ impl World {
         let phases =
             objects.map(|(name, it)| format!("{name} is {:?}", it.status.as_ref().map(|it| it.phase)));
         let instances = self.instances.iter().map(|instance| {
-            let versions =
-                list(instance.cluster.objects.iter().map(|(id, digest)| format!("{id} {digest:.6}")), ", ");
+            // A definition is never deleted, so it tells only whether a rollout got as far as that.
+            let objects = instance.cluster.objects.iter().filter(|(id, _)| !id.is_definition());
+            let versions = list(objects.map(|(id, digest)| format!("{id} {digest:.6}")), ", ");
             format!(
                 "{} runs {}, serves {}, has {versions}",
                 instance.title,

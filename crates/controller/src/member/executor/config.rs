@@ -53,10 +53,11 @@ impl Executor<'_> {
         }
         let version = found.and_then(|found| found.metadata.resource_version.as_deref());
         object["metadata"]["resourceVersion"] = version.unwrap_or(ONLY_IF_ABSENT).into();
-        let written =
-            deadline(self.config_api(id).patch(&id.name, &apply_params(), &Patch::Apply(object))).await;
-        self.session.copies.update(id, written.map_err(|error| MoveError::of_manifest(id, error))?);
-        Ok(())
+        let patched =
+            self.patch(&self.config_api(id), id, apply_params(), &Patch::Apply(&object), &object).await;
+        patched
+            .map_err(|error| MoveError::of_manifest(id, error))?
+            .cache(|stored| self.session.copies.update(id, stored))
     }
 
     async fn pin(&self, release: &str, id: &ObjectId) -> Result<(), MoveError> {

@@ -60,15 +60,14 @@ impl Executor<'_> {
             {"op": "add", "path": annotation(keys::SCALED_AT), "value": Timestamp::now()},
             {"op": "add", "path": annotation(keys::GENERATION), "value": (generation + 1).to_string()},
         ]);
-        let patch = Patch::Json::<()>(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
-        match deadline(self.api::<Deployment>().patch(&observed.name, &patch_params(), &patch)).await {
+        let patch = Patch::Json(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
+        let (id, expected) = (ObjectId::deployment(&observed.name), json!({"spec": {"replicas": replicas}}));
+        match self.patch(&self.api::<Deployment>(), &id, patch_params(), &patch, &expected).await {
             // A failed test gives 422 and no cause. Writing the whole object tells the two apart.
             Err(kube::Error::Api(status)) if matches!(status.code, 404 | 422) => Err(MoveError::Stale),
-            written => {
-                let id = ObjectId::deployment(&observed.name);
-                self.session.workloads.update(&written.map_err(|error| MoveError::of_manifest(&id, error))?);
-                Ok(())
-            }
+            patched => patched
+                .map_err(|error| MoveError::of_manifest(&id, error))?
+                .cache(|stored| self.session.workloads.update(&stored)),
         }
     }
 
@@ -138,13 +137,14 @@ impl Executor<'_> {
             object["metadata"]["resourceVersion"] = json!(found.metadata.resource_version);
         }
         let (params, patch) = match (manifest, &found) {
-            (None, _) => (patch_params(), Patch::Merge(object)),
-            (_, None) => (PatchParams::apply(keys::FIELD_MANAGER), Patch::Apply(object)),
-            (_, Some(_)) => (apply_params(), Patch::Apply(object)),
+            (None, _) => (patch_params(), Patch::Merge(&object)),
+            (_, None) => (PatchParams::apply(keys::FIELD_MANAGER), Patch::Apply(&object)),
+            (_, Some(_)) => (apply_params(), Patch::Apply(&object)),
         };
-        let written = deadline(api.patch(&name, &params, &patch)).await;
-        self.session.workloads.update(&written.map_err(|error| MoveError::of_manifest(&id, error))?);
-        Ok(())
+        let patched = self.patch(&api, &id, params, &patch, &object).await;
+        patched
+            .map_err(|error| MoveError::of_manifest(&id, error))?
+            .cache(|stored| self.session.workloads.update(&stored))
     }
 
     pub(super) async fn delete_workload(&self, release: &str, workload: &str) -> Result<(), MoveError> {

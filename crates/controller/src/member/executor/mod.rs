@@ -6,6 +6,7 @@ mod deployments;
 mod hooks;
 mod ledger;
 mod live_config;
+mod patch;
 mod routes;
 mod shared;
 
@@ -22,11 +23,12 @@ use serde_json::json;
 
 use crate::member::Hub;
 use crate::member::session::Session;
-use crate::runtime::{deadline, explain, explain_about, is_missing, is_outdated, patch_params};
+use crate::runtime::{explain, explain_about, is_missing, is_outdated, patch_params};
 
 /// A ReplicaSet that shrinks takes its cheapest pods first.
 const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 
+#[derive(Clone, Copy)]
 pub struct Executor<'a> {
     pub cluster: &'a str,
     pub session: &'a Session,
@@ -34,6 +36,8 @@ pub struct Executor<'a> {
     pub application: &'a AppKey,
     pub artifacts: &'a Artifacts,
     pub ledger_version: Option<u64>,
+    /// Admission changed this move the last time, so it is made only if a dry run shows that to be over.
+    pub dry_run_first: bool,
 }
 
 pub enum MoveError {
@@ -131,16 +135,17 @@ impl Executor<'_> {
 
     async fn select(&self, service: &str, selects: &Selects) -> Result<(), MoveError> {
         let observed = self.session.services.get(self.namespace(), service).ok_or(MoveError::Stale)?;
-        let mut selector = json!(bundle::selector(&self.application.name, service, selects));
-        selector["$patch"] = "replace".into();
-        let patch = Patch::Strategic(json!({
+        let expected = json!({
             "metadata": {"resourceVersion": observed.version.to_string(), "annotations": {keys::SELECTS: selects.encode()}},
-            "spec": {"selector": selector},
-        }));
-        self.session
-            .services
-            .update(&deadline(self.api::<Service>().patch(service, &patch_params(), &patch)).await?);
-        Ok(())
+            "spec": {"selector": bundle::selector(&self.application.name, service, selects)},
+        });
+        let mut patch = expected.clone();
+        patch["spec"]["selector"]["$patch"] = "replace".into();
+        let (api, id) = (self.api::<Service>(), ObjectId::service(service));
+        let patched = self.patch(&api, &id, patch_params(), &Patch::Strategic(&patch), &expected).await;
+        patched
+            .map_err(|error| MoveError::about(&id, error))?
+            .cache(|stored| self.session.services.update(&stored))
     }
 
     async fn mark(&self, pod: &str, on: Option<bool>, included: Option<bool>) -> Result<(), MoveError> {
@@ -149,13 +154,15 @@ impl Executor<'_> {
             (on.unwrap_or(observed.value.on), included.unwrap_or(observed.value.in_release_service));
         let cost = if included { (!on).then_some("-1000") } else { Some("-2000") };
         let labels = json!({keys::TRAFFIC: if on { "on" } else { "off" }, keys::IN_RELEASE_SERVICE: included.to_string()});
-        let patch = Patch::Merge(json!({
-            "metadata": {"uid": observed.uid, "labels": labels, "annotations": {DELETION_COST: cost}},
-        }));
-        match deadline(self.api::<Pod>().patch(pod, &patch_params(), &patch)).await {
-            Err(error) if is_missing(&error) => self.session.pods.evict(self.namespace(), &observed),
-            written => self.session.pods.update(&written?),
+        let patch = json!({"metadata": {"uid": observed.uid, "labels": labels, "annotations": {DELETION_COST: cost}}});
+        let (api, id) = (self.api::<Pod>(), ObjectId::core("Pod", pod));
+        match self.patch(&api, &id, patch_params(), &Patch::Merge(&patch), &patch).await {
+            Ok(patched) => patched.cache(|stored| self.session.pods.update(&stored)),
+            Err(error) if is_missing(&error) => {
+                self.session.pods.evict(self.namespace(), &observed);
+                Ok(())
+            }
+            Err(error) => Err(MoveError::about(&id, error)),
         }
-        Ok(())
     }
 }

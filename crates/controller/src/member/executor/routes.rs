@@ -32,9 +32,11 @@ impl Executor<'_> {
             Some(found) => release_service["metadata"]["uid"] = json!(found.uid),
             None => {}
         }
-        let written = deadline(api.patch(name, &apply_params(), &Patch::Apply(release_service))).await;
-        self.session.services.update(&written.map_err(|error| MoveError::of_manifest(&id, error))?);
-        Ok(())
+        let patched =
+            self.patch(&api, &id, apply_params(), &Patch::Apply(&release_service), &release_service).await;
+        patched
+            .map_err(|error| MoveError::of_manifest(&id, error))?
+            .cache(|stored| self.session.services.update(&stored))
     }
 
     pub(super) async fn route(&self, id: &ObjectId, routing: &Routing) -> Result<(), MoveError> {
@@ -63,8 +65,10 @@ impl Executor<'_> {
 
         let mut live = json!(found);
         if found.is_none() || !Routing::is_written(&live, &wanted) {
-            let written = deadline(api.patch(&id.name, &apply_params(), &Patch::Apply(wanted))).await;
-            live = json!(written.map_err(|error| MoveError::of_manifest(id, error))?);
+            let patched = self.patch(&api, id, apply_params(), &Patch::Apply(&wanted), &wanted).await;
+            patched
+                .map_err(|error| MoveError::of_manifest(id, error))?
+                .cache(|stored| live = json!(stored))?;
             let shares =
                 routing.shares.values().flatten().map(|share| format!("{}={}", share.release, share.weight));
             tracing::info!(

@@ -6,6 +6,7 @@ use baton_core::model::{ObjectId, Selects, annotation, label};
 use baton_core::plan::moves::{Failure, is_never_deleted};
 use kube::Api;
 use kube::api::{DynamicObject, PartialObjectMeta, Patch, PatchParams};
+use serde_json::Value;
 
 use super::{Executor, MoveError};
 use crate::member::cached::AnyService;
@@ -40,8 +41,8 @@ impl Executor<'_> {
         let params = match &found {
             None => PatchParams::apply(keys::FIELD_MANAGER),
             // As with Helm, a definition that someone else has installed is used as it is.
-            Some(found) if !self.owns(&found.metadata) && id.kind == "CustomResourceDefinition" => {
-                return Ok(());
+            Some(found) if !self.owns(&found.metadata) && id.is_definition() => {
+                return ensure_established(id, found);
             }
             Some(found) if !self.owns(&found.metadata) => {
                 return Err(MoveError::not_ours(id, &found.metadata));
@@ -52,22 +53,28 @@ impl Executor<'_> {
             // The reply to an earlier write was lost.
             Some(found) if is_as_wanted(found, shared, selects) => {
                 self.cache_if_service(id, found.clone());
-                return Ok(());
+                return ensure_established(id, found);
             }
             Some(found) => {
                 object["metadata"]["uid"] = serde_json::json!(found.metadata.uid);
                 apply_params()
             }
         };
-        let written = deadline(api.patch(&id.name, &params, &Patch::Apply(object))).await;
+        // Of an object that Baton does not steer, admission may change what it likes.
+        let expected = if selects.is_some() { &object } else { &Value::Null };
+        let written = self.patch(&api, id, params, &Patch::Apply(&object), expected).await;
         if let (Some(job), Err(kube::Error::Api(status))) =
             (found.filter(|_| id.is("batch", "Job")), &written)
             && status.code == 422
         {
             return delete_finished_job(&api, id, &job).await;
         }
-        self.cache_if_service(id, written.map_err(|error| MoveError::of_manifest(id, error))?);
-        Ok(())
+        let mut established = Ok(());
+        written.map_err(|error| MoveError::of_manifest(id, error))?.cache(|stored| {
+            established = ensure_established(id, &stored);
+            self.cache_if_service(id, stored);
+        })?;
+        established
     }
 
     pub(super) fn cache_if_service(&self, id: &ObjectId, object: DynamicObject) {
@@ -136,6 +143,23 @@ impl Executor<'_> {
         };
         Err(Failure::Refused(why).into())
     }
+}
+
+/// The member serves a custom kind only a moment after it has taken the definition.
+fn ensure_established(id: &ObjectId, object: &DynamicObject) -> Result<(), MoveError> {
+    let conditions = object.data["status"]["conditions"].as_array().into_iter().flatten();
+    let condition =
+        |kind: &str, status: &str| conditions.clone().find(|it| it["type"] == kind && it["status"] == status);
+    if !id.is_definition() || condition("Established", "True").is_some() {
+        return Ok(());
+    }
+    Err(match condition("NamesAccepted", "False") {
+        Some(conflict) => {
+            Failure::Refused(format!("{id}: {}", conflict["message"].as_str().unwrap_or_default()))
+        }
+        None => Failure::Unfinished(format!("{id} is not Established")),
+    }
+    .into())
 }
 
 /// A Job cannot be changed, so it is deleted once it has ended, and the next plan creates the new one.

@@ -57,15 +57,27 @@ pub struct WorkloadHealth {
     pub healthy: u32,
     /// Set while it has too few healthy pods: when it last got nearer.
     pub short_since: Option<Timestamp>,
+    /// What the next judgement is to remember.
+    pub shortfall: Option<Shortfall>,
     /// Set when it is unhealthy.
     pub cause: Option<Cause>,
 }
 
-/// `first_seen_short` catches pods that are replaced for ever, each too young to be overdue.
+/// One spell of too few healthy pods.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shortfall {
+    /// Catches pods that are replaced for ever, each too young to be overdue.
+    began: Timestamp,
+    replicas: u32,
+    /// The most healthy pods at once, and since when. Only a new best is progress: after 3, 5, 4 and 5
+    /// healthy pods, the deadline counts from the first 5.
+    best: (u32, Timestamp),
+}
+
 pub fn judge_workload(
     workload: &Workload,
     pods: &[(&Pod, PodHealth)],
-    first_seen_short: Timestamp,
+    earlier: Option<Shortfall>,
     settings: Settings,
     clock: &Clock,
 ) -> WorkloadHealth {
@@ -76,27 +88,35 @@ pub fn judge_workload(
         return WorkloadHealth { healthy, ..WorkloadHealth::default() };
     }
 
-    let progress =
-        healthy_pods().filter_map(|(pod, _)| pod.state.ready_since).fold(workload.scaled_at, Ord::max);
+    let last_ready = healthy_pods().filter_map(|(pod, _)| pod.state.ready_since).max().unwrap_or_default();
+    let unbeaten = earlier.filter(|it| it.replicas == workload.replicas && it.best.0 >= healthy);
+    let shortfall = Shortfall {
+        began: earlier.map_or(clock.now(), |it| it.began),
+        replicas: workload.replicas,
+        best: unbeaten.map_or((healthy, last_ready), |it| it.best),
+    };
+    let progress = workload.scaled_at.max(shortfall.best.1);
     let starting =
         || pods.iter().filter(|(_, health)| *health == PodHealth::Starting).map(|(pod, _)| &pod.state);
     // A pod that replaces another on a settled Deployment gets the whole deadline.
     let waiting =
-        starting().map(|pod| pod.lost_readiness.unwrap_or(pod.created)).fold(first_seen_short, Ord::min);
+        starting().map(|pod| pod.lost_readiness.unwrap_or(pod.created)).fold(shortfall.began, Ord::min);
     let since = progress.max(waiting);
 
     let failures = pods.iter().filter_map(|(_, health)| match health {
         PodHealth::Failing(cause) => Some(*cause),
         _ => None,
     });
-    let refusal = workload.creation_failure.as_ref().filter(|cause| cause.is_definite_refusal());
+    let refusal = workload.creation_failure.as_ref().filter(|cause| cause.is_refusal());
     let refused = refusal.map_or(0, |_| workload.replicas.saturating_sub(pods.len() as u32));
     let hopeless = failures.clone().count() as u32 + refused > workload.replicas - needed;
 
     let cause = (hopeless || clock.passed(since, settings.deadline)).then(|| {
-        let known = failures.chain(&workload.creation_failure);
-        let known = known.chain(starting().filter_map(|pod| pod.waiting_for.as_ref())).next();
-        known.cloned().unwrap_or_else(|| Cause::new("ProgressDeadlineExceeded", "its pods have not appeared"))
+        // A quota also counts the pods that are shutting down.
+        let uncreated = workload.creation_failure.clone().map(|it| Cause { may_clear: hopeless, ..it });
+        let awaited = starting().find_map(|pod| pod.waiting_for.clone());
+        let known = failures.clone().next().cloned().or(uncreated).or(awaited);
+        known.unwrap_or_else(|| Cause::new("ProgressDeadlineExceeded", "its pods have not appeared"))
     });
-    WorkloadHealth { healthy, short_since: Some(since), cause }
+    WorkloadHealth { healthy, short_since: Some(since), shortfall: Some(shortfall), cause }
 }

@@ -30,11 +30,11 @@ fn workload(replicas: u32) -> Workload {
 }
 
 fn health(workload: &Workload, state: &[PodState], settings: Settings, seconds: f64) -> WorkloadHealth {
-    health_watching_since(at(seconds), workload, state, settings, seconds)
+    health_after(None, workload, state, settings, seconds)
 }
 
-fn health_watching_since(
-    start: Timestamp,
+fn health_after(
+    earlier: Option<Shortfall>,
     workload: &Workload,
     state: &[PodState],
     settings: Settings,
@@ -53,7 +53,7 @@ fn health_watching_since(
     let pods: Vec<_> = state.iter().map(pod).collect();
     let judged: Vec<_> =
         pods.iter().map(|pod| (pod, judge_pod(&pod.state, workload.min_ready, settings, &clock))).collect();
-    judge_workload(workload, &judged, start, settings, &clock)
+    judge_workload(workload, &judged, earlier, settings, &clock)
 }
 
 /// The health at every tenth of a second of a recording from a real kubelet.
@@ -66,10 +66,13 @@ fn replay(kind: &str) -> Vec<(f64, WorkloadHealth)> {
     let traces: BTreeMap<String, Vec<Sample>> =
         serde_json::from_str(include_str!("../../../../../tests/fixtures/pod-status-traces.json")).unwrap();
     assert_eq!(traces.len(), 10, "every recorded kind needs a case");
-    let judge = |seconds: f64| {
+    let mut shortfall = Some(Shortfall { began: at(0.0), replicas: 1, best: (0, at(0.0)) });
+    let mut judge = |seconds: f64| {
         let sample = traces[kind].iter().rfind(|sample| sample.seconds <= seconds)?;
         let state = [PodState::read(at(0.0), &sample.status)];
-        Some((seconds, health_watching_since(at(0.0), &workload(1), &state, SETTINGS, seconds)))
+        let health = health_after(shortfall, &workload(1), &state, SETTINGS, seconds);
+        shortfall = health.shortfall.or(shortfall);
+        Some((seconds, health))
     };
     (0..1500).filter_map(|tenths| judge(f64::from(tenths) / 10.0)).collect()
 }
@@ -153,6 +156,53 @@ fn the_deadline_counts_from_the_last_progress() {
 }
 
 #[test]
+fn pods_that_take_turns_are_unhealthy_one_deadline_after_their_best() {
+    for seed in 0..500 {
+        let (mut random, mut shortfall, mut best) = (fastrand::Rng::with_seed(seed), None, (0, 0.0));
+        for now in (0..400).step_by(5).map(f64::from) {
+            let count = random.usize(..=5);
+            best = if count > best.0 { (count, now) } else { best };
+            let pods =
+                Vec::from_iter((0..10).map(|pod| if pod < count { ready(now) } else { starting(0.0) }));
+            let health = health_after(shortfall, &workload(10), &pods, SETTINGS, now);
+            assert_eq!(health.cause.is_some(), now >= best.1 + 60.0, "seed {seed}, at {now}");
+            shortfall = health.shortfall;
+        }
+    }
+}
+
+#[test]
+fn an_error_of_the_kubelet_that_mends_itself_counts_only_at_the_deadline() {
+    for (reason, message, expected) in [
+        ("ErrImagePull", "pull QPS exceeded", "waits"),
+        ("ImagePullBackOff", r#"Back-off pulling image "shop": ErrImagePull: pull QPS exceeded"#, "waits"),
+        ("ErrImagePull", "unexpected status from HEAD request: 503 Service Unavailable", "waits"),
+        (
+            "CreateContainerConfigError",
+            "failed to sync secret cache: timed out waiting for the condition",
+            "waits",
+        ),
+        ("CreateContainerConfigError", "failed to sync configmap cache: timed out waiting", "waits"),
+        ("CreateContainerError", "context deadline exceeded", "waits"),
+        ("ImagePullBackOff", r#"Back-off pulling image "shop""#, "may clear"),
+        ("ErrImagePull", "shop:v2: not found", "fails"),
+        ("CreateContainerConfigError", r#"secret "database" not found"#, "fails"),
+    ] {
+        let status = json!({"containerStatuses": [{
+            "name": "app", "image": "", "imageID": "", "ready": false, "restartCount": 0,
+            "state": {"waiting": {"reason": reason, "message": message}},
+        }]});
+        let pods = [PodState::read(at(0.0), &from_value(status).unwrap())];
+        let early = health(&workload(1), &pods, SETTINGS, 1.0);
+        let verdict =
+            early.cause.map_or("waits", |cause| if cause.may_clear { "may clear" } else { "fails" });
+        assert_eq!(verdict, expected, "{message}");
+        let late = health_after(early.shortfall, &workload(1), &pods, SETTINGS, 61.0).cause.unwrap();
+        assert!(late.to_string().contains(reason), "{message}: {late}");
+    }
+}
+
+#[test]
 fn min_ready_percent_tolerates_that_many_failures() {
     let settings = Settings { min_ready_percent: 75, ..SETTINGS };
     let mut pods = vec![ready(0.0), ready(0.0), ready(0.0), restarted_after(1.0)];
@@ -163,9 +213,11 @@ fn min_ready_percent_tolerates_that_many_failures() {
 
 #[test]
 fn a_quota_refusal_is_reported_at_once_and_a_late_account_is_not() {
-    for (message, at_once) in
-        [("forbidden: exceeded quota: pods", true), (r#"serviceaccount "default" not found"#, false)]
-    {
+    for (message, at_once) in [
+        ("forbidden: exceeded quota: pods", true),
+        (r#"serviceaccount "default" not found"#, false),
+        ("failed calling webhook: permission denied", false),
+    ] {
         let refused = Workload { creation_failure: Some(Cause::new("FailedCreate", message)), ..workload(2) };
         assert_eq!(health(&refused, &[ready(0.0)], SETTINGS, 1.0).cause.is_some(), at_once, "{message}");
     }

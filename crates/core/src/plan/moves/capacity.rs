@@ -35,7 +35,8 @@ pub fn resize(
     state: &PlanState,
 ) -> Capacity {
     // An object that cannot be put back, such as a claim that has grown, must not keep an aborted release running.
-    let cannot_be_undone = |apply| cluster.intent.stage == Stage::Aborting && state.was_refused(apply);
+    let cannot_be_undone =
+        |apply| cluster.intent.stage == Stage::Aborting && state.failures.was_refused(apply);
     let handed_over = traffic.moved && applies.iter().all(cannot_be_undone);
     let surplus: Vec<_> = cluster
         .workloads
@@ -59,7 +60,7 @@ pub fn resize(
     for (workload, surplus) in workloads() {
         // An object that cannot be installed stops the contender, but not the incumbent's return.
         let equipped =
-            applies.iter().all(|apply| workload.role == Role::Incumbent && state.has_failed(apply))
+            applies.iter().all(|apply| workload.role == Role::Incumbent && state.failures.has_failed(apply))
                 && !config.unready.contains(workload.release);
         // The ReplicaSet could pick a pod that is turned off now and has not drained, or is turned on.
         let relabelling = traffic.moves.iter().any(|write| match write {
@@ -73,9 +74,11 @@ pub fn resize(
         let replicas = if grows || shrinks { workload.wanted } else { workload.replicas() };
 
         let (release, name) = (workload.release.to_owned(), workload.name.to_owned());
-        let stale = workload
-            .live
-            .map_or(replicas == workload.wanted, |live| live.edited || live.replicas != replicas);
+        // Not even with no replicas, which a policy may raise.
+        let is_too_soon = workload.role == Role::Contender && (!equipped || desired.interim);
+        let stale = workload.live.map_or(replicas == workload.wanted && !is_too_soon, |live| {
+            live.edited || live.replicas != replicas
+        });
         let write = if workload.role == Role::Leftover && !workload.runs() {
             Some(Move::DeleteWorkload { release, workload: name })
         } else if workload.autoscaled {
@@ -87,7 +90,7 @@ pub fn resize(
         let waived = workload.role == Role::Incumbent
             && cluster.intent.forced
             && workload.wanted >= workload.replicas()
-            && state.refusal(workload.release).is_some();
+            && state.failures.refusal(workload.release).is_some();
         let stays =
             desired.old_pods_stay && surplus == Surplus::Needed && workload.replicas() > workload.wanted;
         if !waived {

@@ -3,12 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use jiff::Timestamp;
-
 use super::workload::{Role, WorkloadState};
 use super::{Artifacts, Bundles, LiveSources};
 use crate::model::{Clock, Intent, Observed, Pod, Routes, Selects, Side};
-use crate::plan::health::{WorkloadHealth, judge_pod, judge_workload, settings_in_service};
+use crate::plan::health::{Shortfall, WorkloadHealth, judge_pod, judge_workload, settings_in_service};
 use crate::plan::replicas::percent_of;
 
 /// Who writes replicas.
@@ -41,7 +39,7 @@ impl<'a> ClusterState<'a> {
         intent: &'a Intent,
         observed: &'a Observed,
         Artifacts { bundles, live_sources }: &'a Artifacts,
-        first_short_at: &mut BTreeMap<(String, String), Timestamp>,
+        shortfalls: &mut BTreeMap<(String, String), Shortfall>,
         clock: &'a Clock,
     ) -> Self {
         let mut cluster = Self {
@@ -70,7 +68,7 @@ impl<'a> ClusterState<'a> {
             }
         }
 
-        let mut short_since = BTreeMap::new();
+        let earlier = std::mem::take(shortfalls);
         for ((release, name), (services, size, live, bounds)) in shapes {
             let role = cluster.role_of(release);
             let side = cluster.side(role);
@@ -82,16 +80,14 @@ impl<'a> ClusterState<'a> {
             let pods: Vec<_> =
                 pods.map(|pod| (&**pod, judge_pod(&pod.state, min_ready, intent.settings, clock))).collect();
             let key = (release.clone(), name.clone());
-            let first_short = first_short_at.get(&key).copied().unwrap_or(clock.now());
+
             let health = live.map_or_else(WorkloadHealth::default, |live| {
                 let serves = observed.ledger.as_ref().is_some_and(|it| it.settled.as_ref() == Some(release));
                 let settings =
                     if serves { settings_in_service(&pods, intent.settings) } else { intent.settings };
-                judge_workload(live, &pods, first_short, settings, clock)
+                judge_workload(live, &pods, earlier.get(&key).copied(), settings, clock)
             });
-            if health.short_since.is_some() {
-                short_since.insert(key, first_short);
-            }
+            shortfalls.extend(health.shortfall.map(|shortfall| (key, shortfall)));
             cluster.workloads.push(WorkloadState {
                 release,
                 name,
@@ -106,7 +102,7 @@ impl<'a> ClusterState<'a> {
                 health,
             });
         }
-        *first_short_at = short_since;
+
         cluster
     }
 

@@ -130,8 +130,8 @@ pub fn provide<'a>(
 /// Pods can start with an old live value, but not without their pinned copy.
 fn may_proceed_without(pending: &Move, state: &PlanState) -> bool {
     match pending {
-        Move::Config(ConfigMove::Pin { .. }) => state.was_refused(pending),
-        _ => state.has_failed(pending),
+        Move::Config(ConfigMove::Pin { .. }) => state.failures.was_refused(pending),
+        _ => state.failures.has_failed(pending),
     }
 }
 

@@ -168,7 +168,7 @@ impl<'a> DesiredState<'a> {
 }
 
 fn is_refused(cluster: &ClusterState, state: &PlanState) -> bool {
-    cluster.label(Incumbent).is_some_and(|label| state.refusal(label).is_some())
+    cluster.label(Incumbent).is_some_and(|label| state.failures.refusal(label).is_some())
 }
 
 fn incumbent_has_failed(cluster: &ClusterState, state: &PlanState) -> bool {

@@ -36,7 +36,7 @@ pub fn plan(cluster: &ClusterState, state: &mut PlanState) -> Plan {
         plan.moves = rest.cloned().map(Move::Remove).chain(hooks::unused(cluster, state)).collect();
     } else if !(observed.pinned.is_empty() && observed.live.is_empty()) {
         plan.moves = config::all_but(cluster, &BTreeSet::new());
-        plan.report.holds.extend(state.why_still_in_use().map(|why| Hold::InUse { why }));
+        plan.report.holds.extend(state.failures.why_still_in_use().map(|why| Hold::InUse { why }));
     } else if observed.ledger.is_some() {
         plan.moves = vec![Move::DeleteLedger];
     } else {

@@ -9,12 +9,15 @@ mod cluster;
 mod config;
 mod desired;
 mod drains;
+mod failures;
 mod hooks;
 mod leaving;
 mod objects;
 mod reporting;
 mod rolling;
 mod scaling;
+mod stages;
+mod stall;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -27,9 +30,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use cluster::{ClusterState, Scaling};
+pub use failures::Failure;
 use jiff::SignedDuration;
 pub use objects::is_never_deleted;
-pub use state::{Failure, PlanState};
+pub use state::PlanState;
 use workload::Role;
 pub use write::{ConfigMove, Move};
 
@@ -73,7 +77,7 @@ pub fn plan(
     state: &mut PlanState,
     clock: &Clock,
 ) -> Plan {
-    let mut cluster = ClusterState::new(intent, observed, artifacts, &mut state.short_since, clock);
+    let mut cluster = ClusterState::new(intent, observed, artifacts, &mut state.shortfalls, clock);
     scaling::size(&mut cluster);
     state.unanswered.review(&cluster);
     let mut plan = match reason_to_stop(&cluster) {
@@ -97,9 +101,12 @@ pub fn plan(
         plan.moves.clear();
     }
     plan.moves.retain(|write| !state.unanswered.may_lose_pod_of(write, observed));
-    state.withhold_failed(&mut plan.moves, clock);
-    plan.report.holds.extend(state.lasting_failure().or(refusal).map(|message| Hold::Failing { message }));
-    plan.report.holds.extend(state.absences().map(|what| Hold::Missing { what }));
+    plan.report.stalled = state.stall.review(&plan, &cluster);
+    state.failures.withhold(&mut plan.moves, clock);
+    plan.report.holds.extend(
+        state.failures.lasting(state.ignores_routes).or(refusal).map(|message| Hold::Failing { message }),
+    );
+    plan.report.holds.extend(state.failures.absences().map(|what| Hold::Missing { what }));
     plan.report.epoch = intent.epoch;
     plan.report.releases = reporting::of_each_release(&cluster, state);
     plan
@@ -149,7 +156,7 @@ fn service_without_pods(cluster: &ClusterState) -> Option<String> {
 /// One example is a policy that does not let the incumbent shrink.
 fn unexplained_refusal(plan: &Plan, cluster: &ClusterState, state: &PlanState) -> Option<String> {
     let is_contenders = cluster.intent.stage != Stage::Aborting
-        && cluster.label(Role::Contender).is_some_and(|label| state.refusal(label).is_some());
+        && cluster.label(Role::Contender).is_some_and(|label| state.failures.refusal(label).is_some());
     // A route that cannot be written is never accepted.
     let is_explained = plan.report.holds.first().is_some_and(|hold| !matches!(hold, Hold::Route { .. }));
     if plan.report.achieved()
@@ -160,7 +167,7 @@ fn unexplained_refusal(plan: &Plan, cluster: &ClusterState, state: &PlanState) -
         return None;
     }
     let writes = plan.moves.iter().filter(|write| !matches!(write, Move::Route(..)));
-    let refusals: Vec<_> = writes.map(|write| state.refusal_of(write)).collect::<Option<_>>()?;
+    let refusals: Vec<_> = writes.map(|write| state.failures.refusal_of(write)).collect::<Option<_>>()?;
     refusals.first().map(ToString::to_string)
 }
 

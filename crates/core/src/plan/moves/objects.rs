@@ -94,9 +94,9 @@ impl<'a> Changes<'a> {
     }
 
     pub fn are_all_refusals_of_incumbent(&self, cluster: &ClusterState, state: &PlanState) -> bool {
-        self.0
-            .iter()
-            .all(|it| cluster.role_of(it.release) == Role::Incumbent && state.was_refused(&it.apply(None)))
+        self.0.iter().all(|it| {
+            cluster.role_of(it.release) == Role::Incumbent && state.failures.was_refused(&it.apply(None))
+        })
     }
 
     pub fn lacks_a_service(&self) -> bool {
@@ -191,7 +191,7 @@ fn users<'a>(cluster: &ClusterState<'a>) -> BTreeMap<&'a ObjectId, BTreeSet<Stri
 /// Deleting any of these takes data with it.
 pub fn is_never_deleted(id: &ObjectId) -> bool {
     ["PersistentVolumeClaim", "PersistentVolume", "Namespace"].iter().any(|kind| id.is("", kind))
-        || id.is("apiextensions.k8s.io", "CustomResourceDefinition")
+        || id.is_definition()
 }
 
 pub fn unused(cluster: &ClusterState, state: &PlanState) -> Vec<Move> {

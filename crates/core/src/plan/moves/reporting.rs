@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use jiff::SignedDuration;
+
 use super::PlanState;
 use super::cluster::ClusterState;
 use super::desired::DesiredState;
@@ -9,7 +11,10 @@ use super::workload::Role;
 use crate::model::{Cause, MOST_SAD_PODS, ReleaseReport, Trouble};
 use crate::plan::health::PodHealth;
 
-pub fn of_each_release(cluster: &ClusterState, state: &PlanState) -> Vec<ReleaseReport> {
+/// Long enough for the API server's caches, a webhook's restart, and two of the kubelet's back-offs.
+const TIME_TO_CLEAR: SignedDuration = SignedDuration::from_secs(30);
+
+pub fn of_each_release(cluster: &ClusterState, state: &mut PlanState) -> Vec<ReleaseReport> {
     let mut reports = BTreeMap::<_, ReleaseReport>::new();
     for workload in &cluster.workloads {
         let report = reports.entry(workload.release).or_default();
@@ -41,10 +46,11 @@ pub fn of_each_release(cluster: &ClusterState, state: &PlanState) -> Vec<Release
     }
     let finish = |(label, mut report): (&str, ReleaseReport)| {
         let absence = state
+            .failures
             .overdue(cluster.intent.settings.deadline, cluster.clock)
             .or_else(|| broken_route(cluster, state));
         if let Some(cause) =
-            state.refusal(label).or(absence.filter(|_| cluster.role_of(label) == Role::Contender))
+            state.failures.refusal(label).or(absence.filter(|_| cluster.role_of(label) == Role::Contender))
         {
             report.trouble =
                 Some(Trouble { workload: None, healthy: report.healthy, replicas: report.wanted, cause });
@@ -65,17 +71,31 @@ pub fn of_each_release(cluster: &ClusterState, state: &PlanState) -> Vec<Release
         });
         ReleaseReport { label: label.into(), weight, ..report }
     };
-    reports.into_iter().map(finish).collect()
+    let mut reports = Vec::from_iter(reports.into_iter().map(finish));
+    confirm_troubles(&mut reports, cluster, state);
+    reports
+}
+
+/// A trouble that could have cleared, and has not, is as definite as any other.
+fn confirm_troubles(reports: &mut [ReleaseReport], cluster: &ClusterState, state: &mut PlanState) {
+    let (earlier, clock) = (std::mem::take(&mut state.troubled_since), cluster.clock);
+    for ReleaseReport { label, trouble, .. } in reports {
+        if let Some(cause) = trouble.as_mut().map(|it| &mut it.cause).filter(|it| it.may_clear) {
+            let since = earlier.get(label).copied().unwrap_or(clock.now());
+            cause.may_clear = !clock.passed(since, TIME_TO_CLEAR.min(cluster.intent.settings.deadline));
+            state.troubled_since.insert(label.clone(), since);
+        }
+    }
 }
 
 /// A route that is not accepted is the contender's fault once it has changed it.
 fn broken_route(cluster: &ClusterState, state: &PlanState) -> Option<Cause> {
-    let (id, why) = state.unaccepted_route(cluster.intent.settings.deadline, cluster.clock)?;
+    let (id, why) = state.failures.unaccepted_route(cluster.intent.settings.deadline, cluster.clock)?;
     let version = |role| cluster.bundles.get(cluster.label(role)?)?.object(id);
     let (own, old) = (version(Role::Contender)?, version(Role::Incumbent)?);
     let installed = cluster.observed.ledger.as_ref()?.objects.iter().find(|entry| entry.id == *id)?;
     (installed.digest.as_ref() == Some(&own.digest) && own.provides != old.provides)
-        .then(|| Cause::new("RouteNotAccepted", why))
+        .then(|| Cause::new("RouteNotAccepted", why).that_may_clear())
 }
 
 /// Notes on traffic that is not where the weights would have one think.

@@ -4,7 +4,7 @@ use super::cluster::ClusterState;
 use super::desired::DesiredState;
 use super::objects::Changes;
 use super::workload::Role;
-use super::{Move, Plan, PlanState, capacity, config, hooks, objects, reporting, scaling, traffic};
+use super::{Move, Plan, PlanState, capacity, config, hooks, objects, reporting, scaling, stages, traffic};
 use crate::bundle::{HookPhase, is_route, job_name};
 use crate::model::{Hold, Report};
 use crate::plan::health::PodHealth;
@@ -76,5 +76,6 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
         moves = vec![Move::WriteLedger(ledger)];
         report.installed = false;
     }
+    stages::defer(&mut moves, cluster, state);
     Plan { moves, report }
 }

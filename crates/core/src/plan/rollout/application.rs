@@ -6,7 +6,7 @@ use std::sync::Arc;
 use baton_api::{ClusterSpec, Labels, Placement, Strategy};
 use jiff::Timestamp;
 
-use super::annotations::UserAnnotations;
+use super::annotations::{UserAnnotations, is_placeholder};
 use super::record::Record;
 use crate::bundle::BundleError;
 use crate::model::{Ledger, Measurements, ObjectId, Report, stored};
@@ -119,6 +119,13 @@ impl ReleaseInfo {
 
     pub fn last_step(&self) -> usize {
         self.strategy.steps.len().saturating_sub(1)
+    }
+}
+
+impl ClusterInfo {
+    /// Why no rollout is to wait for it.
+    pub fn skipped(&self) -> Option<&str> {
+        self.spec.skipped.as_deref().filter(|why| !why.trim().is_empty() && !is_placeholder(why))
     }
 }
 

@@ -45,8 +45,9 @@ fn part_of(step: &Step) -> SignedDuration {
 pub fn cluster_checks<'a>(progress: &Progress<'a>, step: &'a Step, gate: &Gate) -> Vec<ClusterCheck<'a>> {
     let (app, release) = (progress.rollout.app, &progress.rollout.record.release.label);
     let has_pods = |it: &&ClusterRollout| {
-        it.intent.and_then(|intent| intent.contender.as_ref()).is_some_and(|side| side.percent > 0)
+        progress.rollout.step_in(it.recorded, it.member).is_some_and(|step| step.capacity.contender > 0)
     };
+
     let mut cluster_checks = Vec::new();
     for cluster in progress.awaited().filter(has_pods) {
         let names = Names {
@@ -82,14 +83,35 @@ pub fn cluster_checks<'a>(progress: &Progress<'a>, step: &'a Step, gate: &Gate) 
 }
 
 fn is_healthy(progress: &Progress) -> bool {
-    progress.awaited().all(|cluster| {
-        let only_the_incumbent_lags = matches!(cluster.holds(), [Hold::Incumbent { .. }]);
-        (cluster.achieved || only_the_incumbent_lags)
-            && progress.own(cluster).is_none_or(|own| own.trouble.is_none())
-    })
+    progress.missing_evidence().is_none()
+        && progress.awaited().all(|cluster| {
+            let only_the_incumbent_lags = matches!(cluster.holds(), [Hold::Incumbent { .. }]);
+            (cluster.achieved || only_the_incumbent_lags)
+                && progress.own(cluster).is_none_or(|own| own.trouble.is_none())
+        })
+}
+
+/// Why nothing that could happen at a step would show whether the contender is sound.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NoEvidence {
+    /// Each cluster that the step selects is skipped, and does not answer.
+    Skipped,
+    /// Each check compares with the incumbent, which runs only in clusters that later steps reach.
+    NoIncumbent,
 }
 
 impl Progress<'_> {
+    pub fn missing_evidence(&self) -> Option<NoEvidence> {
+        let step = self.gated_step().filter(|_| self.step_error().is_none())?;
+        let gate = self.rollout.record.gate.as_ref();
+        if !self.selected_by(step).any(|cluster| cluster.awaited) {
+            let has_passed = step.checks.is_empty() && gate.is_some_and(|gate| gate.soaked_at.is_some());
+            return (!has_passed).then_some(NoEvidence::Skipped);
+        }
+        let is_unchecked = !step.checks.is_empty() && cluster_checks(self, step, &Gate::default()).is_empty();
+        (is_unchecked && self.rollout.has_incumbent()).then_some(NoEvidence::NoIncumbent)
+    }
+
     /// Whether a soak or a check has yet to let the rollout go on.
     pub fn is_gated(&self, record: &Record) -> bool {
         record

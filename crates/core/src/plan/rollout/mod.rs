@@ -13,6 +13,7 @@ mod record;
 mod refusal;
 mod retirement;
 mod roles;
+mod slot;
 mod starting;
 mod strategy;
 mod text;

@@ -53,7 +53,13 @@ impl<'a> ClusterRollout<'a> {
         let lasts = |hold: &Hold| {
             matches!(hold, Hold::Unsplittable { .. } | Hold::NoPodsForService { .. } | Hold::Ahead)
         };
-        self.holds().iter().any(lasts) || self.intent.is_some_and(|intent| intent.suspended)
+        self.holds().iter().any(lasts)
+            || self.report.is_some_and(|report| report.stalled.is_some())
+            || self.intent.is_some_and(|intent| intent.suspended)
+    }
+
+    pub fn is_selected_by(&self, step: &Step) -> bool {
+        self.recorded.placed && selects(step, &self.member.info.labels)
     }
 
     pub fn is_lost(&self) -> bool {
@@ -80,9 +86,11 @@ impl<'a> Progress<'a> {
                 _ => None,
             };
             let report = report.filter(|report| report.epoch == record.epoch);
-            let on_cluster = member.info.spec.skipped.as_deref().filter(|why| !why.trim().is_empty());
-            let skipped =
-                on_cluster.or(release.annotations.skip.contains(name).then_some(keys::SKIP_CLUSTERS));
+            let skipped = member.info.skipped().or(release
+                .annotations
+                .skip
+                .contains(name)
+                .then_some(keys::SKIP_CLUSTERS));
             let touched = recorded.granted != Granted::Nothing;
             let concerned = match record.state {
                 State::Rolling => touched,
@@ -114,7 +122,28 @@ impl<'a> Progress<'a> {
             }
             it
         };
-        Self { rollout, clusters: rollout.clusters().map(cluster_rollout).collect() }
+        let mut progress = Self { rollout, clusters: rollout.clusters().map(cluster_rollout).collect() };
+        // A skip waives no gate. So a gate that has no other cluster waits for those that answer.
+        if let Some(step) = progress.gated_step()
+            && progress.selected_by(step).all(|cluster| cluster.skipped.is_some())
+        {
+            for cluster in progress.clusters.iter_mut().filter(|it| it.is_selected_by(step)) {
+                cluster.awaited = cluster.member.is_reachable();
+            }
+        }
+        progress
+    }
+
+    /// The current step, if it has a gate that nobody has waived.
+    pub fn gated_step(&self) -> Option<&'a Step> {
+        let Rollout { release, record, .. } = self.rollout;
+        self.step().filter(|step| {
+            step.has_gate() && record.state == State::Rolling && release.annotations.skip_gates.is_none()
+        })
+    }
+
+    pub fn selected_by(&self, step: &Step) -> impl Iterator<Item = &ClusterRollout<'a>> + Clone {
+        self.clusters.iter().filter(move |cluster| cluster.is_selected_by(step))
     }
 
     pub fn awaited(&self) -> impl Iterator<Item = &ClusterRollout<'a>> + Clone {
@@ -144,10 +173,9 @@ impl<'a> Progress<'a> {
 
     pub fn step_error(&self) -> Option<StepError<'a>> {
         let step = self.step()?;
-        if self.placed().all(|cluster| cluster.skipped.is_some() && !cluster.achieved) {
+        if self.placed().all(|cluster| cluster.skipped.is_some() && !cluster.awaited && !cluster.achieved) {
             return Some(StepError::NoClusterLeft);
         }
-        let matched = self.placed().any(|cluster| selects(step, &cluster.member.info.labels));
-        (!matched).then_some(StepError::EmptyWave(step))
+        self.selected_by(step).next().is_none().then_some(StepError::EmptyWave(step))
     }
 }

@@ -109,6 +109,16 @@ pub struct ClusterRecord {
     /// It was unreachable at the start, when the counter stood at this, and its ledger is still unread.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unseen_since: Option<i64>,
+    /// Set from when it misses a move forwards until it has made it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub catch_up: Option<CatchUp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum CatchUp {
+    /// Nothing is written there until the Release has a slot.
+    Queued,
+    Moving,
 }
 
 /// The most that a cluster has been told to give the release.
@@ -200,7 +210,7 @@ mod tests {
             },
             "skippedGates": [[0, "why"]], "slot": true, "unhealthy": true,
             "scale": {"everywhere": 200, "clusters": {"eu": 50}},
-            "sites": {"eu": {"placed": true, "incumbent": release, "exposure": "Traffic", "left": true, "unseenSince": 2}},
+            "sites": {"eu": {"placed": true, "incumbent": release, "exposure": "Traffic", "left": true, "unseenSince": 2, "catchUp": "Queued"}},
             "vacating": true, "epoch": 5, "intents": u64::MAX, "latest": 4, "behind": "eu",
         });
         let read: Record = stored::read(&record.to_string()).unwrap();

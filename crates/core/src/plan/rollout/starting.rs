@@ -173,9 +173,8 @@ pub fn expected_placement(
     let clusters =
         clusters_of(app, &Roles::of(app), release).map_err(|why| BundleError::Waiting(why.explain(app)))?;
     let placed = || clusters.iter().filter(|(_, recorded)| recorded.placed);
-    let is_skipped = |name: &String| {
-        release.annotations.skip.contains(name) || app.members[name].info.spec.skipped.is_some()
-    };
+    let is_skipped =
+        |name: &String| release.annotations.skip.contains(name) || app.members[name].info.skipped().is_some();
     let vacant = placed().filter(|(name, recorded)| {
         is_vacant(app, name, recorded) && (app.members[*name].is_reachable() || !is_skipped(name))
     });
@@ -208,7 +207,14 @@ fn existing_clusters(app: &Application, roles: &Roles) -> BTreeMap<String, Clust
                 let is_handed_back =
                     record.is_undoing() && member.is_reachable() && member.ledger().is_none();
                 let incumbent = incumbent.filter(|it| !(it.is_adopted() && is_handed_back));
-                ClusterRecord { incumbent, unseen_since: recorded.unseen_since, ..ClusterRecord::default() }
+                // The incumbent that it has yet to get is no less of a rollout there.
+                let catch_up = recorded.catch_up.filter(|_| record.state == State::Completed);
+                ClusterRecord {
+                    incumbent,
+                    unseen_since: recorded.unseen_since,
+                    catch_up,
+                    ..ClusterRecord::default()
+                }
             }
             (_, Some(ledger)) if !ledger.releases.is_empty() => {
                 ClusterRecord { incumbent: ledger.settled_release().cloned(), ..ClusterRecord::default() }

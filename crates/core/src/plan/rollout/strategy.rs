@@ -3,7 +3,7 @@
 use baton_api::{Labels, Step, TrafficProvider};
 
 use super::application::{Application, Member, ReleaseInfo};
-use super::record::{ClusterRecord, Granted, Record, State};
+use super::record::{CatchUp, ClusterRecord, Granted, Record, State};
 use super::roles::Roles;
 use crate::model::{Intent, Intents, ReleaseRef, Settings, Side, Stage, TrafficOptions};
 
@@ -34,6 +34,11 @@ impl<'a> Rollout<'a> {
     pub fn step_in(&self, recorded: &ClusterRecord, member: &Member) -> Option<&'a Step> {
         let taken = self.release.strategy.steps.get(..=self.record.step).filter(|_| recorded.placed)?;
         taken.iter().rev().find(|step| selects(step, &member.info.labels))
+    }
+
+    /// Whether a person has stopped the writes to a member.
+    pub fn is_suspended_in(&self, member: &Member) -> bool {
+        self.roles.suspension().is_some() || member.info.suspended.is_some()
     }
 
     pub fn has_incumbent(&self) -> bool {
@@ -97,7 +102,7 @@ impl<'a> Rollout<'a> {
             contender: side(&self.record.release, contender).filter(|_| recorded.placed && !dropped),
             contender_had_traffic: recorded.granted == Granted::Traffic,
             forced: self.release.annotations.force.is_some(),
-            suspended: self.roles.suspension().is_some() || member.info.suspended.is_some(),
+            suspended: self.is_suspended_in(member) || recorded.catch_up == Some(CatchUp::Queued),
             traffic: TrafficOptions {
                 // What is handed back gets its routes as they were.
                 gateway: strategy.traffic_provider == TrafficProvider::GatewayApi

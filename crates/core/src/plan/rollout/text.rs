@@ -1,6 +1,6 @@
 //! Lists and quotes in a message, which stay short whatever people write.
 
-const MOST_LISTED: usize = 3;
+pub const MOST_LISTED: usize = 3;
 /// The most characters of a person's text that are repeated in a status.
 const LONGEST_QUOTE: usize = 200;
 

@@ -3,8 +3,10 @@
 use baton_api::OnFailure;
 
 use super::application::ReleaseInfo;
+use super::gates::NoEvidence;
 use super::progress::{ClusterRollout, Progress};
-use super::record::{Failure, Gate, Granted, Record, State};
+use super::record::{CatchUp, Failure, Gate, Granted, Record, State};
+use super::slot;
 use super::strategy::Rollout;
 use crate::model::Stage;
 
@@ -21,20 +23,13 @@ pub fn next(progress: &Progress) -> Record {
     record.gate.take_if(|_| record.state != State::Rolling || record.achieved != Some(record.step));
     let has_failed = record.gate.as_ref().is_some_and(|gate| gate.failed.is_some());
     let has_trouble = |cluster| progress.own(cluster).is_some_and(|own| own.trouble.is_some());
+    // A skipped cluster holds no rollout, but one that catches up must be able to halt the others.
+    let counts = |it: &&ClusterRollout| it.awaited || it.recorded.catch_up == Some(CatchUp::Moving);
     if record.is_undoing() || progress.is_answered() {
-        record.unhealthy = !record.is_undoing() && (has_failed || progress.awaited().any(has_trouble));
+        record.unhealthy =
+            !record.is_undoing() && (has_failed || progress.clusters.iter().filter(counts).any(has_trouble));
     }
-    // A rollout that only a person, a recovered pod or a returning cluster can move gives up its slot.
-    let lagging = || progress.awaited().filter(|cluster| !cluster.achieved);
-    let is_held = progress.step_error().is_some()
-        || (lagging().next().is_some() && lagging().all(|it| it.is_lost() || it.is_blocked()));
-    let just_moved =
-        (record.state, record.step) != (progress.rollout.record.state, progress.rollout.record.step);
-    let is_stuck = record.unhealthy
-        || (!just_moved && (is_held || progress.awaited().any(ClusterRollout::is_held_by_incumbent)));
-    record.slot &= record.state == State::Rolling
-        && (record.achieved != Some(record.step) || progress.is_gated(&record))
-        && !is_stuck;
+    slot::update(progress, &mut record);
     record
 }
 
@@ -48,13 +43,15 @@ fn roll(progress: &Progress, record: &mut Record) {
         record.failure = Some(failure);
         abort(record);
     } else {
-        let has_arrived = progress.step_error().is_none() && has_arrived(progress);
+        let has_arrived = progress.step_error().is_none()
+            && progress.missing_evidence() != Some(NoEvidence::Skipped)
+            && has_arrived(progress);
         record.achieved = has_arrived.then_some(record.step).or(record.achieved);
         watch_gate(progress, record);
         if let Some(failure) = gate_failure(progress, record) {
             record.failure = Some(failure);
             abort(record);
-        } else if has_arrived && !progress.is_gated(record) {
+        } else if has_arrived && !progress.is_gated(record) && progress.missing_evidence().is_none() {
             let may_move =
                 app.blocks_on(release).is_empty() && (record.slot || app.wait_of(release).is_none());
             if record.step == release.last_step() {
@@ -108,8 +105,12 @@ fn failure(progress: &Progress) -> Option<Failure> {
     let mut active =
         progress.awaited().filter(|cluster| cluster.intent.is_some_and(|intent| !intent.suspended));
     active.find_map(|cluster| {
-        let cause = progress.own(cluster)?.trouble.as_ref()?.cause.to_string();
-        Some(Failure { generation: release.generation, cluster: cluster.name.into(), cause })
+        let cause = &progress.own(cluster)?.trouble.as_ref().filter(|it| !it.cause.may_clear)?.cause;
+        Some(Failure {
+            generation: release.generation,
+            cluster: cluster.name.into(),
+            cause: cause.to_string(),
+        })
     })
 }
 

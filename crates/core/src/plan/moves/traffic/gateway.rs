@@ -182,7 +182,7 @@ fn goal(
             // A refused release Service holds a rollout where it is, but not an abort.
             let is_refused = cluster.intent.stage == Stage::Aborting
                 && release_services::of_release(cluster, service, release)
-                    .is_some_and(|copy| state.was_refused(&copy));
+                    .is_some_and(|copy| state.failures.was_refused(&copy));
             let own = cluster.bundles.get(release).filter(|_| !is_refused)?.service(service)?;
             let ports = own.ports_for(cluster.bundles.values().filter_map(|bundle| bundle.service(service)));
             shares.push(RouteShare { release: release.into(), weight, ports, is_down: false, header });

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use baton_api::Phase;
+use baton_api::{OnFailure, Phase};
 
 use super::commands::Commands;
-use super::evidence::{cluster_progress, judge, judge_incumbent, sad_pods};
+use super::evidence::{cluster_progress, judge, sad_pods};
 use super::findings::troubles_of;
 use super::message::Message;
 use super::stage::{is_handing_back, tell_stage};
-use super::{Summary, findings, gates, words};
+use super::{Health, Summary, findings, gates, words};
 use crate::model::Hold;
 use crate::plan::rollout::ReleaseInfo;
 use crate::plan::rollout::progress::{ClusterRollout, Progress};
@@ -33,7 +33,12 @@ pub fn summarise(progress: &Progress) -> Summary {
     if let Some((finding, remedy)) = findings::unreachable(progress) {
         message.hold(Phase::ClusterUnreachable, finding, Some(remedy));
     }
-    findings::blocks(progress).into_iter().for_each(|finding| message.hold(Phase::Blocked, finding, None));
+    if let Some((finding, remedy)) = gates::no_evidence(progress) {
+        message.hold(Phase::Blocked, finding, Some(remedy));
+    }
+    for finding in findings::blocks(progress) {
+        message.hold(Phase::Blocked, finding, findings::way_back(progress));
+    }
     if let Some((finding, remedy)) = findings::suspension(progress) {
         let is_held =
             |cluster: &ClusterRollout| !cluster.achieved && cluster.intent.is_some_and(|it| it.suspended);
@@ -46,7 +51,15 @@ pub fn summarise(progress: &Progress) -> Summary {
         message.phase = None;
     }
     if let Some(finding) = findings::absences(progress) {
-        message.hold(Phase::Pending, finding, None);
+        message.hold(Phase::Pending, finding, findings::way_back(progress));
+    }
+    if let Some(finding) = findings::stalls(progress).filter(|_| message.phase.is_none()) {
+        message.hold(Phase::Blocked, finding, findings::way_back(progress));
+    }
+    if let Some((is_awaited, finding, remedy)) = findings::queued_clusters(progress) {
+        message.phase = message.phase.or(is_awaited.then_some(Phase::Queued));
+        message.findings.push(finding);
+        message.remedies.push(remedy);
     }
     if let Some(finding) = findings::lagging_clusters(progress) {
         message.hold(Phase::Progressing, finding, None);
@@ -71,6 +84,12 @@ pub fn summarise(progress: &Progress) -> Summary {
         }
         message.findings.extend([finding].into_iter().chain(withheld));
         message.remedies.push(remedy);
+    } else if let Some((finding, remedy)) = gates::blocks(app, release)
+        && record.state == State::Rolling
+        && record.step < release.last_step()
+    {
+        message.findings.push(finding.replacen("Held", "The next step is held", 1));
+        message.remedies.push(remedy);
     }
     if let Some((phase, finding, remedy)) = gate.filter(|(phase, ..)| *phase == Phase::Soaking) {
         message.hold(phase, finding, Some(remedy));
@@ -89,10 +108,15 @@ pub fn summarise(progress: &Progress) -> Summary {
     let has_incumbent = progress.rollout.has_incumbent() && record.state != State::Completed;
     let starting =
         record.state == State::Rolling && progress.awaited().any(|it| it.holds().contains(&Hold::Contender));
+    let own_clusters = progress.placed().filter(|it| it.awaited || it.skipped.is_some());
+    let incumbent_clusters = progress.clusters.iter().filter(|it| it.recorded.incumbent.is_some());
     Summary {
-        healthy: (!record.is_undoing()).then(|| judge(progress, own, starting)),
+        healthy: (!record.is_undoing()).then(|| match judge(own, own_clusters, |it| progress.own(it)) {
+            Health::Healthy | Health::NoPods if starting => Health::Unknown("Starting"),
+            health => health,
+        }),
         incumbent_healthy: has_incumbent
-            .then(|| judge_incumbent(progress, incumbent, progress.clusters.iter())),
+            .then(|| judge(incumbent, incumbent_clusters, ClusterRollout::incumbent)),
         forced: release.annotations.force.clone(),
         checks: gates::results(progress),
         clusters: progress.clusters.iter().map(|cluster| cluster_progress(progress, cluster)).collect(),
@@ -109,7 +133,7 @@ fn blame(progress: &Progress, own: Option<&str>, incumbent: Option<&str>, messag
     let own = own.filter(|_| !record.is_undoing());
     if let Some(trouble) = own {
         let go_back = other.as_ref().filter(|_| incumbent.is_none());
-        let remedy = go_back.map(|other| format!("To go back to {other}: {}", commands.set_aborted(true)));
+        let remedy = go_back.and_then(|_| findings::way_back(progress));
         let remedy = remedy.unwrap_or_else(|| "Fix the cause, or apply a corrected Release.".into());
         match record.state {
             State::Completed => {
@@ -123,6 +147,11 @@ fn blame(progress: &Progress, own: Option<&str>, incumbent: Option<&str>, messag
         }
     }
 
+    if own.is_some() && record.state == State::Rolling && release.strategy.on_failure == OnFailure::Abort {
+        let mut troubles = progress.awaited().filter_map(|it| progress.own(it)?.trouble.as_ref());
+        let may_clear = troubles.any(|it| it.cause.may_clear) && roles.suspension().is_none();
+        message.findings.extend(may_clear.then(|| "It aborts unless that clears within seconds.".into()));
+    }
     let (Some(trouble), Some(other)) = (incumbent, other) else { return };
     message.findings.push(format!("Incumbent {other} is unhealthy {trouble}."));
     let outage = findings::outage(progress);
@@ -187,7 +216,8 @@ pub fn incumbent_of(progress: &Progress, release: &ReleaseInfo, record: &Record)
     let lost =
         incumbent_clusters().filter(|it| it.skipped.is_none() && !it.member.is_reachable()).map(|it| it.name);
     if let Some(finding) = words::about(lost, ", ", |list| format!("Cluster {list} is unreachable.")) {
-        message.hold(Phase::ClusterUnreachable, finding, None);
+        let remedy = "To see why: kubectl get clusters.baton.dev -o wide".into();
+        message.hold(Phase::ClusterUnreachable, finding, Some(remedy));
     }
     let (phase, finding) = match current.record.state {
         State::Aborting => (Phase::Progressing, format!("It is taking everything back from {other}.")),
@@ -208,7 +238,7 @@ pub fn incumbent_of(progress: &Progress, release: &ReleaseInfo, record: &Record)
     }
     message.findings.extend(release.annotations.mistakes.iter().cloned());
     Summary {
-        healthy: Some(judge_incumbent(progress, trouble, incumbent_clusters())),
+        healthy: Some(judge(trouble, incumbent_clusters(), ClusterRollout::incumbent)),
         sad_pods: sad_pods(progress, |label| label == record.release.label),
         ..message.finish(phase)
     }

@@ -3,30 +3,30 @@
 use baton_api::{ClusterProgress, SadPod};
 
 use super::Health;
-use crate::model::{MOST_SAD_PODS, Stage};
+use crate::model::{MOST_SAD_PODS, ReleaseReport, Stage};
 use crate::plan::rollout::progress::{ClusterRollout, Progress};
 use crate::plan::rollout::text::quote;
 
-pub fn judge(progress: &Progress, trouble: Option<String>, starting: bool) -> Health {
+/// One side's health in `clusters`. It is healthy only if each of them has been seen to be.
+pub fn judge<'p, 'a: 'p>(
+    trouble: Option<String>,
+    clusters: impl Iterator<Item = &'p ClusterRollout<'a>> + Clone,
+    side: impl Fn(&ClusterRollout<'a>) -> Option<&'a ReleaseReport>,
+) -> Health {
+    let counted = || clusters.clone().filter(|it| it.awaited || it.skipped.is_none());
+    let reports = || counted().filter_map(&side);
+    let is_unwatched =
+        |it: &ClusterRollout<'a>| it.recorded.is_adopted() && it.report.is_some() && side(it).is_none();
     match trouble {
         Some(trouble) => Health::Unhealthy(format!("Unhealthy {trouble}.")),
-        None if progress.awaited().any(|it| !it.member.is_reachable()) => {
-            Health::Unknown("ClusterUnreachable")
+        None if counted().next().is_none() && clusters.clone().next().is_some() => Health::Unknown("Skipped"),
+        None if counted().any(|it| !it.member.is_reachable()) => Health::Unknown("ClusterUnreachable"),
+        None if counted().any(is_unwatched) => Health::Unknown("NotWatched"),
+        None if reports().any(|it| it.healthy == 0 && it.replicas > 0 && it.wanted > 0) => {
+            Health::Unknown("Starting")
         }
-        None if starting => Health::Unknown("Starting"),
+        None if reports().all(|it| it.replicas == 0) => Health::NoPods,
         None => Health::Healthy,
-    }
-}
-
-pub fn judge_incumbent<'p, 'a: 'p>(
-    progress: &Progress,
-    trouble: Option<String>,
-    incumbent_clusters: impl Iterator<Item = &'p ClusterRollout<'a>>,
-) -> Health {
-    let sizes = incumbent_clusters.filter_map(ClusterRollout::incumbent).map(|report| report.replicas);
-    match judge(progress, trouble, false) {
-        Health::Healthy if sizes.max() == Some(0) => Health::NoPods,
-        health => health,
     }
 }
 

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use baton_api::keys;
 
 use super::commands::Commands;
-use super::words::{about, troubles};
+use super::words::{about, incumbents, troubles};
 use crate::model::{Hold, ReleaseReport, Stage};
 use crate::plan::budget::Wait;
-use crate::plan::rollout::Connectivity;
 use crate::plan::rollout::progress::{ClusterRollout, Progress, StepError};
-use crate::plan::rollout::record::State;
+use crate::plan::rollout::record::{CatchUp, State};
 use crate::plan::rollout::strategy::Rollout;
-use crate::plan::rollout::text::{list, quote};
+use crate::plan::rollout::text::{MOST_LISTED, list, quote};
+use crate::plan::rollout::{Connectivity, slot};
 
 pub fn troubles_of<'p, 'a: 'p>(
     clusters: impl Iterator<Item = &'p ClusterRollout<'a>>,
@@ -30,7 +30,14 @@ pub fn outage(progress: &Progress) -> Option<String> {
     about(dark.map(|cluster| cluster.name), ", ", |list| format!("Nothing is serving in {list}."))
 }
 
-/// What is wrong, and the command that goes on without those clusters.
+/// The abort, where that leads back to an earlier release.
+pub fn way_back(progress: &Progress) -> Option<String> {
+    let Rollout { app, roles, release, record } = progress.rollout;
+    let incumbent = incumbents(roles, record).filter(|_| !record.is_undoing() && !release.deleting)?;
+    Some(format!("To go back to {incumbent}: {}", Commands::on(app, release).set_aborted(true)))
+}
+
+/// What is wrong, and the command that goes on without those clusters, if the rollout can.
 pub fn unreachable(progress: &Progress) -> Option<(String, String)> {
     let lost = progress.awaited().filter_map(|cluster| match &cluster.member.connectivity {
         Connectivity::Unreachable { why } => Some(format!("{} is unreachable ({why})", cluster.name)),
@@ -42,7 +49,16 @@ pub fn unreachable(progress: &Progress) -> Option<(String, String)> {
         release.annotations.skip.contains(cluster.name) || (cluster.awaited && !cluster.member.is_reachable())
     };
     let names: Vec<_> = progress.clusters.iter().filter(to_skip).map(|cluster| cluster.name).collect();
-    Some((finding, format!("To stop waiting for it: {}", Commands::on(app, release).skip(&names))))
+    let remains = |cluster: &ClusterRollout| cluster.member.is_reachable();
+    let can_go_on = match progress.gated_step() {
+        Some(step) => progress.selected_by(step).any(remains),
+        None => progress.rollout.record.state != State::Rolling || progress.placed().any(remains),
+    };
+    let remedy = match can_go_on {
+        true => format!("To stop waiting for it: {}", Commands::on(app, release).skip(&names)),
+        false => "To see whether it is back: kubectl get clusters.baton.dev -o wide".into(),
+    };
+    Some((finding, remedy))
 }
 
 /// What only a person can clear, and is neither side's health.
@@ -53,7 +69,7 @@ pub fn blocks(progress: &Progress) -> Vec<String> {
             "Step {} selects no cluster of this Release: label a Cluster to match, or apply a corrected Release.",
             quote(&step.name)
         ),
-        StepError::NoClusterLeft => "Every cluster of this Release is skipped or deleted.".into(),
+        StepError::NoClusterLeft => "Every cluster of this Release is skipped or deleted. It goes on when one has caught up.".into(),
     });
     let holds = progress.awaited().flat_map(|cluster| {
         let name = cluster.name;
@@ -75,6 +91,24 @@ pub fn blocks(progress: &Progress) -> Vec<String> {
         })
     });
     step_error.into_iter().chain(about(holds, "; ", |list| format!("Held: {list}."))).collect()
+}
+
+/// The clusters that have come no nearer for the whole deadline.
+pub fn stalls(progress: &Progress) -> Option<String> {
+    let stalls =
+        progress.awaited().filter_map(|it| Some(format!("in {}, {}", it.name, it.report?.stalled.as_ref()?)));
+    about(stalls, "; ", |list| format!("Held: {list}."))
+}
+
+/// The clusters that wait for a slot to catch up. The first value says whether the rollout waits for any.
+pub fn queued_clusters(progress: &Progress) -> Option<(bool, String, String)> {
+    let Rollout { app, release, record, .. } = progress.rollout;
+    let (why, remedy) = queued(app.wait_of(release)?, &Commands::on(app, release));
+    let mut waiting = progress.clusters.iter().filter(|cluster| slot::wants_slot(progress, record, cluster));
+    let finding = about(waiting.clone().map(|it| it.name), ", ", |list| {
+        format!("It has yet to catch up in {list}. {why}")
+    })?;
+    Some((waiting.any(|cluster| cluster.awaited), finding, remedy))
 }
 
 /// The config that the contender waits for, and where.
@@ -114,10 +148,10 @@ pub fn suspension(progress: &Progress) -> Option<(String, String)> {
     }
     let suspended =
         progress.clusters.iter().filter_map(|it| Some((it.name, it.member.info.suspended.as_ref()?)));
-    let (first, _) = suspended.clone().next()?;
+    let names = Vec::from_iter(suspended.clone().take(MOST_LISTED).map(|(name, _)| name)).join(" ");
     let reasons = suspended.map(|(name, why)| format!("{name} is suspended ({why})"));
     let finding = about(reasons, "; ", |list| format!("Cluster {list}: nothing is written there."))?;
-    Some((finding, format!("To resume: kubectl annotate clusters.baton.dev {first} {}-", keys::SUSPEND)))
+    Some((finding, format!("To resume: kubectl annotate clusters.baton.dev {names} {}-", keys::SUSPEND)))
 }
 
 /// A scale is never inherited, so a rollout would quietly undo one that was set for an emergency.
@@ -148,9 +182,15 @@ pub fn lagging_clusters(progress: &Progress) -> Option<String> {
 
 pub fn notes(progress: &Progress) -> Vec<String> {
     let Rollout { app, release, record, .. } = progress.rollout;
-    let lagging = progress.clusters.iter().filter(|cluster| !cluster.achieved);
+    let needed = progress.awaited().filter(|cluster| cluster.skipped.is_some()).map(|cluster| cluster.name);
+    let unexplained =
+        progress.clusters.iter().filter(|it| it.member.info.spec.skipped.is_some() && it.skipped.is_none());
+    let lagging = progress
+        .clusters
+        .iter()
+        .filter(|cluster| !cluster.achieved && !cluster.awaited && cluster.skipped.is_some());
     let skipped =
-        lagging.filter_map(|cluster| Some(format!("{} ({})", cluster.name, quote(cluster.skipped?))));
+        lagging.clone().filter_map(|cluster| Some(format!("{} ({})", cluster.name, quote(cluster.skipped?))));
     let former = progress
         .clusters
         .iter()
@@ -161,6 +201,14 @@ pub fn notes(progress: &Progress) -> Vec<String> {
     let notes = [
         about(reported.collect::<BTreeSet<_>>(), " ", |list| list),
         about(skipped, ", ", |list| format!("Skipped, and yet to catch up: {list}.")),
+        troubles_of(lagging, |cluster| progress.own(cluster))
+            .map(|it| format!("{} is unhealthy {it}.", release.name)),
+        about(needed, ", ", |list| {
+            format!("The skip of {list} does not count at this step, whose gate has no other cluster.")
+        }),
+        about(unexplained.map(|it| it.name), ", ", |list| {
+            format!("spec.skipped of Cluster {list} does not skip: give a reason.")
+        }),
         about(former.map(|cluster| cluster.name), ", ", |list| {
             format!("The application has yet to leave {list}.")
         }),
@@ -181,6 +229,7 @@ pub fn activity(progress: &Progress) -> Option<String> {
             it.map(|it| format!("{} of {} pods of {} ready", it.healthy, it.wanted, it.label))
         };
         let doing = match cluster.holds().first() {
+            _ if cluster.recorded.catch_up == Some(CatchUp::Queued) => Some("about to catch up".into()),
             Some(Hold::Incumbent { .. }) => pods(cluster.incumbent()),
             Some(Hold::Contender) => pods(progress.own(cluster)),
             Some(Hold::Unconfirmed { .. }) => Some("moving traffic".into()),

@@ -5,8 +5,9 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::commands::Commands;
+use super::findings;
 use super::words::about;
-use crate::plan::rollout::gates::cluster_checks;
+use crate::plan::rollout::gates::{NoEvidence, cluster_checks};
 use crate::plan::rollout::progress::Progress;
 use crate::plan::rollout::text::{list, quote};
 use crate::plan::rollout::{Application, Record, ReleaseInfo};
@@ -16,7 +17,9 @@ const MOST_RESULTS: usize = 50;
 /// The phase, the finding and the remedy, while a gate holds the rollout.
 pub fn gate(progress: &Progress) -> Option<(Phase, String, String)> {
     let (record, step) = (progress.rollout.record, progress.step()?);
-    let gate = record.gate.as_ref().filter(|_| progress.is_gated(record))?;
+    let gate = record.gate.as_ref().filter(|gate| {
+        progress.is_gated(record) && (gate.failed.is_some() || progress.missing_evidence().is_none())
+    })?;
     let commands = Commands::on(progress.rollout.app, progress.rollout.release);
     if let Some((cluster, cause)) = &gate.failed {
         let remedy = format!(
@@ -55,6 +58,28 @@ pub fn gate(progress: &Progress) -> Option<(Phase, String, String)> {
         Phase::Soaking,
         Vec::from_iter(findings).join(" "),
         format!("To go on without the gate: {}", commands.skip_gates()),
+    ))
+}
+
+/// The finding and the remedies, while a gate has nothing to judge.
+pub fn no_evidence(progress: &Progress) -> Option<(String, String)> {
+    let (why, step) = (progress.missing_evidence()?, progress.step()?);
+    let clusters = list(progress.selected_by(step).map(|cluster| cluster.name), ", ");
+    let why = match why {
+        NoEvidence::Skipped => format!(
+            "each of its clusters is skipped and unreachable ({clusters}). It goes on when one is back, \
+             or when another Cluster is labelled to match the step"
+        ),
+        NoEvidence::NoIncumbent => {
+            format!("each check compares with the incumbent, and there is none in {clusters}")
+        }
+    };
+    let skip = Commands::on(progress.rollout.app, progress.rollout.release).skip_gates();
+    let remedies =
+        findings::way_back(progress).into_iter().chain([format!("To go on without the gate: {skip}")]);
+    Some((
+        format!("The gate of step {} has no evidence, as {why}.", quote(&step.name)),
+        Vec::from_iter(remedies).join("\n"),
     ))
 }
 

@@ -1,5 +1,7 @@
 //! A message gives every finding, then what to type.
 
+use std::collections::BTreeSet;
+
 use baton_api::Phase;
 
 use super::Summary;
@@ -20,7 +22,11 @@ impl Message {
     }
 
     /// Each command ends a line, so that it can be copied.
-    pub fn finish(self, otherwise: Phase) -> Summary {
+    pub fn finish(mut self, otherwise: Phase) -> Summary {
+        // Two holds may have the same way out.
+        let mut seen = BTreeSet::new();
+        let lines = self.remedies.iter().flat_map(|remedy| remedy.lines()).filter(|line| seen.insert(*line));
+        self.remedies = lines.map(Into::into).collect();
         let text = [self.findings.join(" "), self.remedies.join("\n")].join(" ");
         Summary::new(self.phase.unwrap_or(otherwise), text.trim_end().into())
     }
