@@ -31,7 +31,12 @@ fn cluster_scoped_objects_need_every_chosen_clusters_permission_and_belong_to_on
     let more = json!({"metadata": {"name": "more", "labels": {"baton.dev/aggregate-to-member": "true"}}, "rules": rules});
     BOTH.iter().for_each(|member| _ = app.member(member).create(Kind::ClusterRole, more.clone()));
     allow(EARLY);
-    let v1 = app.release("v1").chart(&repository.url, "1.0.0", json!({})).steps([]).apply();
+    let v1 = app
+        .release("v1")
+        .chart(&repository.url, "1.0.0", json!({}))
+        .steps([])
+        .strategy("onFailure", "Abort")
+        .apply();
     v1.wait_report(
         "Invalid",
         &["is cluster-scoped", &format!("spec.clusterScopedNamespaces of Cluster {LATE}.")],
@@ -40,6 +45,10 @@ fn cluster_scoped_objects_need_every_chosen_clusters_permission_and_belong_to_on
     allow(LATE);
     v1.wait_phase("Complete");
     assert_mentions(&widgets(), &["one"]);
+    assert!(
+        !controller_log().contains("cannot apply Widget one"),
+        "it came before its definition was Established"
+    );
 
     other
         .release("v1")

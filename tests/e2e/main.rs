@@ -6,6 +6,7 @@
 mod harness;
 
 mod aborting;
+mod admission;
 mod adoption;
 mod api_usage;
 mod applications;

@@ -156,6 +156,9 @@ async fn start_api_server(host: &Host, access: &Access, client: &Client) -> Resu
         "--service-account-issuer=https://kubernetes.default.svc",
         "--audit-log-maxsize=1000",
         "--audit-log-maxbackup=1",
+        // So that a write can be altered with no webhook to run.
+        "--feature-gates=MutatingAdmissionPolicy=true",
+        "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
         &format!("--audit-log-path={name}/audit.log"),
         &format!("--audit-policy-file={name}/audit.yaml"),
         &format!("--bind-address={}", access.address.ip()),

@@ -69,16 +69,15 @@ impl Checker {
         ensure!(!self.suspended, "a suspension did not stop: {write}");
         let ledger = cluster.live.ledger.as_deref();
         match write {
-            Move::Apply { id, .. } => {
+            Move::Apply { release, id, .. } => {
                 let is_listed = ledger.is_some_and(|it| it.objects.iter().any(|entry| entry.id == *id));
                 ensure!(is_listed, "{id} was written before the ledger listed it");
                 let has_role = cluster.objects.keys().any(|it| it.kind == "Role");
+                // What fails for an incumbent holds up none of its other objects.
+                let is_new = !self.incumbents.contains(release);
+                ensure!(!is_new || id.kind != "RoleBinding" || has_role, "{id} came before its Role");
                 ensure!(
-                    id.kind != "RoleBinding" || has_role || cluster.refused.contains(&id.name),
-                    "{id} came before its Role"
-                );
-                ensure!(
-                    id.kind != "Widget" || !cluster.established.is_empty(),
+                    !is_new || id.kind != "Widget" || !cluster.established.is_empty(),
                     "{id} came before its definition"
                 );
             }
@@ -116,14 +115,18 @@ impl Checker {
             // Nothing may keep the pods of an incumbent from coming back.
             let is_new = !self.incumbents.contains(release);
             let bundle = &cluster.bundles[release];
-            let mut config = bundle.pinned.iter().map(|it| &it.id).chain(bundle.needs().map(|it| &it.id));
+            let needs = bundle.needs().map(|it| &it.id).filter(|_| is_new);
+            let mut config = bundle.pinned.iter().map(|it| &it.id).chain(needs);
             ensure!(
                 config.all(|id| cluster.has_config(id) || (!is_new && cluster.refused.contains(&id.name))),
                 "{release} asks for pods, and its config is not there"
             );
             let mut hooks = bundle.hooks.iter().filter(|hook| hook.moment == HookPhase::Pre);
             let has_run = hooks.all(|hook| self.succeeded.contains(&(release.clone(), hook.name.clone())));
-            ensure!(has_run || !is_new, "{release} asks for pods before its hooks have succeeded");
+            // A release that is gone back to has had its hooks, or has had a later one's.
+            let settled = cluster.live.ledger.as_ref().and_then(|it| it.settled.as_ref());
+            let is_return = !is_new && settled.is_some_and(|settled| settled >= release);
+            ensure!(has_run || is_return, "{release} asks for pods before its hooks have succeeded");
         }
         let (before, unanswered) = (self.selected, std::mem::take(&mut self.unanswered));
         self.reset_baseline(cluster);

@@ -30,6 +30,7 @@ pub struct Worker {
     /// What is left of the last plan, and what it was made with.
     pub moves: VecDeque<Move>,
     pub artifacts: Artifacts,
+    pub planned: Observed,
 }
 
 impl Worker {
@@ -79,7 +80,7 @@ impl Worker {
                 let replicas = |observed: &Observed| {
                     observed.workloads.iter().find(|it| is_named(it, release, workload)).map(|it| it.replicas)
                 };
-                replicas(&self.view) != replicas(live)
+                [&self.planned, &self.view].into_iter().any(|seen| replicas(seen) != replicas(live))
             }
             _ => false,
         }

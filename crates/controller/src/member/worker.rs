@@ -63,6 +63,7 @@ pub async fn reconcile(
         hub: &*hub,
         application: &application,
         artifacts: &artifacts,
+        observed: &observed,
         ledger_version,
         dry_run_first: false,
     };

@@ -22,7 +22,8 @@ impl World {
             Decision::Record { release, record } => self.apps[index].is_outcome(release, record),
             other => matches!(other, Decision::RemoveFinalizer { .. }),
         };
-        if is_outcome && matches!(until, When::After(_)) {
+        // Only commands for `shop` interrupt, so a neighbour's outcome is no race.
+        if is_outcome && matches!(until, When::After(_)) && self.apps[index].key.name == "shop" {
             (self.is_at_outcome, self.apps[index].due) = (true, Some(self.now));
             return Ok(());
         }

@@ -50,6 +50,7 @@ impl World {
             self.rng.shuffle(&mut moves);
         }
         (worker.moves, worker.artifacts, worker.due) = (moves.into(), artifacts, clock.next_change());
+        worker.planned.workloads.clone_from(&worker.view.workloads);
         if worker.report.as_deref() != Some(&report) {
             (worker.report, app.due, self.last_progress) = (Some(Arc::new(report)), Some(self.now), self.now);
         }

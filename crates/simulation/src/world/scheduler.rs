@@ -55,7 +55,8 @@ impl World {
             is_heard |= self
                 .apps
                 .iter()
-                .all(|app| app.due.is_none_or(|due| due > self.now) && app.application.queued.is_none());
+                .all(|app| app.due.is_none_or(|due| due > self.now) && app.application.queued.is_none())
+                && self.instances.iter().all(|it| it.worker.is_some() || it.is_disconnected);
             if matches!(until, When::After(events) if self.is_at_outcome || is_heard && count >= events) {
                 return Ok(());
             }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use baton_core::bundle::{deployment_name, job_name};
+use baton_core::model::release_service_name;
 use baton_core::plan::rollout::Summary;
 
 use super::World;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, SERVICE};
 use crate::hub::Object;
 
 pub(super) fn headline(status: &Summary) -> String {
@@ -158,7 +159,13 @@ impl World {
                 traffic(&instance.cluster)
             )
         });
-        list(phases.chain(instances), "\n")
+        // A label may have a sequence number in it, and faults use up numbers.
+        let releases = self.apps.iter().flat_map(|app| &app.application.releases);
+        let labels = releases.filter_map(|it| Some((&it.record()?.release.label, &it.name)));
+        labels.fold(list(phases.chain(instances), "\n"), |text, (label, name)| {
+            let services = [label, name].map(|release| release_service_name(SERVICE, release));
+            text.replace(&services[0], &services[1]).replace(label, name)
+        })
     }
 
     pub(super) fn log_traffic(&mut self, index: usize) {

@@ -30,6 +30,11 @@ impl Executor<'_> {
         replicas: Option<u32>,
     ) -> Result<(), MoveError> {
         let name = bundle::deployment_name(release, workload);
+        // If the size has changed since the plan, a growth could be a shrink of pods that serve.
+        let planned = self.observed.workloads.iter().find(|it| it.release == release && it.name == workload);
+        if planned.map(|it| it.replicas) != self.own_workload(release, workload).map(|it| it.value.replicas) {
+            return Err(MoveError::Stale);
+        }
         // The watch is nearly always right, and each of these writes fails where it is not.
         let optimistic = match (self.own_workload(release, workload), replicas) {
             (None, Some(_)) if release != ADOPTED => {

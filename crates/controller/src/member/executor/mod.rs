@@ -13,7 +13,7 @@ mod shared;
 use baton_api::keys;
 use baton_core::bundle;
 use baton_core::bundle::SourceId;
-use baton_core::model::{AppKey, ObjectId, Selects, label};
+use baton_core::model::{AppKey, ObjectId, Observed, Selects, label};
 use baton_core::plan::moves::{Artifacts, Failure, Move};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{Pod, Service};
@@ -35,8 +35,10 @@ pub struct Executor<'a> {
     pub hub: &'a dyn Hub,
     pub application: &'a AppKey,
     pub artifacts: &'a Artifacts,
+    /// What the plan was made from.
+    pub observed: &'a Observed,
     pub ledger_version: Option<u64>,
-    /// Admission changed this move the last time, so it is made only if a dry run shows that to be over.
+    /// Admission changed the last write to this object, so a dry run has to show that it would not change this one.
     pub dry_run_first: bool,
 }
 

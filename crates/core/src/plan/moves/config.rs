@@ -41,12 +41,12 @@ fn present<'a>(cluster: &ClusterState<'a>) -> Vec<Present<'a>> {
     present.collect()
 }
 
-/// Takes the shared workloads whose config is not there yet out of `applies`. `in_hooks` is a release
-/// that gets no pod until its hooks have run. What its pods need is not looked for, as a hook may make it.
+/// Takes the shared workloads whose config is not there yet out of `applies`. `in_hooks` are the releases
+/// that get no pod until their hooks have run. What their pods need is not looked for, as a hook may make it.
 pub fn provide<'a>(
     cluster: &ClusterState<'a>,
     applies: &mut Vec<Move>,
-    in_hooks: Option<&str>,
+    in_hooks: &[&str],
     state: &mut PlanState,
 ) -> Config<'a> {
     let present = present(cluster);
@@ -109,7 +109,7 @@ pub fn provide<'a>(
         let is_unproven = cluster.role_of(release.label) == Role::Contender && settled != Some(release.label);
         let ids =
             release.bundle.pinned.iter().map(|it| &it.id).chain(release.bundle.live.iter().map(|it| &it.id));
-        let unwritten = in_hooks == Some(release.label)
+        let unwritten = in_hooks.contains(&release.label)
             || ids
                 .filter_map(|id| pending_moves.get(id))
                 .any(|pending| is_unproven || !may_proceed_without(pending, state));

@@ -20,7 +20,11 @@ const TRIES_BEFORE_REPORTING: u32 = 7;
 const TRIES_BEFORE_REPORTING_A_WAIT: u32 = 20;
 
 #[derive(Debug, Default)]
-pub struct Failures(BTreeMap<Subject, FailedMove>);
+pub struct Failures {
+    moves: BTreeMap<Subject, FailedMove>,
+    /// Outlasts the failed move, which is forgotten while its surplus pods drain.
+    altered: BTreeSet<Subject>,
+}
 
 /// Why a move failed.
 #[derive(Clone, Debug, PartialEq)]
@@ -79,7 +83,8 @@ impl FailedMove {
                 doubling.min(LONGEST_SEARCH_PAUSE)
             }
             Failure::InUse(_) => doubling.min(LONGEST_USE_PAUSE),
-            Failure::Refused(_) | Failure::Altered(_) | Failure::Other(_) => doubling.min(LONGEST_RETRY),
+            Failure::Refused(_) | Failure::Other(_) => doubling.min(LONGEST_RETRY),
+            Failure::Altered(_) => LONGEST_RETRY,
         }
     }
 }
@@ -120,38 +125,42 @@ impl Subject {
 
 impl Failures {
     pub fn record(&mut self, write: &Move, failure: Option<Failure>, now: Timestamp) {
-        let earlier = self.0.remove(&Subject::of(write));
-        let Some(failure) = failure else { return };
+        let earlier = self.moves.remove(&Subject::of(write));
+        let Some(failure) = failure else {
+            self.altered.remove(&Subject::of(write));
+            return;
+        };
+        self.altered.extend(matches!(failure, Failure::Altered(_)).then(|| Subject::of(write)));
         // A Job that is run again has its full time.
         let earlier = earlier.filter(|it| {
             !matches!((&it.failure, &failure), (Failure::HookFailed(_), Failure::Unfinished(_)))
         });
         let (since, tries) = earlier.map_or((now, 1), |it| (it.since, it.tries.saturating_add(1)));
-        self.0
+        self.moves
             .insert(Subject::of(write), FailedMove { write: write.clone(), failure, since, at: now, tries });
     }
 
     pub fn forget_routes(&mut self) {
-        self.0.retain(|subject, _| !matches!(subject, Subject::Route(_)));
+        self.moves.retain(|subject, _| !matches!(subject, Subject::Route(_)));
     }
 
     pub fn was_altered(&self, write: &Move) -> bool {
-        self.0.get(&Subject::of(write)).is_some_and(|failed| matches!(failed.failure, Failure::Altered(_)))
+        self.altered.contains(&Subject::of(write))
     }
 
     /// Leaves out the moves that failed too recently, and forgets those that are no longer wanted.
     pub fn withhold(&mut self, moves: &mut Vec<Move>, clock: &Clock) {
         // A ledger write stands in front of the other moves, which are still wanted.
         if !matches!(moves[..], [Move::WriteLedger(_)]) {
-            self.0.retain(|subject, failed| moves.iter().any(|write| failed.is_of(subject, write)));
+            self.moves.retain(|subject, failed| moves.iter().any(|write| failed.is_of(subject, write)));
         }
         moves.retain(|write| {
-            self.0.get(&Subject::of(write)).is_none_or(|failed| clock.passed(failed.at, failed.pause()))
+            self.moves.get(&Subject::of(write)).is_none_or(|failed| clock.passed(failed.at, failed.pause()))
         });
     }
 
     pub fn has_failed(&self, write: &Move) -> bool {
-        self.0.contains_key(&Subject::of(write))
+        self.moves.contains_key(&Subject::of(write))
     }
 
     pub fn was_refused(&self, write: &Move) -> bool {
@@ -159,7 +168,7 @@ impl Failures {
     }
 
     pub fn refusal_of(&self, write: &Move) -> Option<&str> {
-        match &self.0.get(&Subject::of(write))?.failure {
+        match &self.moves.get(&Subject::of(write))?.failure {
             Failure::Refused(why) => Some(why),
             _ => None,
         }
@@ -167,7 +176,7 @@ impl Failures {
 
     /// Why the member will not have one of this release's objects.
     pub fn refusal(&self, release: &str) -> Option<Cause> {
-        self.0.iter().find_map(|(subject, failed)| match &failed.failure {
+        self.moves.iter().find_map(|(subject, failed)| match &failed.failure {
             Failure::Refused(why) if subject.release() == Some(release) => {
                 Some(Cause::new("Refused", why).that_may_clear())
             }
@@ -180,7 +189,7 @@ impl Failures {
 
     /// A failure that is no release's fault, and does not pass.
     pub fn lasting(&self, ignores_routes: bool) -> Option<String> {
-        self.0.iter().find_map(|(subject, failed)| match &failed.failure {
+        self.moves.iter().find_map(|(subject, failed)| match &failed.failure {
             _ if ignores_routes && matches!(subject, Subject::Route(_)) => None,
             Failure::Refused(why) => subject.release().is_none().then(|| why.clone()),
             Failure::Altered(what) => Some(what.clone()),
@@ -195,23 +204,29 @@ impl Failures {
 
     /// The config that the member lacks.
     pub fn absences(&self) -> impl Iterator<Item = String> {
-        let absences = self.0.values().filter_map(|failed| match &failed.failure {
+        let absences = self.moves.values().filter_map(|failed| match &failed.failure {
             Failure::Missing(what) => Some(what.clone()),
             _ => None,
         });
         absences.collect::<BTreeSet<_>>().into_iter()
     }
 
-    /// Config, a definition or a hook that the contender has waited too long for.
-    pub fn overdue(&self, deadline: SignedDuration, clock: &Clock) -> Option<Cause> {
-        self.0.iter().find_map(|(subject, failed)| match &failed.failure {
+    /// A definition or a hook that this release has waited too long for, or else config that the contender has.
+    pub fn overdue(
+        &self,
+        release: &str,
+        is_contender: bool,
+        deadline: SignedDuration,
+        clock: &Clock,
+    ) -> Option<Cause> {
+        self.moves.iter().find_map(|(subject, failed)| match &failed.failure {
             Failure::Unfinished(what)
-                if subject.release().is_some() && clock.passed(failed.since, deadline) =>
+                if subject.release() == Some(release) && clock.passed(failed.since, deadline) =>
             {
                 let is_hook = matches!(subject, Subject::Hooks(_));
                 Some(Cause::new(if is_hook { "HookOverdue" } else { "NotEstablished" }, what))
             }
-            Failure::Missing(what) if clock.passed(failed.since, deadline) => {
+            Failure::Missing(what) if is_contender && clock.passed(failed.since, deadline) => {
                 Some(Cause::new("MissingConfig", what))
             }
             _ => None,
@@ -219,7 +234,7 @@ impl Failures {
     }
 
     pub fn unaccepted_route(&self, deadline: SignedDuration, clock: &Clock) -> Option<(&ObjectId, &str)> {
-        self.0.iter().find_map(|(subject, failed)| match (subject, &failed.failure) {
+        self.moves.iter().find_map(|(subject, failed)| match (subject, &failed.failure) {
             (Subject::Route(id), Failure::Refused(why)) => Some((id, why.as_str())),
             (Subject::Route(id), Failure::Unfinished(why)) if clock.passed(failed.since, deadline) => {
                 Some((id, why.as_str()))
@@ -230,7 +245,7 @@ impl Failures {
 
     /// Why a pinned copy has not been removed.
     pub fn why_still_in_use(&self) -> Option<String> {
-        self.0.values().find_map(|failed| match &failed.failure {
+        self.moves.values().find_map(|failed| match &failed.failure {
             Failure::InUse(why) => Some(why.clone()),
             _ => None,
         })

@@ -45,13 +45,11 @@ pub fn of_each_release(cluster: &ClusterState, state: &mut PlanState) -> Vec<Rel
         report.sad_pods.extend(sad.take(MOST_SAD_PODS - report.sad_pods.len()));
     }
     let finish = |(label, mut report): (&str, ReleaseReport)| {
-        let absence = state
-            .failures
-            .overdue(cluster.intent.settings.deadline, cluster.clock)
-            .or_else(|| broken_route(cluster, state));
-        if let Some(cause) =
-            state.failures.refusal(label).or(absence.filter(|_| cluster.role_of(label) == Role::Contender))
-        {
+        let is_contender = cluster.role_of(label) == Role::Contender;
+        let overdue =
+            state.failures.overdue(label, is_contender, cluster.intent.settings.deadline, cluster.clock);
+        let route = broken_route(cluster, state).filter(|_| is_contender);
+        if let Some(cause) = state.failures.refusal(label).or(overdue).or(route) {
             report.trouble =
                 Some(Trouble { workload: None, healthy: report.healthy, replicas: report.wanted, cause });
         }

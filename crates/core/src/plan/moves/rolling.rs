@@ -3,9 +3,8 @@
 use super::cluster::ClusterState;
 use super::desired::DesiredState;
 use super::objects::Changes;
-use super::workload::Role;
 use super::{Move, Plan, PlanState, capacity, config, hooks, objects, reporting, scaling, stages, traffic};
-use crate::bundle::{HookPhase, is_route, job_name};
+use crate::bundle::is_route;
 use crate::model::{Hold, Report};
 use crate::plan::health::PodHealth;
 
@@ -21,10 +20,8 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
     let mut traffic = traffic::provider(cluster).route(cluster, &desired, &changes, state);
     let mut applies =
         changes.due(cluster, &desired, |id| traffic.moved || (traffic.routes_may_change && is_route(id)));
-    let hook = hooks::next(cluster, state);
-    let before_pods =
-        hook.as_ref().filter(|(moment, _)| *moment == HookPhase::Pre).and(cluster.label(Role::Contender));
-    let config = config::provide(cluster, &mut applies, before_pods, state);
+    let mut hooks = hooks::due(cluster, state);
+    let config = config::provide(cluster, &mut applies, &hooks.before_pods, state);
     // An apply carries the selector that was seen, and could undo the new one.
     let is_reselected = |name: &str| {
         traffic.moves.iter().any(|it| matches!(it, Move::Select { service, .. } if service == name))
@@ -46,13 +43,9 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
     removals.extend(hooks::unused(cluster, state));
 
     let notes = reporting::unseen_traffic(cluster, &desired);
-    let mut holds = desired.holds;
-    let hook = hook.map(|(_, write)| write);
-    if let Some(Move::Hook { release, hook }) = &hook {
-        holds.insert(0, Hold::Hook { job: job_name(release, hook) });
-    }
+    let mut holds = Vec::from_iter(hooks.hold.into_iter().chain(desired.holds));
     // Its Job may need any of the release's accounts and config.
-    let hook = hook.filter(|_| applies.is_empty() && config.installed);
+    hooks.moves.retain(|_| applies.is_empty() && config.installed);
     holds.extend(traffic.hold);
     holds.extend(capacity.draining.then_some(Hold::Draining));
     let mut report = Report {
@@ -69,8 +62,7 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
     };
 
     let mut moves =
-        [config.moves, applies, traffic.moves, previews, capacity.moves, removals, Vec::from_iter(hook)]
-            .concat();
+        [config.moves, applies, traffic.moves, previews, capacity.moves, removals, hooks.moves].concat();
     let settled = desired.sole_server.filter(|_| traffic.moved);
     if let Some(ledger) = objects::ledger_before(&moves, cluster, settled, &traffic.routes, state) {
         moves = vec![Move::WriteLedger(ledger)];

@@ -86,7 +86,7 @@ impl PlanState {
         }
     }
 
-    /// Whether the member changed this write the last time. It is then made again only after a dry run.
+    /// Whether admission changed the last write to this object. The next is then made only after a dry run.
     pub fn was_altered(&self, write: &Move) -> bool {
         self.failures.was_altered(write)
     }
