@@ -89,22 +89,25 @@ fn a_job_runs_in_each_cluster_and_one_failure_too_many_holds_until_a_person_acts
 }
 
 #[test]
-fn no_data_nan_and_an_error_are_told_apart_and_none_passes() {
+fn no_data_nan_a_warning_and_an_error_are_told_apart_and_none_passes() {
     let fleet = Exclusive::take();
     let app = fleet.app();
     let asked = Arc::new(Mutex::new(String::new()));
     let answer = async |State(asked): State<Arc<Mutex<String>>>, headers: http::HeaderMap, body: String| {
         let query = form_urlencoded::parse(body.as_bytes()).next().unwrap().1.into_owned();
+        let warnings = Vec::from_iter(query.starts_with("partial").then_some("store eu is down"));
         let result = match query.split('{').next().unwrap() {
             _ if headers["authorization"] != "Bearer hunter2" => return "no".into(),
             "none" => json!([]),
             "nan" => json!([{"value": [0, "NaN"]}]),
+            "partial" => json!([{"value": [0, "0"]}]),
             _ => {
                 *asked.lock() = query;
                 json!([{"value": [0, "0"]}])
             }
         };
-        json!({"status": "success", "data": {"resultType": "vector", "result": result}}).to_string()
+        json!({"status": "success", "data": {"resultType": "vector", "result": result}, "warnings": warnings})
+            .to_string()
     };
     let listener = block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
     let address = format!("http://{}/prometheus/", listener.local_addr().unwrap());
@@ -122,7 +125,7 @@ fn no_data_nan_and_an_error_are_told_apart_and_none_passes() {
     );
 
     let check = |name: &str| json!({"name": name, "interval": "1s", "prometheus": {"query": format!("{name}{{a={{{{incumbent}}}},b=~'{{{{cluster}}}}'}}"), "max": 1}});
-    let canary = gated("canary", "0s", ["none", "nan", "fine"].map(check).into());
+    let canary = gated("canary", "0s", ["partial", "none", "nan", "fine"].map(check).into());
     let draft = |name| {
         app.release(name)
             .steps([canary.clone()])
@@ -133,11 +136,15 @@ fn no_data_nan_and_an_error_are_told_apart_and_none_passes() {
     draft("v1").apply().wait_phase("Complete");
     let v2 = draft("v2").apply();
     let status = v2.wait_for("has every result", |status| {
-        status.0["checks"].as_array().is_some_and(|all| all.len() == 6)
+        status.0["checks"].as_array().is_some_and(|all| all.len() == 8)
     });
     let results = status.0["checks"].as_array().unwrap().iter().map(|it| it["result"].as_str().unwrap());
-    assert_eq!(Vec::from_iter(results), ["Error", "Error", "Error", "NaN", "NoData", "Passed"]);
-    assert_mentions(status.message(), &["Checks yet to pass", "has no spec.prometheus"]);
+    assert_eq!(
+        Vec::from_iter(results),
+        ["Error", "Error", "Error", "Error", "Error", "NaN", "NoData", "Passed"]
+    );
+    assert_mentions(status.message(), &["Checks yet to pass", "store eu is down"]);
+    assert_mentions(&status.0["checks"].to_string(), &["has no spec.prometheus"]);
     assert_eq!(*asked.lock(), format!("fine{{a=\"v1\",b=~'{EARLY}'}}"));
     v2.wait_report("Aborted", &["has not passed within the progress deadline"]);
     server[0].abort();

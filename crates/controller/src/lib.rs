@@ -1,7 +1,7 @@
 //! The controller: it reads the hub and the members, asks `baton-core` what to do, and writes that.
 
 pub mod chart;
-mod checks;
+pub mod checks;
 pub mod history;
 pub mod hub;
 pub mod install;

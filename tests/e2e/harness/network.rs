@@ -30,7 +30,7 @@ const SET_UP: &str = "ip link set lo up && ip address add 10.244.0.1/32 dev lo \
 
 pub static NETWORK: LazyLock<Network> = LazyLock::new(Network::start);
 
-fn programs() -> [PathBuf; 3] {
+pub fn programs() -> [PathBuf; 3] {
     let packages = ["traefik=3.7.1", "prometheus=2.34", "kubernetes-server=1.34.3"];
     block_on(find_or_install(["traefik", "prometheus", "kube-proxy"], &packages)).unwrap()
 }

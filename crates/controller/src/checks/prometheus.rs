@@ -61,7 +61,27 @@ async fn ask(address: &str, token: Option<&str>, query: &Query, names: &Names) -
     answer.ok_or_else(|| format!("the answer, with status {}, is not one of Prometheus", head.status))
 }
 
-fn judge(answer: &Value, Query { min, max, .. }: &Query) -> (CheckResult, String) {
+/// A value from a part of the data is no evidence either way: what is missing may be the errors, or the
+/// requests that they are divided by.
+fn judge(answer: &Value, query: &Query) -> (CheckResult, String) {
+    match warning(answer).filter(|_| answer["status"] == "success") {
+        Some(warning) => {
+            (CheckResult::Error, format!("Prometheus warns, so its answer does not count: {warning}"))
+        }
+        None => judge_samples(answer, query),
+    }
+}
+
+fn warning(answer: &Value) -> Option<&str> {
+    let warnings =
+        answer["warnings"].as_array().into_iter().flatten().map(|it| it.as_str().unwrap_or_default());
+    // Before `infos` was added, those came as warnings. They are about the query, such as a counter's name.
+    let mut warnings = warnings.filter(|it| !it.starts_with("PromQL info:"));
+    // As VictoriaMetrics says it.
+    warnings.next().or((answer["isPartial"] == true).then_some("the data is partial"))
+}
+
+fn judge_samples(answer: &Value, Query { min, max, .. }: &Query) -> (CheckResult, String) {
     let data = &answer["data"];
     let samples: Vec<&Value> = match data["resultType"].as_str().filter(|_| answer["status"] == "success") {
         None => {
@@ -147,6 +167,29 @@ mod tests {
                 expected,
                 "{answer}"
             );
+        }
+    }
+
+    #[test]
+    fn an_answer_with_a_warning_neither_passes_nor_fails_and_an_info_changes_nothing() {
+        use CheckResult::{Error, Failed, Passed};
+        let info = "PromQL info: metric might not be a counter";
+        for (value, field, content, expected, ending) in [
+            ("0", "warnings", json!(["store eu is down"]), Error, ": store eu is down"),
+            ("2", "warnings", json!(["store eu is down"]), Error, ": store eu is down"),
+            ("0", "warnings", json!([info, "PromQL warning: a mix"]), Error, ": PromQL warning: a mix"),
+            ("0", "isPartial", json!(true), Error, "partial"),
+            ("0", "isPartial", json!(false), Passed, "0"),
+            ("0", "warnings", json!([]), Passed, "0"),
+            ("0", "warnings", json!([info]), Passed, "0"),
+            ("0", "infos", json!([info]), Passed, "0"),
+            ("2", "infos", json!([info]), Failed, "2 is above 1"),
+        ] {
+            let data = json!({"resultType": "scalar", "result": [0, value]});
+            let answer = json!({"status": "success", "data": data, field: content});
+            let (result, message) =
+                judge(&answer, &Query { query: String::new(), min: None, max: Some(1.0) });
+            assert!(result == expected && message.ends_with(ending), "{answer}: {result:?}, {message}");
         }
     }
 }

@@ -1,0 +1,104 @@
+//! The queries in the manual and the examples, on a real Prometheus.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use baton::sandbox::free_port;
+use baton_api::{CheckResult, Query};
+use baton_controller::checks::prometheus::measure;
+use baton_core::model::{Measurement, Names, yaml};
+
+use crate::harness::*;
+
+fn queries_in(value: &Value) -> Vec<Query> {
+    match value {
+        Value::Object(fields) if fields.contains_key("query") => {
+            vec![serde_json::from_value(value.clone()).unwrap()]
+        }
+        Value::Object(fields) => fields.values().flat_map(queries_in).collect(),
+        Value::Array(items) => items.iter().flat_map(queries_in).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn documented_queries() -> Vec<Query> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let files = ["docs", "examples"].into_iter().flat_map(|it| fs::read_dir(root.join(it)).unwrap());
+    let files = files.map(|it| it.unwrap().path()).chain([root.join("README.md")]);
+    let texts = Vec::from_iter(files.filter_map(|path| fs::read_to_string(path).ok()));
+    // Each is a whole YAML file, a block of code, or the prose between two blocks.
+    let blocks = texts.iter().flat_map(|text| text.split("```")).filter(|block| block.contains("query:"));
+    let objects =
+        blocks.flat_map(|block| yaml::objects(block.trim_start_matches("yaml").as_bytes()).unwrap());
+    objects.flat_map(|object| queries_in(&object)).collect()
+}
+
+/// As client libraries do, it has no series for errors until the first one.
+async fn metrics() -> String {
+    static SCRAPES: AtomicU64 = AtomicU64::new(1);
+    let count = SCRAPES.fetch_add(1, Ordering::Relaxed);
+    let series = [
+        ("requests", "flawless", 1000 * count),
+        ("requests", "good", 1000 * count),
+        ("errors", "good", count),
+        ("requests", "failing", 1000 * count),
+        ("errors", "failing", 500 * count),
+        ("requests", "idle", 0),
+        ("requests", "partial", 1000 * count),
+    ];
+    let line = |(what, release, total)| {
+        format!("http_{what}_total{{namespace=\"shop\",release=\"{release}\"}} {total}\n")
+    };
+    series.map(line).concat()
+}
+
+#[test]
+fn each_documented_query_passes_a_flawless_release_and_fails_a_failing_one() {
+    let queries = documented_queries();
+    assert!(!queries.is_empty());
+    let listener = block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let target = listener.local_addr().unwrap();
+    let router = axum::Router::new().route("/metrics", axum::routing::get(metrics));
+    let [server] = block_on(async { [tokio::spawn(async { axum::serve(listener, router).await })] });
+
+    // One release has a part of its data in a store that does not answer.
+    let store = json!({"url": format!("http://{target}/missing"), "read_recent": true, "required_matchers": {"release": "partial"}});
+    let job = json!({"job_name": "pods", "static_configs": [{"targets": [target]}]});
+    let config =
+        json!({"global": {"scrape_interval": "500ms"}, "scrape_configs": [job], "remote_read": [store]});
+    let (folder, address) = (tempfile::tempdir().unwrap(), format!("127.0.0.1:{}", free_port().unwrap()));
+    fs::write(folder.path().join("prometheus.yml"), config.to_string()).unwrap();
+    let [_, program, _] = network::programs();
+    let mut command = Command::new(program);
+    command.env_clear().arg(format!("--web.listen-address={address}"));
+    command.arg(format!("--config.file={}/prometheus.yml", folder.path().display()));
+    command.arg(format!("--storage.tsdb.path={}/data", folder.path().display()));
+    let _prometheus = sandbox().spawn("prometheus-queries", &mut command).unwrap();
+
+    let ask = |query: &Query, release: &str| -> Measurement {
+        let names = Names {
+            release: release.into(),
+            incumbent: "good".into(),
+            namespace: "shop".into(),
+            ..Names::default()
+        };
+        block_on(measure(&format!("http://{address}"), None, query, &names))
+    };
+    for query in &queries {
+        wait_until("the failing release fails", || ask(query, "failing").result == CheckResult::Failed);
+        for (release, expected) in [
+            ("flawless", CheckResult::Passed),
+            ("good", CheckResult::Passed),
+            ("idle", CheckResult::NaN),
+            ("unscraped", CheckResult::NoData),
+            ("partial", CheckResult::Error),
+        ] {
+            let found = ask(query, release);
+            assert_eq!(found.result, expected, "{release}: {}: {}", query.query, found.message);
+        }
+        assert_mentions(&ask(query, "partial").message, &["Prometheus warns", "404"]);
+    }
+    server.abort();
+}
