@@ -113,6 +113,17 @@ spec:
             description: Whether Baton can work with the member.
             nullable: true
             properties:
+              clusterID:
+                description: The UID of the member's kube-system namespace, when it was last reached.
+                nullable: true
+                type: string
+              joinedAt:
+                description: >-
+                  Since when the Cluster has named this member. Of two Clusters with one member,
+                  the later is the duplicate.
+                format: date-time
+                nullable: true
+                type: string
               message:
                 description: More about the reason.
                 nullable: true
@@ -123,10 +134,12 @@ spec:
                 nullable: true
                 type: integer
               reachable:
-                description: Whether the member answers and Baton's view of it is current.
+                description: >-
+                  Whether the member answers, Baton's view of it is current, and the Cluster is
+                  no duplicate.
                 type: boolean
               reason:
-                description: "Connected, or what is wrong: Unreachable, Timeout, Unauthorized, Forbidden or BadKubeconfig."
+                description: "Connected, or what is wrong: Unreachable, Timeout, Unauthorized, Forbidden, BadKubeconfig or Duplicate."
                 type: string
               version:
                 description: The member's Kubernetes version, when it was last reached.

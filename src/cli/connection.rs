@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use baton_api::{Phase, Release};
 use baton_controller::runtime;
-use baton_controller::runtime::deadline;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, ResourceExt};
 
@@ -66,7 +65,7 @@ impl Connection {
         let flags = context
             .chain(self.kubeconfig.iter().map(|it| format!(" --kubeconfig {}", quote(&it.to_string_lossy()))))
             .collect();
-        Ok(HubClient { client: Client::try_from(config)?, namespace, flags })
+        Ok(HubClient { client: runtime::client(config)?, namespace, flags })
     }
 }
 
@@ -106,7 +105,10 @@ impl HubClient {
         check_name(name)?;
         let named = match kind {
             Some(Kind::Application) => None,
-            _ => deadline(self.releases().get_opt(name)).await?,
+            _ => read::release(&self.client, &self.namespace, name)
+                .await
+                .map(Some)
+                .or_else(read::if_missing)?,
         };
         if kind == Some(Kind::Release) || named.as_ref().is_some_and(|it| it.spec.application != name) {
             return Ok(named.into_iter().collect());

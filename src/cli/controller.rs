@@ -66,8 +66,10 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
     let readiness = Readiness::default();
     let database = Arc::new(Database::at(&args.database_url, args.history_retention)?);
     // Not behind the write fence: a review is a POST, and a standby answers too.
-    let api =
-        http_api::routes(Reader::Controller(Client::try_from(connector.hub.clone())?, database.clone()));
+    let api = http_api::routes(Reader::Controller(
+        baton_controller::runtime::client(connector.hub.clone())?,
+        database.clone(),
+    ));
     let dependencies =
         Dependencies { charts: Arc::new(Charts::new(args.charts)), database, metrics: Arc::default() };
     let term = || hub::run(client.clone(), connector.clone(), dependencies.clone(), &readiness);

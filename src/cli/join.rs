@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use baton_api::{Cluster, Labels, SYSTEM_NAMESPACE};
 use baton_controller::install;
-use baton_controller::runtime::deadline;
+use baton_controller::runtime::{Guarded, KUBE_SYSTEM, deadline};
 use k8s_openapi::ByteString;
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::api::ListParams;
 use kube::config::Kubeconfig;
 use kube::{Api, Client, ResourceExt};
@@ -59,10 +59,18 @@ pub async fn run(args: Args, connection: &Connection) -> Result<()> {
     let clusters = Api::<Cluster>::all(hub.clone());
     // Also shows that this is a hub, before anything is made in the member.
     let mut spec = json!({"kubeconfigSecret": name});
-    for other in deadline(clusters.list(&ListParams::default())).await? {
+    let others = deadline(Api::<Guarded<Cluster>>::all(hub.clone()).list(&ListParams::default())).await?;
+    let id = deadline(Api::<Namespace>::all(member.clone()).get_metadata(KUBE_SYSTEM)).await?.metadata.uid;
+    for other in others.into_iter().filter_map(|it| it.0.ok()) {
         let is_same_server = server_of(&hub, &other).await? == endpoint.server;
         if other.name_any() != *name {
-            ensure!(!is_same_server, "that server has already joined, as the Cluster {}", other.name_any());
+            let status = other.status.as_ref();
+            let is_same_member = is_same_server || status.is_some_and(|it| it.cluster_id == id);
+            ensure!(
+                !is_same_member || status.is_some_and(|it| it.is_duplicate()),
+                "that server has already joined, as the Cluster {}",
+                other.name_any()
+            );
             continue;
         }
         ensure!(
@@ -82,13 +90,15 @@ pub async fn run(args: Args, connection: &Connection) -> Result<()> {
     )
     .await?;
 
-    let mut last = "no controller has answered".to_owned();
+    let (mut last, mut is_duplicate) = ("no controller has answered".to_owned(), false);
     let reached = async {
         loop {
             tokio::time::sleep(POLL).await;
             match deadline(clusters.get(name)).await?.status {
                 Some(status) if status.reachable => return anyhow::Ok(()),
-                Some(status) => last = status.message.unwrap_or(status.reason),
+                Some(status) => {
+                    (is_duplicate, last) = (status.is_duplicate(), status.message.unwrap_or(status.reason))
+                }
                 None => {}
             }
         }
@@ -97,6 +107,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<()> {
         Ok(reached) => {
             reached.and_then(|()| print(&format!("{name} has joined, and the controller reaches it.\n")))
         }
+        Err(_) if is_duplicate => bail!("{last}"),
         Err(_) => bail!(
             "{name} is registered, but {last}. If the controller needs another address, run this again with --server and --overwrite"
         ),

@@ -10,10 +10,10 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
 use baton_controller::history::Database;
-use baton_controller::runtime::{deadline, explain};
+use baton_controller::runtime::explain;
 use http::{HeaderMap, StatusCode};
 use jiff::Timestamp;
-use kube::{Api, Client};
+use kube::Client;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
@@ -113,7 +113,7 @@ async fn one(
     headers: HeaderMap,
 ) -> Result<Json<Detail>, ApiError> {
     let client = reader.client_for(&headers, Some(&namespace), Some(&name)).await?;
-    let release = deadline(Api::namespaced(client.clone(), &namespace).get(&name)).await?;
+    let release = read::release(client, &namespace, &name).await?;
     let mut detail = read::detail(client, &release).await?;
     if let Reader::Dashboard { flags, .. } = &reader {
         detail.next.iter_mut().for_each(|next| next.command += flags);

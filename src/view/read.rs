@@ -1,12 +1,13 @@
-//! Reads views from the hub, with the caller's own rights.
+//! Reads views from the hub, with the caller's own rights. An object that cannot be decoded spoils no other.
 
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use baton_api::{CapacityTarget, Phase, Release, TargetStatus, TrafficTarget};
-use baton_controller::runtime::deadline;
+use baton_api::{CapacityTarget, Phase, Release, ReleaseSpec, ReleaseStatus, TargetStatus, TrafficTarget};
+use baton_controller::runtime::{Guarded, Unreadable, deadline, is_missing};
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
+use serde_json::{Value, json};
 
 use super::{Detail, Overview, record_of};
 
@@ -15,18 +16,48 @@ const PAGE: u32 = 250;
 const MOST_POLLS: u32 = 10;
 const POLL_EVERY: Duration = Duration::from_millis(250);
 
+pub async fn release(client: &Client, namespace: &str, name: &str) -> kube::Result<Release> {
+    deadline(Api::namespaced(client.clone(), namespace).get(name)).await.map(decoded)
+}
+
+pub fn if_missing<T>(error: kube::Error) -> kube::Result<Option<T>> {
+    if is_missing(&error) { Ok(None) } else { Err(error) }
+}
+
+fn decoded(release: Guarded<Release>) -> Release {
+    release.0.unwrap_or_else(|unreadable| placeholder(*unreadable))
+}
+
+/// Says what is wrong. If the Release were left out, a command could take an earlier one for the newest.
+fn placeholder(Unreadable { error, metadata, text }: Unreadable) -> Release {
+    let object: Value = serde_json::from_str(&text).unwrap_or_default();
+    let application = object["spec"]["application"].as_str().unwrap_or_default();
+    let bare = json!({"application": application, "strategy": {"steps": []}});
+    let spec = serde_json::from_value::<ReleaseSpec>(bare).expect("these are all the required fields");
+    let [namespace, name] = [&metadata.namespace, &metadata.name].map(|it| it.as_deref().unwrap_or_default());
+    let message = format!(
+        "This version of Baton cannot read the Release ({error:.200}). \
+         To see it: kubectl -n {namespace} get releases.baton.dev {name} -o yaml"
+    );
+    let status =
+        ReleaseStatus { phase: Some(Phase::Blocked), message: Some(message), ..ReleaseStatus::default() };
+    Release { metadata, spec, status: Some(status) }
+}
+
 /// Gives each Release to `keep` and lets go of it, as manifests are large. `None` is every namespace.
 pub async fn releases<T>(
     client: &Client,
     namespace: Option<&str>,
     keep: impl Fn(Release) -> Option<T>,
 ) -> kube::Result<Vec<T>> {
-    let api = namespace
-        .map_or_else(|| Api::<Release>::all(client.clone()), |it| Api::namespaced(client.clone(), it));
+    let api = namespace.map_or_else(
+        || Api::<Guarded<Release>>::all(client.clone()),
+        |it| Api::namespaced(client.clone(), it),
+    );
     let (mut params, mut kept) = (ListParams::default().limit(PAGE), Vec::new());
     loop {
         let page = deadline(api.list(&params)).await?;
-        kept.extend(page.items.into_iter().filter_map(&keep));
+        kept.extend(page.items.into_iter().map(decoded).filter_map(&keep));
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
         if params.continue_token.is_none() {
             return Ok(kept);
@@ -65,12 +96,13 @@ pub async fn of_application(
 
 pub async fn detail(client: &Client, release: &Release) -> kube::Result<Detail> {
     let (namespace, name) = (release.namespace().unwrap_or_default(), release.name_any());
-    let capacities = Api::<CapacityTarget>::namespaced(client.clone(), &namespace);
-    let traffics = Api::<TrafficTarget>::namespaced(client.clone(), &namespace);
+    let capacities = Api::<Guarded<CapacityTarget>>::namespaced(client.clone(), &namespace);
+    let traffics = Api::<Guarded<TrafficTarget>>::namespaced(client.clone(), &namespace);
     let mut polls = 1;
     let (capacity, traffic) = loop {
         let (capacity, traffic) =
             tokio::try_join!(deadline(capacities.get_opt(&name)), deadline(traffics.get_opt(&name)))?;
+        let (capacity, traffic) = (capacity.and_then(|it| it.0.ok()), traffic.and_then(|it| it.0.ok()));
         let is_behind = is_behind(capacity.as_ref().and_then(|it| it.status.as_ref()), release)
             || is_behind(traffic.as_ref().and_then(|it| it.status.as_ref()), release);
         if !is_behind || polls == MOST_POLLS {
@@ -94,4 +126,25 @@ fn is_behind<T>(target: Option<&TargetStatus<T>>, release: &Release) -> bool {
         && target.is_none_or(|it| {
             it.epoch < record.epoch || (it.epoch == record.epoch && has_arrived && !it.achieved)
         })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_release_that_cannot_be_decoded_is_shown_under_its_application_with_the_cause() {
+        let spec = json!({"application": "shop", "strategy": {"steps": []}});
+        for (spec, status, cause) in [
+            (spec, json!({"phase": "Later"}), "unknown variant `Later`"),
+            (json!({"application": "shop"}), json!({}), "missing field `strategy`"),
+        ] {
+            let object =
+                json!({"metadata": {"namespace": "n", "name": "v1"}, "spec": spec, "status": status});
+            let shown =
+                Detail::of(&decoded(serde_json::from_str(&object.to_string()).unwrap()), None, None).overview;
+            assert_eq!((&*shown.name, &*shown.application, shown.phase), ("v1", "shop", Phase::Blocked));
+            assert!(shown.findings.contains(cause), "{}", shown.findings);
+        }
+    }
 }

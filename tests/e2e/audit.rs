@@ -179,6 +179,12 @@ fn the_api_checks_each_caller_and_serves_no_manifest_and_metrics_count_what_happ
     v2.force();
     v2.wait_achieved("staging");
 
+    let deep = (0..130).fold(json!(1), |inner, _| json!([inner]));
+    app.release("deep")
+        .set("spec/application", "deep")
+        .set("spec/manifests/0/deep", deep)
+        .kubectl_apply(&[])
+        .unwrap();
     let own = format!("/api/v1/namespaces/{}/releases", app.namespace);
     for (path, header, expected) in [
         (own.clone(), "x: y", 401),

@@ -1,3 +1,4 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -80,12 +81,25 @@ fn lists(names: &[String], namespace: &str) -> bool {
 pub struct ClusterStatus {
     /// The generation that this status describes.
     pub observed_generation: Option<i64>,
-    /// Whether the member answers and Baton's view of it is current.
+    /// Whether the member answers, Baton's view of it is current, and the Cluster is no duplicate.
     pub reachable: bool,
-    /// Connected, or what is wrong: Unreachable, Timeout, Unauthorized, Forbidden or BadKubeconfig.
+    /// Connected, or what is wrong: Unreachable, Timeout, Unauthorized, Forbidden, BadKubeconfig or Duplicate.
     pub reason: String,
     /// More about the reason.
     pub message: Option<String>,
     /// The member's Kubernetes version, when it was last reached.
     pub version: Option<String>,
+    /// The UID of the member's kube-system namespace, when it was last reached.
+    #[serde(rename = "clusterID")]
+    pub cluster_id: Option<String>,
+    /// Since when the Cluster has named this member. Of two Clusters with one member, the later is the duplicate.
+    pub joined_at: Option<MicroTime>,
+}
+
+impl ClusterStatus {
+    pub const DUPLICATE: &str = "Duplicate";
+
+    pub fn is_duplicate(&self) -> bool {
+        self.reason == Self::DUPLICATE
+    }
 }

@@ -1,6 +1,7 @@
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{CustomResource, KubeSchema};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// Why rollouts are frozen, and when.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
@@ -18,9 +19,33 @@ pub struct RolloutBlockSpec {
     #[schemars(length(min = 1, max = 1024))]
     pub message: String,
     /// When it begins, as in 2030-12-24T00:00:00Z. Default: now.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "time", skip_serializing_if = "Option::is_none")]
     pub start: Option<Time>,
     /// When it ends. Default: when it is deleted.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "time", skip_serializing_if = "Option::is_none")]
     pub end: Option<Time>,
+}
+
+/// The API server accepts times that jiff does not, such as the last day of 9999. A block must hold all the
+/// same, so any other such time counts as left out.
+fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Time>, D::Error> {
+    let read = |text: String| text.parse().ok().or(text.starts_with("9999-").then_some(Timestamp::MAX));
+    Ok(Option::deserialize(deserializer)?.and_then(read).map(Time))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_time_that_the_api_server_accepts_is_read() {
+        for (end, expected) in [
+            ("1970-01-01T01:00:00+01:00", Some(Timestamp::UNIX_EPOCH)),
+            ("9999-12-31T23:59:59Z", Some(Timestamp::MAX)),
+            ("2030-01-01T00:00:00+99:00", None),
+        ] {
+            let spec = serde_json::json!({"message": "No", "end": end});
+            assert_eq!(RolloutBlockSpec::deserialize(spec).unwrap().end, expected.map(Time), "{end}");
+        }
+    }
 }

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use baton_api::{Chart, ResolvedChart};
-use baton_core::model::yaml;
+use baton_core::bundle::nesting;
 use serde_json::Value;
 
 use self::archives::{Archive, Archives};
@@ -118,6 +118,8 @@ impl Charts {
     pub async fn render(&self, request: &Request<'_>) -> Result<Rendered, Error> {
         let Request { chart, values, credentials, .. } = request;
         repository::check(&chart.repository, self.allowed.as_deref()).map_err(Error::Unusable)?;
+        let depth = values.map_or(Ok(()), |values| nesting::check(values, "spec.values"));
+        depth.map_err(|why| Error::Unusable(why.to_string()))?;
         let workspace = self.helm.workspace().map_err(|error| Error::Unavailable(error.to_string()))?;
         let archive =
             self.archives.fetch(&workspace, chart, credentials.as_ref()).await.map_err(|error| {
@@ -157,7 +159,7 @@ async fn template(
     flags.push(format!("--kube-version={}", request.capabilities.version));
     flags.extend(request.capabilities.apis.iter().map(|api| format!("--api-versions={api}")));
     let output = workspace.run("template", &flags, &[request.application, "./chart.tgz"]).await?;
-    let objects = yaml::objects(&output)
+    let objects = nesting::yaml_objects(&output)
         .map_err(|error| helm::Error::Failed(format!("its output cannot be read: {error}")))?;
     match objects.len() {
         ..=MOST_OBJECTS => Ok(objects),

@@ -61,6 +61,7 @@ impl member::Hub for MemberView {
     }
 
     fn connection_changed(&self) {
+        self.fleet.find_duplicates();
         self.fleet.members().keys().for_each(|name| self.cluster_queue.add(name));
         self.releases.applications().iter().for_each(|application| self.app_queue.add(application));
     }

@@ -77,8 +77,8 @@ pub async fn run(stores: &Stores, reconcilers: &Reconcilers) {
         on_change("Applications", application.cache.watch(Api::all(client.clone()), ""), on_application),
         on_change("RolloutBudgets", budget.cache.watch(Api::all(client.clone()), ""), on_budget),
         on_change("RolloutBlocks", blocks.cache.watch(Api::all(client.clone()), ""), on_block),
-        on_change("ConfigMaps", sources.maps.watch_metadata(Api::all(client.clone()), ""), on_source),
-        on_change("Secrets", sources.secrets.watch_metadata(Api::all(client.clone()), ""), on_source),
+        on_change("ConfigMaps", sources.maps.watch(Api::all(client.clone()), ""), on_source),
+        on_change("Secrets", sources.secrets.watch(Api::all(client.clone()), ""), on_source),
     ];
     futures::stream::select_all(watches).collect::<()>().await;
 }

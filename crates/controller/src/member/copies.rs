@@ -66,8 +66,8 @@ pub struct Copies {
 
 impl Copies {
     pub fn watch(&self, client: &Client) -> BoxStream<'_, Result<Vec<Holder>, watcher::Error>> {
-        let maps = self.maps.watch_metadata(Api::all(client.clone()), keys::CONFIG);
-        let secrets = self.secrets.watch_metadata(Api::all(client.clone()), keys::CONFIG);
+        let maps = self.maps.watch(Api::all(client.clone()), keys::CONFIG);
+        let secrets = self.secrets.watch(Api::all(client.clone()), keys::CONFIG);
         futures::stream::select(maps, secrets).boxed()
     }
 

@@ -106,6 +106,10 @@ impl Member {
         self.queue.add(application);
     }
 
+    pub fn clear_intents(&self) {
+        std::mem::take(&mut *self.intents.lock()).keys().for_each(|application| self.queue.add(application));
+    }
+
     /// Plans the application again, as when one of its bundles has changed.
     pub fn wake(&self, application: &AppKey) {
         self.queue.add(application);

@@ -31,7 +31,7 @@ pub struct Session {
     pub version: Mutex<String>,
     pub(super) client: Client,
     /// The UID of its `kube-system` namespace.
-    pub(super) cluster_id: String,
+    pub cluster_id: String,
     pub(super) copies: Copies,
     pub(super) ledgers: Cache<StoredLedger>,
     pub(super) workloads: Cache<Workload>,

@@ -2,15 +2,17 @@
 
 mod cache;
 mod call;
+mod client;
 mod config;
 mod queue;
 mod write_fence;
 
-pub use cache::{Cache, Cacheable, Item};
+pub use cache::{Cache, Cacheable, Guarded, Item, Unreadable};
 pub use call::{
     AFTER_A_FAILURE, AFTER_A_STALE_VIEW, ONLY_IF_ABSENT, apply_params, deadline, explain, if_same,
     is_missing, is_outdated, patch_params, retries, root_cause, until,
 };
+pub use client::client;
 pub use config::{ConfigObject, config_api, explain_about, explain_redacted};
 pub use queue::{Priority, Queue};
 pub use write_fence::WriteFence;

@@ -56,7 +56,8 @@ impl WriteFence {
         // A write repeated behind the planner's back would act on what it saw before the pause.
         config.default_retry = false;
         let layer = tower::layer::layer_fn(|inner| BoxService::new(Fenced { inner, fence: self.clone() }));
-        Ok(ClientBuilder::try_from(config)?.with_layer(&layer).build())
+        let truncate = tower::util::MapResponseLayer::new(super::client::truncate);
+        Ok(ClientBuilder::try_from(config)?.with_layer(&layer).with_layer(&truncate).build())
     }
 }
 

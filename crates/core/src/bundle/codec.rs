@@ -6,7 +6,7 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 
-use super::{Bundle, Invalid};
+use super::{Bundle, Invalid, nesting};
 use crate::model::stored;
 
 /// A Secret holds 1 MiB.
@@ -15,6 +15,8 @@ const MOST_EXPANDED: usize = 64 << 20;
 
 impl Bundle {
     pub fn compress(&self) -> Result<Vec<u8>, Invalid> {
+        // What is adopted has not been checked as a manifest, and may have been truncated.
+        self.shared.iter().try_for_each(|it| nesting::check(&it.manifest, &it.id))?;
         let json = stored::write(self);
         if json.len() > MOST_EXPANDED {
             return Err(Invalid::TooLargeExpanded { size: json.len(), limit: MOST_EXPANDED });

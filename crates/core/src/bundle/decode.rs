@@ -8,6 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::nesting::{self, TooDeep};
 use crate::model::ObjectId;
 
 /// Why a source can never be installed.
@@ -46,6 +47,8 @@ pub enum Invalid {
     TooLarge { size: usize, limit: usize },
     #[error("the release and its pinned config take {size} bytes, and the limit is {limit}")]
     TooLargeExpanded { size: usize, limit: usize },
+    #[error(transparent)]
+    TooDeep(#[from] TooDeep),
     #[error("{id} holds {size} bytes, and the limit is {limit}")]
     ConfigTooLarge { id: ObjectId, size: usize, limit: usize },
     #[error("{0} is in config twice, or in both config and the manifests")]
@@ -105,6 +108,7 @@ pub fn decode(namespace: &str, manifests: Vec<(usize, Value)>) -> Result<Vec<Obj
     let mut ids = BTreeSet::new();
     let decode_one = |(index, manifest): (usize, Value)| {
         let id = identify(index, &manifest)?;
+        nesting::check(&manifest, &id)?;
         let manifest = &with_base64_unwrapped(&id, manifest);
         check(&id, namespace, manifest)?;
         if !ids.insert(id.clone()) {

@@ -11,6 +11,7 @@ mod content;
 mod decode;
 mod generated;
 mod hooks;
+pub mod nesting;
 mod outline;
 mod parsed;
 mod references;

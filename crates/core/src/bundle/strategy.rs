@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::decode::typed;
 use super::references::walk;
-use super::{Bundle, Invalid};
+use super::{Bundle, Invalid, nesting};
 use crate::model::{Names, ObjectId, fill, preview_name};
 
 impl Bundle {
@@ -61,6 +61,7 @@ fn examine(check: &Check) -> Result<(), String> {
         fill(&prometheus.query, &Names::default()).map_err(|why| format!("prometheus.query: {why}"))?;
     }
     if let Some(job) = &check.job {
+        nesting::check(job, "job").map_err(|why| why.to_string())?;
         typed::<JobSpec>(job).map_err(|why| format!("job: {why}"))?;
         if !job["template"]["spec"]["containers"].is_array() {
             return Err("job: it is a Job's spec, and needs template.spec.containers".into());

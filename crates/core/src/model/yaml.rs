@@ -14,7 +14,7 @@ pub fn objects(text: &[u8]) -> Result<Vec<Value>, serde_saphyr::Error> {
         duplicate_keys: DuplicateKeyPolicy::LastWins,
         // The lines around an error may hold a Secret.
         with_snippet: false,
-        budget: serde_saphyr::budget! { max_documents: 10_000, max_nodes: 2_000_000, max_events: 4_000_000, max_depth: 100 },
+        budget: serde_saphyr::budget! { max_documents: 10_000, max_nodes: 2_000_000, max_events: 4_000_000, max_depth: 120 },
     };
     let documents: Vec<Value> = serde_saphyr::from_slice_multiple_with_options(text, options)?;
     let flatten = |mut document: Value| {

@@ -2,6 +2,7 @@
 
 pub mod budget;
 pub mod conditions;
+pub mod duplicates;
 pub mod health;
 pub mod history;
 pub mod moves;

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use baton_api::{Application, ApplicationSpec, ApplicationStatus, Template, keys};
-use baton_core::bundle::{Invalid, ParsedRelease};
-use baton_core::model::{AppKey, annotation, digest, stored};
+use baton_core::bundle::{Invalid, ParsedRelease, nesting};
+use baton_core::model::{AppKey, annotation, stored};
 use baton_core::plan::stamp::Stamp;
 use kube::ResourceExt;
 use serde_json::json;
 
+use crate::hub::store::annotations::on_application;
 use crate::runtime::Cacheable;
 
 const FOR_RELEASES: [&str; 7] = [
@@ -53,7 +54,11 @@ impl Cacheable for CachedApplication {
             None => {
                 let text = json!(spec.template).to_string();
                 let parsed = ParsedRelease::read(&key.namespace, &key.name, manifests, config);
-                (text.as_str().into(), digest(text), Arc::new(parsed.map(ParsedRelease::for_fingerprint)))
+                (
+                    text.as_str().into(),
+                    nesting::digest(&text),
+                    Arc::new(parsed.map(ParsedRelease::for_fingerprint)),
+                )
             }
         };
         let has_secrets = spec.template.values.is_some() || manifests.iter().any(|it| it["kind"] == "Secret");
@@ -62,7 +67,7 @@ impl Cacheable for CachedApplication {
             Some(Err(later @ stored::Error::OtherVersion(_))) => Err(later),
             read => Ok(read.and_then(Result::ok).filter(|stamp| stamp.subject == key.to_string())),
         };
-        let annotated = read(annotation(&metadata, keys::STAMP));
+        let annotated = read(on_application(&metadata, keys::STAMP));
         let mirrored = read(status.as_ref().and_then(|status| status.stamp.as_deref()));
         let stamp = annotated.clone().and_then(|annotated| {
             Ok(mirrored?.into_iter().chain(annotated).max_by_key(|stamp| stamp.revision))

@@ -15,6 +15,7 @@ use serde_json::json;
 
 use super::cached::CachedApplication;
 use super::{ApplicationReconciler, release_name};
+use crate::hub::store::annotations::for_release;
 use crate::hub::store::{Freshness, ReleaseItem};
 use crate::runtime::{
     AFTER_A_FAILURE, AFTER_A_STALE_VIEW, Item, deadline, explain, explain_redacted, is_outdated, patch_params,
@@ -146,7 +147,8 @@ impl ApplicationReconciler {
         }) {
             let stamp = Stamp { distrusted: true, ..stamp.clone() };
             let aborted = stamp.must_not_start(release.value.info.strategy.steps.len()).then_some(true);
-            let metadata = json!({"annotations": {keys::STAMP: stored::write(&stamp)}});
+            let stamp = for_release(&key.namespace, &release.name, &stamp);
+            let metadata = json!({"annotations": {keys::STAMP: stamp}});
             let patch = json!({"metadata": metadata, "spec": {"targetStep": null, "aborted": aborted}});
             self.releases.patch(key, release, patch).await?;
         }
@@ -213,8 +215,10 @@ fn release_of(key: &AppKey, application: &Item<CachedApplication>, stamp: &Stamp
     if let (Some(chart), Some(version)) = (&mut spec.chart, &stamp.chart_version) {
         chart.version = Some(version.clone());
     }
-    let mut release = Release::new(&release_name(key, stamp.revision), spec);
-    release.metadata.annotations = Some([(keys::STAMP.to_owned(), stored::write(stamp))].into());
+    let name = release_name(key, stamp.revision);
+    let mut release = Release::new(&name, spec);
+    release.metadata.annotations =
+        Some([(keys::STAMP.to_owned(), for_release(&key.namespace, &name, stamp))].into());
     release.metadata.owner_references = Some(vec![OwnerReference {
         api_version: api::Application::api_version(&()).into(),
         kind: api::Application::kind(&()).into(),

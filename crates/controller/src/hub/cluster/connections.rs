@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::ClusterReconciler;
@@ -40,7 +41,10 @@ impl Connections {
         let mut before = std::mem::take(&mut self.open);
         let mut members = Members::new();
         for cluster in clusters.cache.group(&()) {
-            let access = clusters.access(&cluster.value.info);
+            let (access, address) = clusters.access(&cluster.value.info);
+            let known = clusters.fleet.get(&cluster.name).filter(|it| it.uid == cluster.uid);
+            let mut server = known.map_or_else(|| cluster.value.last_server(address.clone()), |it| it.server);
+            server.set_address(address, Timestamp::now());
             let kept =
                 before.remove(&cluster.name).filter(|open| open.uid == cluster.uid && open.access == access);
             let connection = kept.unwrap_or_else(|| {
@@ -51,7 +55,13 @@ impl Connections {
                 let run = member.clone().run(self.hub.clone(), self.connector.clone(), access.clone());
                 Connection { uid: cluster.uid.clone(), access, member, task: self.tasks.spawn(run) }
             });
-            let member = FleetMember { member: connection.member.clone(), info: cluster.value.info.clone() };
+            let member = FleetMember {
+                uid: cluster.uid.clone(),
+                member: connection.member.clone(),
+                info: cluster.value.info.clone(),
+                server,
+                duplicate_of: None,
+            };
             members.insert(cluster.name.clone(), member);
             self.open.insert(cluster.name.clone(), connection);
         }

@@ -7,8 +7,12 @@ use std::time::Duration;
 
 use baton_api::{Cluster, ClusterStatus, SYSTEM_NAMESPACE, keys};
 use baton_core::model::annotation;
+use baton_core::plan::duplicates::Server;
 use baton_core::plan::rollout::{ClusterInfo, reason_to_suspend};
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::config::Kubeconfig;
 use kube::{Api, ResourceExt};
 use tokio::sync::Notify;
 
@@ -22,24 +26,38 @@ pub struct CachedCluster {
     info: Arc<ClusterInfo>,
     generation: Option<i64>,
     status: Option<ClusterStatus>,
+    created: Timestamp,
+    /// Whether it was not in use when it was first seen, and its version then.
+    order: (bool, u64),
 }
 
 impl Cacheable for CachedCluster {
     type Object = Cluster;
     type Group = ();
 
-    fn read(cluster: &Cluster, _: Option<&Self>) -> Option<((), Self)> {
+    fn read(cluster: &Cluster, previous: Option<&Self>) -> Option<((), Self)> {
         let info = ClusterInfo {
             labels: cluster.labels().clone(),
             spec: cluster.spec.clone(),
             suspended: annotation(&cluster.metadata, keys::SUSPEND).and_then(reason_to_suspend),
         };
         let (generation, status) = (cluster.metadata.generation, cluster.status.clone());
-        Some(((), Self { info: Arc::new(info), generation, status }))
+        let version = cluster.resource_version()?.parse().unwrap_or_default();
+        let order = previous
+            .map_or((status.as_ref().is_none_or(ClusterStatus::is_duplicate), version), |it| it.order);
+        let created = cluster.creation_timestamp()?.0;
+        Some(((), Self { info: Arc::new(info), generation, status, created, order }))
     }
 }
 
 impl CachedCluster {
+    /// As the status has it, so that a duplicate is known after a restart, while its server is down too.
+    fn last_server(&self, address: Option<String>) -> Server {
+        let status = self.status.as_ref();
+        let since = status.and_then(|it| it.joined_at.as_ref()).map_or(self.created, |time| time.0);
+        Server { id: status.and_then(|it| it.cluster_id.clone()), address, since, order: self.order }
+    }
+
     /// A cluster known to be down is not waited for again after a restart.
     fn last_connection_state(&self) -> Option<ConnectionState> {
         let status = self.status.as_ref()?;
@@ -49,7 +67,10 @@ impl CachedCluster {
 }
 
 /// Of any other Secret in baton-system, only the name is kept.
-pub struct StoredKubeconfig(Option<Arc<[u8]>>);
+pub struct StoredKubeconfig {
+    bytes: Option<Arc<[u8]>>,
+    address: Option<String>,
+}
 
 impl Cacheable for StoredKubeconfig {
     type Object = Secret;
@@ -57,8 +78,18 @@ impl Cacheable for StoredKubeconfig {
 
     fn read(secret: &Secret, _: Option<&Self>) -> Option<((), Self)> {
         let found = ["kubeconfig", "value"].iter().find_map(|key| secret.data.as_ref()?.get(*key));
-        Some(((), Self(found.map(|bytes| bytes.0.as_slice().into()))))
+        let bytes = found.map(|bytes| bytes.0.as_slice());
+        Some(((), Self { address: bytes.and_then(address_in), bytes: bytes.map(Into::into) }))
     }
+}
+
+/// One URL can lead to several servers, by a proxy or by the name in the TLS handshake.
+fn address_in(kubeconfig: &[u8]) -> Option<String> {
+    let Kubeconfig { current_context, contexts, clusters, .. } =
+        Kubeconfig::from_yaml(str::from_utf8(kubeconfig).ok()?).ok()?;
+    let context = contexts.into_iter().find(|it| Some(&it.name) == current_context.as_ref())?.context?;
+    let cluster = clusters.into_iter().find(|it| it.name == context.cluster)?.cluster?;
+    Some(format!("{:?}", (cluster.server?.trim_end_matches('/'), cluster.tls_server_name, cluster.proxy_url)))
 }
 
 pub struct ClusterReconciler {
@@ -97,17 +128,19 @@ impl ClusterReconciler {
         }
     }
 
-    fn access(&self, info: &ClusterInfo) -> Access {
-        let Some(name) = &info.spec.kubeconfig_secret else { return Access::Hub };
+    /// With the server's address, if a kubeconfig has one.
+    fn access(&self, info: &ClusterInfo) -> (Access, Option<String>) {
+        let Some(name) = &info.spec.kubeconfig_secret else { return (Access::Hub, None) };
         let lacking = |what| {
-            Access::MissingConfig(Fault::bad_kubeconfig(format!(
-                "the Secret {name} in {SYSTEM_NAMESPACE} {what}"
-            )))
+            let fault = Fault::bad_kubeconfig(format!("the Secret {name} in {SYSTEM_NAMESPACE} {what}"));
+            (Access::MissingConfig(fault), None)
         };
-        match self.kubeconfigs.get(Some(SYSTEM_NAMESPACE), name).map(|secret| secret.value.0.clone()) {
-            Some(Some(kubeconfig)) => Access::Kubeconfig(kubeconfig),
-            Some(None) => lacking("has neither the key kubeconfig nor the key value"),
-            None => lacking("does not exist"),
+        let Some(secret) = self.kubeconfigs.get(Some(SYSTEM_NAMESPACE), name) else {
+            return lacking("does not exist");
+        };
+        match &secret.value.bytes {
+            Some(bytes) => (Access::Kubeconfig(bytes.clone()), secret.value.address.clone()),
+            None => lacking("has neither the key kubeconfig nor the key value"),
         }
     }
 
@@ -115,17 +148,27 @@ impl ClusterReconciler {
         let (Some(cluster), Some(connected)) = (self.cache.get(None, &name), self.fleet.get(&name)) else {
             return Ok(None);
         };
-        let before = cluster.value.status.as_ref();
-        let (reachable, reason, message, version) = match connected.member.connection_state() {
-            // The status must not vouch for a spec that the connection was not made from.
-            _ if connected.info != cluster.value.info => return Ok(None),
-            ConnectionState::Connecting => return Ok(None),
-            ConnectionState::Up(session) => {
-                (true, "Connected".to_owned(), None, Some(session.version.lock().clone()))
+        // The status must not vouch for a spec that the connection was not made from.
+        if connected.uid != cluster.uid || connected.info != cluster.value.info {
+            return Ok(None);
+        }
+        let (before, state) = (cluster.value.status.as_ref(), connected.member.connection_state());
+        let version = match &state {
+            // It has only just connected, and this is queued again once it has been compared with the others.
+            ConnectionState::Up(session) if connected.server.id.as_ref() != Some(&session.cluster_id) => {
+                return Ok(None);
             }
-            ConnectionState::Down(fault) => {
-                let version = before.and_then(|status| status.version.clone());
-                (false, format!("{:?}", fault.reason), Some(fault.message), version)
+            ConnectionState::Up(session) => Some(session.version.lock().clone()),
+            _ => before.and_then(|status| status.version.clone()),
+        };
+        let (reachable, reason, message) = match (&connected.duplicate_of, state) {
+            (Some(first), state) => {
+                (false, ClusterStatus::DUPLICATE.to_owned(), Some(duplicate_message(&name, first, &state)))
+            }
+            (None, ConnectionState::Connecting) => return Ok(None),
+            (None, ConnectionState::Up(_)) => (true, "Connected".to_owned(), None),
+            (None, ConnectionState::Down(fault)) => {
+                (false, format!("{:?}", fault.reason), Some(fault.message))
             }
         };
         let after = ClusterStatus {
@@ -134,10 +177,27 @@ impl ClusterReconciler {
             reason,
             message,
             version,
+            cluster_id: connected.server.id,
+            // The server keeps microseconds, and a status is written only when it differs.
+            joined_at: Timestamp::from_microsecond(connected.server.since.as_microsecond())
+                .ok()
+                .map(MicroTime),
         };
         if before != Some(&after) {
             status::write(&self.api, &self.cache, &cluster, before, &after).await?;
         }
         Ok(None)
     }
+}
+
+fn duplicate_message(name: &str, first: &str, state: &ConnectionState) -> String {
+    // A corrected kubeconfig counts only once its server answers.
+    let outage = match state {
+        ConnectionState::Down(fault) => format!(" It cannot be reached now ({}).", fault.message),
+        _ => String::new(),
+    };
+    format!(
+        "Cluster {name} is a duplicate of {first}, which named the same API server first, so Baton does not use it.\
+         {outage} Correct its kubeconfig, or remove it: kubectl delete clusters.baton.dev {name}"
+    )
 }

@@ -83,9 +83,13 @@ impl<'a> Reconciliation<'a> {
         stamping: Stamping,
     ) -> Self {
         let (releases, members) = (reconciler.releases.of(key), reconciler.fleet.members());
-        // Left out, and not only at placement, as a namespace's users can write a record.
-        let (allowed, disallowed): (Vec<_>, Vec<_>) =
-            members.iter().partition(|(_, it)| it.info.spec.takes(&key.namespace));
+        // Left out, and not only at placement, as a record may name them already.
+        let duplicates =
+            members.iter().filter_map(|(name, it)| Some((name.clone(), it.duplicate_of.clone()?)));
+        let (allowed, disallowed): (Vec<_>, Vec<_>) = members
+            .iter()
+            .filter(|(_, it)| it.duplicate_of.is_none())
+            .partition(|(_, it)| it.info.spec.takes(&key.namespace));
         let allowed = allowed.into_iter().map(|(name, it)| {
             (
                 name.clone(),
@@ -109,6 +113,7 @@ impl<'a> Reconciliation<'a> {
             releases: releases.iter().map(|release| release.value.info.clone()).collect(),
             members: allowed.collect(),
             disallowed: disallowed.into_iter().map(|(name, _)| name.clone()).collect(),
+            duplicates: duplicates.collect(),
             ..Application::default()
         };
         Self { reconciler, key, state, releases, members, application, stamping, again }
@@ -176,16 +181,20 @@ impl<'a> Reconciliation<'a> {
         goal: Option<&Goal>,
         bundles: &BTreeSet<&str>,
     ) -> Result<(), FailedWrite> {
-        let (ReleaseReconciler { bundler, checks, live_config, .. }, key) = (self.reconciler, self.key);
+        let (ReleaseReconciler { bundler, checks, fleet, live_config, .. }, key) =
+            (self.reconciler, self.key);
         let current = goal.map(|goal| goal.release.as_str());
         let intent_for = |cluster: &str| goal?.intents.get(cluster);
         // Stopping is always safe, so it does not wait for the writes below.
-        for (name, it) in &self.members {
+        for name in self.members.keys() {
             if intent_for(name).is_none_or(|intent| intent.suspended) {
-                it.member.set_intent(key, intent_for(name));
+                fleet.set_intent(name, key, intent_for(name));
             }
         }
         let record = current.and_then(|name| self.named(name)?.value.info.record());
+        let left_out = rollout::left_out(&self.application, |name| {
+            record.is_some_and(|it| it.clusters.contains_key(name))
+        });
         let has_gate = record.is_some_and(|record| record.gate.is_some());
         checks.set_desired(key, goal.map_or(&[], |goal| &goal.check_requests), has_gate);
         self.again.extend(goal.and_then(|goal| goal.requeue_at).map(until));
@@ -200,8 +209,9 @@ impl<'a> Reconciliation<'a> {
                 self.again.push(AFTER_A_FAILURE);
                 vec![why]
             });
-        for (name, it) in &self.members {
-            it.member.set_intent(key, intent_for(name));
+        self.application.notes.extend(left_out);
+        for name in self.members.keys() {
+            fleet.set_intent(name, key, intent_for(name));
         }
         Ok(())
     }

@@ -88,7 +88,7 @@ impl BundleStore {
         Self { secrets, cache: Cache::default(), expanded: Expanded::default() }
     }
 
-    /// A record is an annotation that a namespace's users can write, so a name in it proves
+    /// Whoever may force in a namespace can write its records, so a name in one proves
     /// nothing about whose bundle it is.
     pub fn get(&self, application: &AppKey, name: &str) -> Option<Arc<Bundle>> {
         let stored = self.cache.get(Some(SYSTEM_NAMESPACE), name)?;

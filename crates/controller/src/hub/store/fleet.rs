@@ -3,16 +3,23 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use baton_core::model::AppKey;
+use baton_core::model::{AppKey, Intent};
+use baton_core::plan::duplicates::{self, Server};
 use baton_core::plan::rollout::ClusterInfo;
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use crate::member::{ConnectionState, Member};
 
 #[derive(Clone)]
 pub struct FleetMember {
+    /// Its Cluster's.
+    pub uid: String,
     pub member: Arc<Member>,
     pub info: Arc<ClusterInfo>,
+    pub server: Server,
+    /// The earlier Cluster that names the same server. This one then stays connected, and gets no intent.
+    pub duplicate_of: Option<String>,
 }
 
 pub type Members = BTreeMap<String, FleetMember>;
@@ -33,19 +40,47 @@ impl Fleet {
         self.get(cluster).map(|it| it.member.connection_state())
     }
 
+    /// Under the lock, since the intent may be from before the Cluster was found to be a duplicate.
+    pub fn set_intent(&self, cluster: &str, application: &AppKey, intent: Option<&Intent>) {
+        if let Some(it) = self.0.lock().get(cluster).filter(|it| it.duplicate_of.is_none()) {
+            it.member.set_intent(application, intent);
+        }
+    }
+
+    /// To be called when a member has connected, before it starts to work.
+    pub fn find_duplicates(&self) {
+        mark_duplicates(&mut self.0.lock());
+    }
+
     /// Has every member plan the application again.
     pub fn wake(&self, application: &AppKey) {
         self.0.lock().values().for_each(|it| it.member.wake(application));
     }
 
     /// Says whether that changed anything.
-    pub fn replace(&self, members: Members) -> bool {
+    pub fn replace(&self, mut members: Members) -> bool {
         let mut current = self.0.lock();
+        mark_duplicates(&mut members);
         let same = |(was, is): (&FleetMember, &FleetMember)| {
-            Arc::ptr_eq(&was.member, &is.member) && was.info == is.info
+            Arc::ptr_eq(&was.member, &is.member) && was.info == is.info && was.duplicate_of == is.duplicate_of
         };
         let is_same = current.len() == members.len() && current.values().zip(members.values()).all(same);
         *current = members;
         !is_same
+    }
+}
+
+fn mark_duplicates(members: &mut Members) {
+    for it in members.values_mut() {
+        if let ConnectionState::Up(session) = it.member.connection_state() {
+            it.server.answered(&session.cluster_id, Timestamp::now());
+        }
+    }
+    let mut found = duplicates::find(members.iter().map(|(name, it)| (name, &it.server)));
+    for (name, it) in members {
+        it.duplicate_of = found.remove(name);
+        if it.duplicate_of.is_some() {
+            it.member.clear_intents();
+        }
     }
 }

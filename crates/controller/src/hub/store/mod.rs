@@ -1,5 +1,6 @@
 //! What several reconcilers read or write. Nothing here knows of a reconciler.
 
+pub mod annotations;
 pub mod blocks;
 pub mod bundles;
 pub mod digest_key;

@@ -1,4 +1,4 @@
-//! An object from a watch, which may be unreadable without failing the list that it came in.
+//! An object from a list or a watch, which may be unreadable without failing the list that it came in.
 //!
 //! kube's `DeserializeGuard` does that too, but builds each object three times, managed fields
 //! included. That was a third of the controller's time.
@@ -18,7 +18,9 @@ pub struct Guarded<K>(pub Result<K, Box<Unreadable>>);
 #[derive(Clone, Debug)]
 pub struct Unreadable {
     pub error: String,
-    metadata: ObjectMeta,
+    pub metadata: ObjectMeta,
+    /// The object as JSON, for what can still be read of it.
+    pub text: String,
 }
 
 #[derive(Deserialize)]
@@ -46,7 +48,7 @@ fn read<K: DeserializeOwned>(object: &RawValue) -> serde_json::Result<Guarded<K>
         Ok(object) => Ok(object),
         Err(error) => {
             let Only { metadata } = serde_json::from_str(&text)?;
-            Err(Box::new(Unreadable { error: error.to_string(), metadata }))
+            Err(Box::new(Unreadable { error: error.to_string(), metadata, text: text.into() }))
         }
     }))
 }
@@ -75,6 +77,10 @@ impl<K: Resource<DynamicType = ()>> Resource for Guarded<K> {
 
     fn plural(none: &()) -> Cow<'_, str> {
         K::plural(none)
+    }
+
+    fn metadata_api() -> bool {
+        K::metadata_api()
     }
 
     fn meta(&self) -> &ObjectMeta {

@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch::Sender;
 
-use self::guarded::Guarded;
+pub use self::guarded::{Guarded, Unreadable};
 use super::ConfigObject;
 
 /// What is kept of one object.
@@ -169,24 +169,6 @@ impl<T: Cacheable> Cache<T> {
 }
 
 impl<K: ConfigObject, T: Cacheable<Object = PartialObjectMeta<K>>> Cache<T> {
-    /// Like [`Self::watch`], whose guard against unreadable objects would fetch them whole.
-    pub fn watch_metadata(
-        &self,
-        api: Api<PartialObjectMeta<K>>,
-        selector: &str,
-    ) -> impl Stream<Item = Result<Vec<T::Group>, watcher::Error>> + Send + use<'_, K, T> {
-        watcher::watcher(api, watch_config(selector)).map(move |event| {
-            let guarded = |object| Guarded(Ok(object));
-            Ok(self.apply_event(match event? {
-                Event::Init => Event::Init,
-                Event::InitApply(object) => Event::InitApply(guarded(object)),
-                Event::InitDone => Event::InitDone,
-                Event::Apply(object) => Event::Apply(guarded(object)),
-                Event::Delete(object) => Event::Delete(guarded(object)),
-            }))
-        })
-    }
-
     pub fn update_metadata(&self, metadata: ObjectMeta) {
         self.update(&metadata.into_response_partial());
     }

@@ -22,8 +22,10 @@ pub struct Application {
     pub releases: Vec<Arc<ReleaseInfo>>,
     /// Every Cluster that takes its namespace, by name.
     pub members: BTreeMap<String, Member>,
-    /// The other Clusters.
+    /// The Clusters that do not take it.
     pub disallowed: Vec<String>,
+    /// The Clusters that are in neither, each with the earlier Cluster that names the same server.
+    pub duplicates: BTreeMap<String, String>,
     /// Set while it may not take a slot.
     pub queued: Option<Wait>,
     /// Sentences about its config on the hub.

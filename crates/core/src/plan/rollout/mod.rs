@@ -22,6 +22,7 @@ mod usage;
 pub use annotations::{UserAnnotations, reason, reason_to_suspend};
 pub use application::{Application, Block, ClusterInfo, Connectivity, Member, ReleaseInfo};
 pub use describe::{Health, Summary, describe};
+pub use placement::left_out;
 use progress::Progress;
 pub use record::{Record, State};
 pub use refusal::Refusal;
@@ -107,6 +108,7 @@ fn refresh_records(app: &Application, roles: &Roles) -> Option<Decision> {
         }
         if roles.current().is_some_and(|current| current.release.name == release.name) {
             starting::compare_with_ledgers(app, &mut record);
+            placement::forget_duplicates(app, &mut record);
         }
         (record != *old || !release.has_record_and_finalizer).then(|| Decision::record(release, record))
     })

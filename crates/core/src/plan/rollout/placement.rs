@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use baton_api::Placement;
 
 use super::application::{Application, ClusterInfo};
+use super::record::{ClusterRecord, Record};
 use crate::model::digest;
 
 /// Why a release fits nowhere.
@@ -31,7 +32,31 @@ impl Unplaced {
                 super::list(&app.disallowed, ", ")
             )
         });
-        format!("Waiting for a place to run: {self}.{}", disallowed.unwrap_or_default())
+        let duplicates = left_out(app, |_| true).map(|note| format!(" {note}"));
+        format!(
+            "Waiting for a place to run: {self}.{}",
+            String::from_iter(disallowed.into_iter().chain(duplicates))
+        )
+    }
+}
+
+/// A sentence on the duplicates among some Clusters.
+pub fn left_out(app: &Application, is_concerned: impl Fn(&str) -> bool) -> Option<String> {
+    let concerned = app.duplicates.iter().filter(|(name, _)| is_concerned(name));
+    let each = super::list(concerned.map(|(name, first)| format!("{name} is a duplicate of {first}")), ", ");
+    (!each.is_empty()).then(|| format!("Left out: Cluster {each}."))
+}
+
+/// A duplicate comes back into use when the first Cluster is deleted. If the record then had it leave, or go
+/// back to another incumbent, it would remove what serves on that server.
+pub fn forget_duplicates(app: &Application, record: &mut Record) {
+    for (name, first) in &app.duplicates {
+        let agrees = |own: &ClusterRecord| {
+            own.placed && record.clusters.get(first).is_none_or(|first| first.incumbent == own.incumbent)
+        };
+        if !record.clusters.get(name).is_none_or(agrees) {
+            record.clusters.remove(name);
+        }
     }
 }
 
@@ -142,5 +167,23 @@ mod tests {
         let moved: Vec<_> = (0..400).filter(|app| cluster_of(*app, 3) != cluster_of(*app, 4)).collect();
         assert!(moved.iter().all(|app| cluster_of(*app, 4) == "3"));
         assert!((60..140).contains(&moved.len()), "{} of 400 moved", moved.len());
+    }
+
+    #[test]
+    fn a_record_keeps_a_duplicate_only_where_that_could_take_over_safely() {
+        let app = Application { duplicates: [("b".into(), "a".into())].into(), ..Application::default() };
+        let v1 = json!({"label": "v1", "sequence": 1, "bundle": ""});
+        let (placed, former) = (json!({"placed": true, "incumbent": v1}), json!({"incumbent": v1}));
+        for (clusters, expected) in [
+            (json!({"a": placed, "b": placed}), "ab"),
+            (json!({"b": placed}), "b"),
+            (json!({"a": placed, "b": former, "c": former}), "ac"),
+            (json!({"a": placed, "b": {"placed": true}}), "a"),
+        ] {
+            let mut record = Record::new("", from_value(v1.clone()).unwrap());
+            record.clusters = from_value(clusters.clone()).unwrap();
+            forget_duplicates(&app, &mut record);
+            assert_eq!(String::from_iter(record.clusters.into_keys()), expected, "{clusters}");
+        }
     }
 }

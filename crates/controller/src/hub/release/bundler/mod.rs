@@ -188,7 +188,7 @@ impl Bundler {
 
     /// Stores a bundle that is missing or damaged, if its Release can give the same one again.
     pub async fn restore(&self, key: &AppKey, releases: &[ReleaseItem], name: &str) -> kube::Result<()> {
-        // The name is from a record, which the namespace's users can write.
+        // The name is from a record, which whoever may force in the namespace can write.
         let lost = name.starts_with(&prefix(key)) && self.bundles.get(key, name).is_none();
         let source = releases.iter().find(|release| lost && release.value.bundle_name() == Some(name));
         let Some(release) =

@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use baton_api::{Phase, Release, ReleaseStatus, keys};
-use baton_core::bundle::SourceId;
-use baton_core::model::{AppKey, annotation, digest, label, stored};
+use baton_core::bundle::{SourceId, nesting};
+use baton_core::model::{AppKey, label, stored};
 use baton_core::plan::history::{Commands, Signature};
 use baton_core::plan::rollout::{Record, Refusal, ReleaseInfo, Summary, UserAnnotations};
 use baton_core::plan::stamp::Stamp;
@@ -13,6 +13,7 @@ use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use serde_json::json;
 
+use crate::hub::store::annotations::on_release;
 use crate::hub::store::bundles::bundle_name;
 use crate::runtime::Cacheable;
 
@@ -48,7 +49,7 @@ pub struct ReleaseStamp {
 impl ReleaseStamp {
     fn on(metadata: &ObjectMeta) -> Option<Self> {
         let owner = metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
-        let stamp = stored::read(annotation(metadata, keys::STAMP)?).ok()?;
+        let stamp = stored::read(on_release(metadata, keys::STAMP)?).ok()?;
         Some(Self { stamp, owner: owner.map(|owner| owner.uid.clone()) })
     }
 }
@@ -80,8 +81,8 @@ impl Cacheable for CachedRelease {
         let key = AppKey { namespace, name: spec.application.clone() };
         let identity = previous.map_or_else(
             || {
-                digest(
-                    json!([
+                nesting::digest(
+                    &json!([
                         key.namespace,
                         name,
                         spec.manifests,
@@ -95,14 +96,19 @@ impl Cacheable for CachedRelease {
             },
             |cached| cached.info.identity.clone(),
         );
-        let annotated = read_record(annotation(metadata, keys::RECORD), &identity);
+        let annotated = read_record(on_release(metadata, keys::RECORD), &identity);
         let mirrored =
             read_record(release.status.as_ref().and_then(|status| status.record.as_deref()), &identity);
         let shows_slot = matches!(&mirrored, Ok(Some(record)) if record.slot);
-        let record = later_of(annotated.clone(), mirrored);
+        // The status can lag, so to remove the annotation would otherwise take the last decisions back.
+        let latest = match (&annotated, previous.and_then(|cached| cached.info.record())) {
+            (Ok(None), Some(removed)) => Ok(Some(removed.clone())),
+            _ => annotated.clone(),
+        };
+        let record = later_of(latest, mirrored);
         let refusal = match record {
             Ok(None) => {
-                Refusal::read(annotation(metadata, keys::INVALID), release.status.as_ref(), &identity)
+                Refusal::read(on_release(metadata, keys::INVALID), release.status.as_ref(), &identity)
             }
             _ => None,
         };
@@ -165,5 +171,35 @@ fn later_of(annotated: Read, mirrored: Read) -> Read {
         }
         (Ok(Some(record)), _) | (_, Ok(Some(record))) => Ok(Some(record)),
         (annotated, _) => annotated,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use baton_core::model::ReleaseRef;
+
+    use super::*;
+
+    #[test]
+    fn removing_the_record_does_not_go_back_to_a_status_that_lags() {
+        let metadata = json!({"namespace": "shop", "name": "v1", "uid": "1", "generation": 1,
+            "resourceVersion": "1", "creationTimestamp": "2026-01-01T00:00:00Z"});
+        let spec = json!({"application": "shop", "strategy": {"steps": []}});
+        let mut release: Release =
+            serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap();
+        let read = |release: &Release, previous| CachedRelease::read(release, previous).unwrap().1;
+
+        let identity = read(&release, None).info.identity.clone();
+        let record = |revision| {
+            let release = ReleaseRef { label: "v1".into(), sequence: 1, bundle: String::new() };
+            stored::write(&Record { revision, ..Record::new(&identity, release) })
+        };
+        release.status = Some(ReleaseStatus { record: Some(record(1)), ..ReleaseStatus::default() });
+        release.annotations_mut().insert(keys::RECORD.into(), record(2));
+        let before = read(&release, None);
+
+        release.annotations_mut().clear();
+        let after = read(&release, Some(&before));
+        assert_eq!(after.info.record().map(|record| record.revision), Some(2));
     }
 }

@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use baton_api::{Release, ReleaseSpec, keys};
 use baton_core::bundle::BundleError;
-use baton_core::model::{AppKey, stored};
+use baton_core::model::AppKey;
 use baton_core::plan::rollout::{Record, Refusal};
 use kube::api::Patch;
 use kube::{Api, Client};
 use serde_json::{Value, json};
 
 pub use self::cached::{CachedRelease, ReleaseStamp};
+use super::annotations::for_release;
 use crate::runtime::{Cache, Item, deadline, explain, patch_params};
 
 pub type ReleaseItem = Arc<Item<CachedRelease>>;
@@ -73,7 +74,8 @@ impl ReleaseStore {
         if !release.value.info.has_finalizer {
             finalizers.push(keys::FINALIZER.to_owned());
         }
-        let annotations = json!({keys::RECORD: stored::write(record), keys::INVALID: null});
+        let record = for_release(&key.namespace, &release.name, record);
+        let annotations = json!({keys::RECORD: record, keys::INVALID: null});
         self.patch(key, release, json!({"metadata": {"annotations": annotations, "finalizers": finalizers}}))
             .await
     }
@@ -84,12 +86,8 @@ impl ReleaseStore {
         release: &ReleaseItem,
         refusal: &Refusal,
     ) -> kube::Result<()> {
-        self.patch(
-            key,
-            release,
-            json!({"metadata": {"annotations": {keys::INVALID: stored::write(refusal)}}}),
-        )
-        .await
+        let refusal = for_release(&key.namespace, &release.name, refusal);
+        self.patch(key, release, json!({"metadata": {"annotations": {keys::INVALID: refusal}}})).await
     }
 
     pub async fn remove_finalizer(&self, key: &AppKey, release: &ReleaseItem) -> kube::Result<()> {
