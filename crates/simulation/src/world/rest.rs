@@ -92,7 +92,7 @@ impl World {
                     || (says("admission changed") && names(&|instance| instance.cluster.has_policy()))
                     || (says("has no evidence") && names(&|instance| instance.is_disconnected))
                     || says("selects no cluster")
-                    || says("is skipped or deleted")
+                    || says("is skipped, deleted")
             }
             // A rollout keeps its slot, up to its deadline, while a member fails its writes.
             Phase::Queued => self.instances.iter().any(|instance| instance.cluster.has_policy()),

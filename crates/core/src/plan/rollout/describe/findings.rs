@@ -69,7 +69,7 @@ pub fn blocks(progress: &Progress) -> Vec<String> {
             "Step {} selects no cluster of this Release: label a Cluster to match, or apply a corrected Release.",
             quote(&step.name)
         ),
-        StepError::NoClusterLeft => "Every cluster of this Release is skipped or deleted. It goes on when one has caught up.".into(),
+        StepError::NoClusterLeft => "Every cluster of this Release is skipped, deleted or a duplicate. It goes on when one has caught up.".into(),
     });
     let holds = progress.awaited().flat_map(|cluster| {
         let name = cluster.name;
