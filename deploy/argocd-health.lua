@@ -1,7 +1,8 @@
 -- Argo CD's health of a Release or an Application of baton.dev.
 local healths = {
   Complete = "Healthy",
-  Superseded = "Healthy",
+  -- An old Release has done its work. An Application's template is not what serves.
+  Superseded = obj.kind == "Application" and "Degraded" or "Healthy",
   WaitingForCommand = "Suspended",
   Blocked = "Suspended",
   Invalid = "Degraded",

@@ -5,6 +5,7 @@
 
 mod cli;
 mod dashboard;
+mod forecast;
 mod http_api;
 mod shipper;
 mod view;

@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use baton_api::{Phase, Release};
 use baton_controller::runtime;
 use baton_controller::runtime::deadline;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, ResourceExt};
 
-use super::output::plain;
-use crate::view::{Overview, read, record_of};
+use crate::forecast::Announcement;
+use crate::view::{Overview, read, record_of, shell_word};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -57,16 +57,15 @@ impl Connection {
         config.default_retry = false;
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         check_name(&namespace)?;
-        let quote =
-            |text: &str| match text.chars().all(|it| it.is_ascii_alphanumeric() || "-_./:@".contains(it)) {
-                true => text.to_owned(),
-                false => format!("'{}'", text.replace('\'', r"'\''")),
-            };
-        let context = self.context.iter().map(|it| format!(" --context {}", quote(it)));
-        let flags = context
-            .chain(self.kubeconfig.iter().map(|it| format!(" --kubeconfig {}", quote(&it.to_string_lossy()))))
-            .collect();
-        Ok(HubClient { client: Client::try_from(config)?, namespace, flags })
+        Ok(HubClient { client: Client::try_from(config)?, namespace, flags: self.flags() })
+    }
+
+    /// What another command needs, to reach the same cluster.
+    pub fn flags(&self) -> String {
+        let context = self.context.iter().map(|it| format!(" --context {}", shell_word(it)));
+        let kubeconfig =
+            self.kubeconfig.iter().map(|it| format!(" --kubeconfig {}", shell_word(&it.to_string_lossy())));
+        context.chain(kubeconfig).collect()
     }
 }
 
@@ -124,18 +123,20 @@ impl HubClient {
     }
 
     pub async fn release(&self, name: &str) -> Result<Release> {
-        self.find(name).await?.with_context(|| self.lacks(name))
+        self.find(name).await?.ok_or_else(|| self.not_found(name))
     }
 
-    /// A sentence that names the Release in charge, if this one has not started or was put aside.
-    pub async fn started_instead(&self, release: &Release) -> Result<Option<String>> {
+    /// Names the Release in charge, if this one has not started or was put aside.
+    pub async fn started_instead(&self, release: &Release) -> Result<Option<Announcement>> {
         if record_of(release).is_some_and(|it| !it.retired) {
             return Ok(None);
         }
         let all = read::of_application(&self.client, &self.namespace, &release.spec.application).await?;
-        let current =
-            all.iter().rfind(|it| record_of(it).is_some_and(|record| !record.retired)).map(Overview::of);
-        Ok(current.map(|it| format!("The Release in charge is {}, which is {}.", it.name, it.phase)))
+        Ok(all.iter().rfind(|it| record_of(it).is_some_and(|record| !record.retired)).map(|current| {
+            let Overview { name, phase, .. } = Overview::of(current);
+            Announcement::new(format!("The Release in charge is {name}, which is {phase}."))
+                .offer_status(current)
+        }))
     }
 
     /// Refuses a Release on which no command has any effect.
@@ -145,13 +146,15 @@ impl HubClient {
         if matches!(phase, Phase::Superseded | Phase::Invalid)
             || record_of(&release).is_some_and(|it| it.retired)
         {
-            bail!(
-                "{name} is {phase}: {} {}",
-                plain(&findings),
-                self.started_instead(&release).await?.unwrap_or_default()
-            );
+            let why = Announcement::new(format!("{name} is {phase}: {findings}"));
+            return Err(self.refusal(why.and(self.started_instead(&release).await?)));
         }
         Ok(release)
+    }
+
+    pub fn not_found(&self, name: &str) -> anyhow::Error {
+        let list = format!("baton -n {} list", self.namespace);
+        self.refusal(Announcement::new(self.lacks(name) + ".").offer("To see what there is", list))
     }
 
     pub fn lacks(&self, name: &str) -> String {
@@ -172,5 +175,15 @@ pub fn explain(error: &kube::Error) -> String {
         }
         kube::Error::Api(_) => runtime::explain(error),
         _ => format!("cannot reach the cluster: {}", runtime::explain(error)),
+    }
+}
+
+/// Where the wrong cluster may be the cause, it ends in the command that names the one that was asked.
+pub fn explain_and_advise(error: &kube::Error, flags: &str) -> String {
+    match error {
+        kube::Error::Api(status) if status.code != 401 && !status.message.starts_with("404 page") => {
+            explain(error)
+        }
+        _ => format!("{}\nTo see which cluster that is: kubectl config view --minify{flags}", explain(error)),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use baton_api::{Phase, Release, keys};
 use baton_controller::runtime::{deadline, is_outdated, patch_params};
 use baton_core::plan::history::{Commands, Signature};
@@ -12,8 +12,9 @@ use kube::api::{Patch, PostParams};
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
-use super::connection::HubClient;
-use crate::view::{Overview, record_of};
+use super::connection::{HubClient, explain};
+use crate::forecast::Announcement;
+use crate::view::record_of;
 
 const TRIES: usize = 10;
 /// How long a command waits for Baton to take note of the one before, which it would hide.
@@ -48,18 +49,15 @@ impl HubClient {
             .await
             .ok()
             .and_then(|it| it.status?.user_info?.username);
-        let noted = async {
-            while self.releases().get(&name).await.is_ok_and(|it| Overview::of(&it).behind) {
-                tokio::time::sleep(WAIT_FOR_OBSERVED / 20).await;
-            }
+        self.answered(shown, WAIT_FOR_OBSERVED).await;
+        let refusal = |why: &str| {
+            self.refusal(Announcement::new(format!("{name} {why}, so nothing was done.")).offer_status(shown))
         };
-        let _ = tokio::time::timeout(WAIT_FOR_OBSERVED, noted).await;
         for _ in 0..TRIES {
             let before = deadline(self.releases().get(&name)).await?;
-            ensure!(
-                preconditions(&before) == preconditions(shown) && also_holds(&before),
-                "{name} has changed since it was read, so nothing was done: look at it again"
-            );
+            if preconditions(&before) != preconditions(shown) || !also_holds(&before) {
+                return Err(refusal("has changed since it was read"));
+            }
             let mut after = before.clone();
             change(&mut after);
             let changed = after
@@ -80,9 +78,18 @@ impl HubClient {
             }
             match deadline(self.releases().patch(&name, &patch_params(), &Patch::Merge(patch))).await {
                 Err(error) if is_outdated(&error) => {}
-                written => return Ok(written?),
+                written => return written.map_err(|error| self.failed_write(error, shown)),
             }
         }
-        anyhow::bail!("{name} keeps changing, so nothing was done: try again")
+        Err(refusal("keeps changing"))
+    }
+
+    /// A write that got no answer, or only a server's error, may still have been made.
+    pub fn failed_write(&self, error: kube::Error, release: &Release) -> anyhow::Error {
+        if matches!(&error, kube::Error::Api(status) if status.code < 500) {
+            return error.into();
+        }
+        let why = format!("{}. The hub may have taken the command all the same.", explain(&error));
+        self.refusal(Announcement::new(why).offer_status(release))
     }
 }

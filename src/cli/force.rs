@@ -6,9 +6,10 @@ use baton_core::plan::rollout::reason;
 use kube::ResourceExt;
 
 use super::connection::Connection;
-use super::output::{Style, confirm, plain, print};
-use super::steer::{ensure_rolling, set_target};
-use crate::view::{Detail, record_of};
+use super::output::confirm;
+use super::steer::ensure_rolling;
+use crate::forecast::{Announcement, is_aborted};
+use crate::view::{Detail, record_of, set_target};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,36 +27,38 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, hub: &Connection) -> Result<()> {
-    reason(&args.reason).filter(|it| it != "<why>").context("no reason, no force: say why in --reason")?;
+    reason(&args.reason).context("no reason, no force: say why in --reason, in your own words")?;
     let hub = hub.open().await?;
     let release = hub.live_release(&args.name).await?;
     // An abort that waits for its incumbent can be forced too.
-    if args.finish
-        || !record_of(&release).is_some_and(|it| it.is_undoing()) && release.spec.aborted != Some(true)
-    {
-        ensure_rolling(&release)?;
+    if args.finish || !is_aborted(&release) && !record_of(&release).is_some_and(|it| it.is_undoing()) {
+        ensure_rolling(&hub, &release)?;
     }
     let (name, shown) = (release.name_any(), Detail::of(&release, None, None));
-
-    let mut lines = vec![match (&shown.overview.incumbent, &shown.incumbent_trouble) {
-        (Some(incumbent), Some(trouble)) => {
-            format!("{} {}", Style::Yellow.paint(format!("Incumbent {incumbent}:")), plain(trouble))
+    let situation = hub.situation(&release).await?;
+    let change = |it: &mut Release| {
+        it.annotations_mut().insert(keys::FORCE.into(), args.reason.clone());
+        if args.finish {
+            it.annotations_mut().insert(keys::SKIP_GATES.into(), args.reason.clone());
+            set_target(it, it.spec.strategy.steps.len() - 1);
         }
-        (Some(incumbent), None) => format!("Baton sees nothing wrong with the incumbent, {incumbent}."),
-        (None, _) => format!("{name} has no incumbent yet."),
-    }];
-    lines.extend(shown.trouble.iter().map(|it| {
-        format!("{} {} Force does not pass that.", Style::Red.paint(format!("{name} itself:")), plain(it))
-    }));
-    lines.push(format!(
-        "Force waives, for {name} alone, the incumbent's health and the queue of any RolloutBudget."
-    ));
-    lines.push(match args.finish {
-        true => "With --finish it also goes to its last step, and skips every soak and check. RolloutBlocks still hold.".into(),
-        false => "Its own health, its gates, its target step and RolloutBlocks still hold.".into(),
-    });
-    print(&(lines.join("\n") + "\n"))?;
-    if !args.yes {
+    };
+
+    let own = shown.trouble.as_ref().map(|it| format!("{name} itself: {it} Force does not pass that."));
+    let text = situation
+        .incumbent_health(&release)
+        .and(own.map(Announcement::new))
+        .say(format!("Force waives, for {name} alone, the incumbent's health and the queue of any RolloutBudget."))
+        .say(match args.finish {
+            true => "With --finish it also skips every soak and check, up to its last step. RolloutBlocks still hold.",
+            false => "Its own health, its gates, its target step and RolloutBlocks still hold.",
+        });
+    if args.yes {
+        hub.tell(&text)?;
+    } else {
+        let mut forced = release.clone();
+        change(&mut forced);
+        hub.tell(&text.say(format!("If {name} is forced:")).and(situation.course(&forced)))?;
         confirm(&format!("Force {name}?"))?;
     }
 
@@ -65,13 +68,6 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
             || (now.trouble.is_some(), now.incumbent_trouble.is_some())
                 == (shown.trouble.is_some(), shown.incumbent_trouble.is_some())
     };
-    let change = |it: &mut Release| {
-        it.annotations_mut().insert(keys::FORCE.into(), args.reason.clone());
-        if args.finish {
-            it.annotations_mut().insert(keys::SKIP_GATES.into(), args.reason.clone());
-            set_target(it, it.spec.strategy.steps.len() - 1);
-        }
-    };
-    hub.edit(&release, is_as_shown, change).await?;
-    print(&format!("{name} is forced.\n"))
+    let written = hub.edit(&release, is_as_shown, change).await?;
+    hub.announce(Announcement::new(format!("{name} is forced.")), situation, &written).await
 }

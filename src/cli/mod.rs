@@ -1,5 +1,6 @@
 //! The command line: one file per verb, or per family of verbs.
 
+mod announce;
 mod connection;
 mod controller;
 mod convert;
@@ -69,7 +70,7 @@ enum Verb {
     Rollback(rollback::Args),
     /// Go on without an unhealthy incumbent.
     Force(force::Args),
-    /// Wait for a Release. Exits with 0 if complete, 3 if it waits for a command, 4 if it failed, 5 on timeout.
+    /// Wait for a Release. Exits with 0 if complete, 3 if it waits for a command, 4 if it failed or was overtaken, 5 on timeout.
     Wait(wait::Args),
     /// Serve a read-only dashboard on this machine.
     Dashboard(dashboard::Args),
@@ -109,16 +110,20 @@ pub fn run() -> ExitCode {
         .with_writer(stderr)
         .with_ansi(output::is_coloured(stderr().is_terminal()))
         .init();
+    let flags = program.hub.flags();
     match execute(program) {
         Ok(code) => code,
-        // As when the output goes to `head`.
+        // As when a watch goes to `head`. Nothing that changes or checks anything ends in this way.
         Err(error)
             if error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe) =>
         {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            let words = error.downcast_ref().map_or_else(|| format!("{error:#}"), connection::explain);
+            let words = match error.downcast_ref() {
+                Some(error) => connection::explain_and_advise(error, &flags),
+                None => format!("{error:#}"),
+            };
             _ = writeln!(stderr(), "error: {words}");
             ExitCode::FAILURE
         }

@@ -1,7 +1,7 @@
 //! Text for people, JSON and YAML for programs, and questions.
 
 use std::fmt::Display;
-use std::io::{Write, stderr, stdin, stdout};
+use std::io::{ErrorKind, Write, stderr, stdin, stdout};
 
 use anyhow::{Result, ensure};
 use baton_api::Phase;
@@ -39,8 +39,16 @@ impl Output {
     }
 }
 
+/// A reader that has gone, as `head` does, stops no command halfway and changes no exit code.
 pub fn print(text: &str) -> Result<()> {
-    Ok(stdout().write_all(text.as_bytes()).and_then(|()| stdout().flush())?)
+    match print_while_read(text) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        printed => Ok(printed?),
+    }
+}
+
+pub fn print_while_read(text: &str) -> std::io::Result<()> {
+    stdout().write_all(text.as_bytes()).and_then(|()| stdout().flush())
 }
 
 /// Users' text, with nothing in it that a terminal would act on.
@@ -115,7 +123,7 @@ pub fn age(time: Option<Timestamp>) -> String {
 
 /// No answer is a no.
 pub fn confirm(question: &str) -> Result<()> {
-    write!(stderr(), "{question} [y/N] ")?;
+    _ = write!(stderr(), "{question} [y/N] ");
     let mut answer = String::new();
     stdin().read_line(&mut answer)?;
     ensure!(

@@ -1,6 +1,5 @@
 //! `baton plan`
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -16,6 +15,7 @@ use baton_core::plan::rollout::UserAnnotations;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::output::print;
 use super::{files, preview};
 
 #[derive(clap::Args)]
@@ -71,12 +71,8 @@ pub async fn run(args: Args, namespace: &str) -> Result<()> {
         };
         match outcome {
             Ok(text) => {
-                write!(
-                    std::io::stdout(),
-                    "{}{kind} {}/{name}\n{text}",
-                    if planned > 0 { "\n" } else { "" },
-                    namespace_of(object)
-                )?;
+                let gap = if planned > 0 { "\n" } else { "" };
+                print(&format!("{gap}{kind} {}/{name}\n{text}", namespace_of(object)))?;
                 planned += 1;
             }
             Err(faults) => {

@@ -3,12 +3,16 @@
 use std::io::{IsTerminal, stdout};
 
 use anyhow::Result;
-use baton_api::CheckResult;
+use baton_api::{Application, CheckResult, Phase, Release};
+use baton_controller::runtime::deadline;
+use baton_core::plan::history::findings_of;
+use kube::{Api, ResourceExt};
 
-use super::connection::{Connection, explain};
-use super::output::{Output, Style, plain, print, table};
+use super::connection::{Connection, HubClient, explain};
+use super::output::{Output, Style, plain, print_while_read, table};
 use super::wait::{POLL, outcome_of};
-use crate::view::{ClusterView, Detail, StepState, StepView, read};
+use crate::forecast::Announcement;
+use crate::view::{ClusterView, Detail, StepState, StepView, read, remedies, with_flags};
 
 const BAR: u64 = 10;
 
@@ -34,7 +38,8 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
         let looked = async {
             let release = hub.release(&args.name).await?;
             let mut detail = read::detail(&hub.client, &release).await?;
-            detail.notes.extend(hub.started_instead(&release).await?);
+            let others = hub.started_instead(&release).await?.unwrap_or_default();
+            detail.notes.extend(others.and(application_note(&hub, &release).await).lines(&hub.flags));
             anyhow::Ok(detail)
         };
         let looked = looked.await;
@@ -56,7 +61,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
                 Some(_) if args.output.is_text() => "\n".into(),
                 _ => String::new(),
             };
-            print(&(before + &text))?;
+            print_while_read(&(before + &text))?;
             last = Some(text);
         }
         if !args.watch || (args.until_rest && is_at_rest) {
@@ -64,6 +69,21 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
         }
         tokio::time::sleep(POLL).await;
     }
+}
+
+/// What its Application says, if a Release that looks well does not have the template.
+async fn application_note(hub: &HubClient, release: &Release) -> Option<Announcement> {
+    release.status.as_ref().filter(|it| it.phase == Some(Phase::Complete))?;
+    let api = Api::<Application>::namespaced(hub.client.clone(), &hub.namespace);
+    let application = deadline(api.get_opt(&release.spec.application)).await.ok()??;
+    let status = application.status.as_ref()?;
+    let (phase, message) = (status.phase?, status.message.as_deref()?);
+    let findings = format!("Application {} is {phase}: {}", application.name_any(), findings_of(message));
+    // For a moment it still shows how this very Release was.
+    let is_about_another =
+        status.release != release.metadata.name || matches!(phase, Phase::Pending | Phase::Invalid);
+    (phase != Phase::Complete && is_about_another)
+        .then(|| Announcement::of_message(findings, remedies(message, &[])))
 }
 
 /// How many rows of the terminal a text has taken.
@@ -98,12 +118,12 @@ fn render(detail: &Detail, flags: &str) -> String {
         Style::of(it.phase).paint(it.phase),
         Style::Dim.paint(format!("application {}{replaces}", it.application))
     );
-    // Where no verb of Baton's helps, the message's own commands do.
-    let has_verb = detail.next.iter().any(|next| next.purpose != "To wait for it");
-    let message = if has_verb && detail.checks.is_empty() { &it.findings } else { &detail.message };
-    text.extend(message.lines().map(|line| plain(line) + "\n"));
+    text.extend(it.findings.lines().map(|line| plain(line) + "\n"));
     text.extend(it.behind.then(|| Style::Dim.paint("Baton has yet to answer the latest change.") + "\n"));
     text.extend(detail.forced.iter().map(|why| Style::Yellow.paint(format!("Forced: {why}")) + "\n"));
+    text.extend(
+        detail.skipped_gates.iter().map(|why| Style::Yellow.paint(format!("Gates skipped: {why}")) + "\n"),
+    );
 
     let pods = detail.sad_pods.iter().map(|it| {
         vec![plain(&it.cluster), plain(&it.name), Style::Red.paint(&it.reason), plain(&it.message)]
@@ -131,11 +151,12 @@ fn render(detail: &Detail, flags: &str) -> String {
             &format!("\n{}", table("", &[vec![heads.map(|it| Style::Dim.paint(it)).into()], rows].concat()));
     }
     let notes = detail.notes.iter().map(|note| plain(note));
+    let remedies = detail.remedies.iter().map(|line| plain(&with_flags(line, flags)));
     let next = detail
         .next
         .iter()
         .map(|it| format!("{}: {}", it.purpose, Style::Bold.paint(format!("{}{flags}", it.command))));
-    let tail = Vec::from_iter(notes.chain(next));
+    let tail = Vec::from_iter(notes.chain(remedies).chain(next));
     if tail.is_empty() { text } else { format!("{text}\n{}\n", tail.join("\n")) }
 }
 

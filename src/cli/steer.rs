@@ -1,14 +1,13 @@
 //! `baton advance`, `back`, `abort` and `retry`
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::Result;
 use baton_api::Release;
 use baton_core::plan::rollout::State;
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
 
 use super::connection::{Connection, HubClient};
-use super::output::{confirm, plain, print};
-use crate::view::{Detail, Overview, record_of};
+use crate::forecast::{Announcement, is_aborted};
+use crate::view::{Overview, command, record_of, set_target};
 
 #[derive(clap::Args)]
 pub struct Named {
@@ -20,7 +19,7 @@ pub struct Named {
 pub struct Abort {
     /// A Release, or an application for its newest.
     name: String,
-    /// Do not ask, even if the incumbent is unhealthy.
+    /// Do not ask, even if the incumbent is unhealthy, or was when it was last seen.
     #[arg(long, short)]
     yes: bool,
 }
@@ -34,124 +33,147 @@ pub struct ToStep {
     to: Option<String>,
 }
 
-fn index_of(release: &Release, step: &str) -> Result<usize> {
+fn index_of(hub: &HubClient, release: &Release, step: &str) -> Result<usize> {
     let names = Vec::from_iter(release.spec.strategy.steps.iter().map(|step| step.name.as_str()));
     let index = names
         .iter()
         .position(|name| *name == step)
         .or(step.parse().ok().filter(|index| *index < names.len()));
-    index.with_context(|| {
-        plain(&format!("{} has no step {step}; its steps are {}", release.name_any(), names.join(", ")))
+    index.ok_or_else(|| {
+        let why = format!("{} has no step {step}; its steps are {}.", release.name_any(), names.join(", "));
+        hub.refusal(Announcement::new(why).offer_status(release))
     })
 }
 
-pub fn ensure_rolling(release: &Release) -> Result<()> {
-    match record_of(release).map(|record| record.state) {
-        Some(State::Completed) => {
-            bail!("{} is complete; baton abort or baton rollback goes back from it", release.name_any())
+/// A refusal that ends in the command that does what the person seems to want.
+fn instead(hub: &HubClient, release: &Release, why: &str, verb: &str, rest: &str) -> anyhow::Error {
+    let why = Announcement::new(format!("{} {why}.", release.name_any()));
+    hub.refusal(why.offer("To do that", command(verb, release, rest)))
+}
+
+fn ensure_not_deleted(hub: &HubClient, release: &Release) -> Result<()> {
+    let why = Announcement::new(format!("{} is being deleted.", release.name_any()));
+    release
+        .metadata
+        .deletion_timestamp
+        .as_ref()
+        .map_or(Ok(()), |_| Err(hub.refusal(why.offer_status(release))))
+}
+
+pub fn ensure_rolling(hub: &HubClient, release: &Release) -> Result<()> {
+    ensure_not_deleted(hub, release)?;
+    match record_of(release).filter(|record| record.state == State::Completed) {
+        Some(record) if record.incumbents().next().is_none() => {
+            let why =
+                Announcement::new(format!("{} is complete, and replaced no release.", release.name_any()));
+            Err(hub.refusal(why.offer_status(release)))
         }
-        state if release.spec.aborted == Some(true) || state.is_some_and(|it| it != State::Rolling) => {
-            bail!("{} is aborted; baton retry starts it again", release.name_any())
+        Some(_) => Err(instead(hub, release, "is complete; baton abort goes back from it", "abort", "")),
+        None if is_aborted(release) => {
+            Err(instead(hub, release, "is aborted; baton retry starts it again", "retry", ""))
         }
-        _ => Ok(()),
+        None => Ok(()),
     }
 }
 
-pub fn set_target(release: &mut Release, index: usize) {
-    release.spec.target_step = Some(IntOrString::String(release.spec.strategy.steps[index].name.clone()));
-}
-
-async fn go_to(hub: &HubClient, release: &Release, index: usize, verb: &str) -> Result<()> {
-    if index == release.spec.target_index() {
-        return print(&format!("That is already the target step of {}.\n", release.name_any()));
-    }
-    hub.edit(release, |_| true, |it| set_target(it, index)).await?;
-    print(&format!(
-        "{} {verb} to step {}.\n",
+async fn go_to(hub: &HubClient, release: &Release, index: usize) -> Result<()> {
+    let situation = hub.situation(release).await?;
+    let (when, written) = match index == release.spec.target_index() {
+        true => ("already", release.clone()),
+        false => ("now", hub.edit(release, |_| true, |it| set_target(it, index)).await?),
+    };
+    let done = format!(
+        "The target step of {} is {when} {}.",
         release.name_any(),
-        plain(&release.spec.strategy.steps[index].name)
-    ))
+        release.spec.strategy.steps[index].name
+    );
+    hub.announce(Announcement::new(done), situation, &written).await
 }
 
 pub async fn advance(args: ToStep, hub: &Connection) -> Result<()> {
     let hub = hub.open().await?;
     let release = hub.live_release(&args.name).await?;
-    ensure_rolling(&release)?;
-    let (name, target_step, steps) =
-        (release.name_any(), release.spec.target_index(), &release.spec.strategy.steps);
-    let (target, overview) = (plain(&steps[target_step].name), Overview::of(&release));
-    let index = args.to.as_ref().map_or(Ok(target_step + 1), |step| index_of(&release, step))?;
-    ensure!(
-        index >= target_step,
-        "{name} may already go as far as {target}; baton back returns to an earlier step"
-    );
-    ensure!(index < steps.len(), "{name} may already go to its last step");
+    ensure_rolling(&hub, &release)?;
+    let (target_step, steps) = (release.spec.target_index(), &release.spec.strategy.steps);
+    let (target, overview) = (&steps[target_step].name, Overview::of(&release));
+    let index = args.to.as_ref().map_or(Ok(target_step + 1), |step| index_of(&hub, &release, step))?;
     // Or a command that is given twice would take two steps.
-    let has_arrived = !overview.behind && overview.step.as_ref() == Some(&steps[target_step].name);
-    ensure!(
-        has_arrived || args.to.is_some(),
-        "{name} has yet to achieve {target}: wait for that, or name a later step with --to"
-    );
-    go_to(&hub, &release, index, "goes on").await
+    let has_arrived = !overview.behind && overview.step.as_ref() == Some(target);
+    if index < target_step {
+        let why = format!("may already go as far as {target}; baton back returns to an earlier step");
+        Err(instead(&hub, &release, &why, "back", &format!(" --to {}", step_word(&release, index))))
+    } else if index >= steps.len() {
+        let why = Announcement::new(format!("{} may already go to its last step.", overview.name));
+        Err(hub.refusal(why.offer_status(&release)))
+    } else if !has_arrived && args.to.is_none() {
+        let why = format!("has yet to achieve {target}: wait for that, or name a later step with --to");
+        Err(instead(&hub, &release, &why, "advance", &format!(" --to {}", step_word(&release, index))))
+    } else {
+        go_to(&hub, &release, index).await
+    }
+}
+
+/// A step's name where a shell takes it as it is, or else its index.
+fn step_word(release: &Release, index: usize) -> String {
+    let name = &release.spec.strategy.steps[index].name;
+    let is_plain =
+        !name.starts_with('-') && name.chars().all(|it| it.is_ascii_alphanumeric() || "-_.%".contains(it));
+    if is_plain { name.clone() } else { index.to_string() }
 }
 
 pub async fn back(args: ToStep, hub: &Connection) -> Result<()> {
     let hub = hub.open().await?;
     let release = hub.live_release(&args.name).await?;
-    ensure_rolling(&release)?;
-    let (name, at) = (
-        release.name_any(),
-        record_of(&release).map_or(0, |record| record.step).min(release.spec.target_index()),
-    );
-    let index = match &args.to {
-        Some(step) => index_of(&release, step)?,
-        None => at
-            .checked_sub(1)
-            .with_context(|| format!("{name} is at its first step; baton abort goes further back"))?,
+    ensure_rolling(&hub, &release)?;
+    let at = record_of(&release).filter(|it| it.state == State::Rolling).map_or(0, |it| it.step);
+    let index = match (&args.to, at.min(release.spec.target_index()).checked_sub(1)) {
+        (Some(step), _) => index_of(&hub, &release, step)?,
+        (None, Some(before)) => before,
+        (None, None) => {
+            return Err(instead(
+                &hub,
+                &release,
+                "is at its first step; baton abort goes further back",
+                "abort",
+                "",
+            ));
+        }
     };
-    ensure!(index <= release.spec.target_index(), "that step is ahead of {name}; baton advance goes there");
-    go_to(&hub, &release, index, if index > at { "goes only" } else { "goes back" }).await
+    if index > release.spec.target_index() {
+        let to = format!(" --to {}", step_word(&release, index));
+        return Err(instead(&hub, &release, "has that step ahead; baton advance goes there", "advance", &to));
+    }
+    go_to(&hub, &release, index).await
 }
 
 pub async fn abort(args: Abort, hub: &Connection) -> Result<()> {
     let hub = hub.open().await?;
     let release = hub.live_release(&args.name).await?;
-    let Overview { name, incumbent, .. } = Overview::of(&release);
-    let outcome = match (record_of(&release).map(|record| record.state), incumbent) {
-        _ if release.spec.aborted == Some(true) => return print(&format!("{name} is already aborted.\n")),
-        (None, _) => "it had not started, so whatever rolls or serves goes on".into(),
-        (Some(State::Completed), None) => bail!("{name} has no earlier release to go back to"),
-        (_, Some(incumbent)) => format!("everything returns to {incumbent}"),
-        (_, None) => "it has no incumbent, so it goes to zero".into(),
-    };
-    if let Some(trouble) = Detail::of(&release, None, None).incumbent_trouble {
-        print(&format!(
-            "The incumbent cannot take everything back. {} Pods of {name} that serve stay until it can, and the others go.\n",
-            plain(&trouble)
-        ))?;
-        if !args.yes {
-            confirm(&format!("Abort {name} all the same?"))?;
-        }
+    let (name, situation) = (release.name_any(), hub.situation(&release).await?);
+    if release.spec.aborted == Some(true) {
+        return hub
+            .announce(Announcement::new(format!("{name} is already aborted.")), situation, &release)
+            .await;
     }
-    hub.edit(&release, |_| true, |it| it.spec.aborted = Some(true)).await?;
-    print(&format!("{name} is aborted: {outcome}.\n"))
+    let warning = situation.before_abort(&release).map_err(|why| hub.refusal(why))?;
+    hub.warn(&warning, args.yes, &format!("Abort {name} all the same?"))?;
+    let written = hub.edit(&release, |_| true, |it| it.spec.aborted = Some(true)).await?;
+    hub.announce(Announcement::new(format!("{name} is aborted.")), situation, &written).await
 }
 
 pub async fn retry(args: Named, hub: &Connection) -> Result<()> {
     let hub = hub.open().await?;
     let mut release = hub.live_release(&args.name).await?;
-    let name = release.name_any();
+    ensure_not_deleted(&hub, &release)?;
+    let (name, situation) = (release.name_any(), hub.situation(&release).await?);
     if release.spec.aborted != Some(true) {
-        ensure!(
-            record_of(&release).is_some_and(|it| it.is_undoing() && it.failure.is_some()),
-            "{name} is not aborted"
-        );
+        if !record_of(&release).is_some_and(|it| it.is_undoing() && it.failure.is_some()) {
+            let why = Announcement::new(format!("{name} is not aborted.")).offer_status(&release);
+            return Err(hub.refusal(why.and(situation.course(&release))));
+        }
         // Baton's own abort is taken back by two edits.
         release = hub.edit(&release, |_| true, |it| it.spec.aborted = Some(true)).await?;
     }
-    hub.edit(&release, |_| true, |it| it.spec.aborted = Some(false)).await?;
-    print(&format!(
-        "{name} starts again, and goes as far as step {}.\n",
-        plain(&release.spec.strategy.steps[release.spec.target_index()].name)
-    ))
+    let written = hub.edit(&release, |_| true, |it| it.spec.aborted = Some(false)).await?;
+    hub.announce(Announcement::new(format!("The abort of {name} is taken back.")), situation, &written).await
 }

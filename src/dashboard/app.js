@@ -64,15 +64,16 @@ function fleet({ items }) {
 
 function verdict(it) {
   const [title, tone] = it.phase === "Invalid" ? ["This release cannot be installed", "bad"] : BLAME[it.blame] ?? [];
-  const side = (role, name, trouble, tone) =>
-    el(`.side.${trouble ? tone : "fine"}`, el("small", role), el("strong", name), el("span", trouble ?? "No fault found."));
+  const side = (role, name, trouble, isHealthy, tone) =>
+    el(`.side.${trouble ? tone : isHealthy ? "fine" : "past"}`, el("small", role), el("strong", name),
+      el("span", trouble ?? (isHealthy ? "No fault found." : "Its health is unknown.")));
   const sides = (it.trouble || it.incumbentTrouble) && it.incumbent && el(".sides",
-    side("Incumbent", it.incumbent, it.incumbentTrouble, "incumbent"),
-    side("This release", it.name, it.trouble ?? (it.blame === "release" ? "It is held: see below." : null), "bad"));
-  const hasVerb = it.next.some((next) => next.purpose !== "To wait for it");
+    side("Incumbent", it.incumbent, it.incumbentTrouble, it.incumbentHealthy, "incumbent"),
+    side("This release", it.name, it.trouble ?? (it.blame === "release" ? "It is held: see below." : null), it.healthy, "bad"));
   return el(`section.verdict.${tone ?? "calm"}`,
-    title && el("h2", title), sides, el("p.message", hasVerb && it.checks.length === 0 ? it.findings : it.message),
+    title && el("h2", title), sides, el("p.message", [it.findings, ...it.remedies].join("\n")),
     it.forced && el("p", el("strong", "Forced: "), it.forced),
+    it.skippedGates && el("p", el("strong", "Gates skipped: "), it.skippedGates),
     it.behind && el("p.quiet", "Baton has yet to answer the latest change."),
     it.next.map(command));
 }
@@ -98,7 +99,7 @@ function grid(it) {
     const now = !cluster.sides ? ["held", "no answer"] : cluster.achieved ? ["good", "achieved"]
       : it.blame ? [BLAME[it.blame][1], "held"] : ["moving", "moving"];
     const cell = (_, index) => {
-      const [tone, word] = index < at ? ["done", "passed"] : index === at ? now : ["ahead", "–"];
+      const [tone, word] = index < at ? ["done", "done"] : index === at ? now : ["ahead", "–"];
       return el(`.cell.${tone}`, word);
     };
     return [[cluster.name, cluster.skipped && el("small", `skipped: ${cluster.skipped}`)], ...it.steps.map(cell)];

@@ -116,7 +116,7 @@ async fn one(
     let release = deadline(Api::namespaced(client.clone(), &namespace).get(&name)).await?;
     let mut detail = read::detail(client, &release).await?;
     if let Reader::Dashboard { flags, .. } = &reader {
-        detail.next.iter_mut().for_each(|next| next.command += flags);
+        detail.add_flags(flags);
     }
     Ok(Json(detail))
 }

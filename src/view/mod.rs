@@ -11,10 +11,12 @@ use baton_core::model::stored;
 use baton_core::plan::history::{Commands, findings_of};
 use baton_core::plan::rollout::Record;
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
 use serde::Serialize;
 
 use self::next::{Suggestion, suggestions};
+pub use self::next::{command, remedies, shell_word, with_flags};
 
 /// One line of a list.
 #[derive(Debug, Serialize)]
@@ -53,7 +55,11 @@ pub struct Detail {
     /// What is wrong with each side, if anything is.
     pub trouble: Option<String>,
     pub incumbent_trouble: Option<String>,
+    /// Whether each side was seen to be healthy. One that has no trouble may only be out of sight.
+    pub healthy: bool,
+    pub incumbent_healthy: bool,
     pub forced: Option<String>,
+    pub skipped_gates: Option<String>,
     pub chart: Option<ResolvedChart>,
     pub steps: Vec<StepView>,
     pub clusters: Vec<ClusterView>,
@@ -62,6 +68,8 @@ pub struct Detail {
     pub notes: Vec<String>,
     pub history: Vec<HistoryEntry>,
     pub next: Vec<Suggestion>,
+    /// The message's own ways on, but for those that `next` has.
+    pub remedies: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -107,6 +115,16 @@ pub struct SideView {
 
 pub fn record_of(release: &Release) -> Option<Record> {
     stored::read(release.status.as_ref()?.record.as_ref()?).ok()
+}
+
+pub fn set_target(release: &mut Release, index: usize) {
+    release.spec.target_step = Some(IntOrString::String(release.spec.strategy.steps[index].name.clone()));
+}
+
+/// The clusters in which a Service has no endpoint, as the message lists them.
+pub fn outage_of(status: &ReleaseStatus) -> Option<&str> {
+    let (_, rest) = findings_of(status.message.as_ref()?).split_once("Nothing is serving in ")?;
+    Some(rest.split(". ").next()?.trim_end_matches('.'))
 }
 
 fn trouble(status: &ReleaseStatus, condition: &str) -> Option<String> {
@@ -222,15 +240,15 @@ impl Detail {
             }
         });
         let clusters: Vec<_> = clusters.collect();
-        let is_dark = |cluster: &ClusterView| {
-            cluster.sides.as_ref().is_some_and(|sides| sides.iter().all(|side| side.traffic == 0))
-        };
-        let is_outage = clusters.iter().any(is_dark)
-            && status.message.as_ref().is_some_and(|it| it.contains("Nothing is serving"));
+        let next = suggestions(release, &overview, record.as_ref(), &status);
         Self {
             steps: steps.collect(),
             clusters,
-            next: suggestions(&overview, record.as_ref(), &status, is_outage),
+            remedies: remedies(status.message.as_deref().unwrap_or_default(), &next),
+            next,
+            healthy: status.message_of("Healthy").is_some(),
+            incumbent_healthy: status.message_of("IncumbentHealthy").is_some(),
+            skipped_gates: status.message_of("GatesSkipped").map(Into::into),
             trouble: trouble(&status, "Healthy"),
             incumbent_trouble: trouble(&status, "IncumbentHealthy"),
             forced: status.message_of("Forced").map(Into::into),
@@ -242,5 +260,17 @@ impl Detail {
             history: status.history,
             overview,
         }
+    }
+
+    /// Everything that a person could type next, a line for each.
+    pub fn ways_on(&self) -> Vec<String> {
+        let next = self.next.iter().map(|it| format!("{}: {}", it.purpose, it.command));
+        self.remedies.iter().cloned().chain(next).collect()
+    }
+
+    /// Makes its commands reach the hub that `flags` name.
+    pub fn add_flags(&mut self, flags: &str) {
+        self.next.iter_mut().for_each(|next| next.command += flags);
+        self.remedies.iter_mut().for_each(|line| *line = with_flags(line, flags));
     }
 }

@@ -125,7 +125,8 @@ fn after_an_abort_nothing_is_stamped_and_config_alone_waits_at_the_first_step_un
     let second = app.stamped("shop-2");
     second.wait_achieved("canary");
     second.set_aborted(true);
-    wait_status(&app, "Aborted", "waits for a command");
+    let aborted = wait_status(&app, "Aborted", "waits for a command");
+    assert_mentions(aborted.condition("Ready")["message"].as_str().unwrap(), &["not what serves: shop-1"]);
     second.delete();
     second.wait_gone();
     wait_status(&app, "Aborted", "was deleted");

@@ -77,7 +77,9 @@ fn only_an_emergency_operator_forces_and_only_with_a_reason_and_a_yes() {
         );
     }
     deployer.is_refused("abort shop", "The incumbent cannot take everything back");
-    operator.is_refused("force shop --yes --reason=<why>", "no reason, no force");
+    for placeholder in ["<why>", "\"<why>\"", "<reason>"] {
+        operator.is_refused(&format!("force shop --yes --reason={placeholder}"), "no reason, no force");
+    }
     operator.is_refused("force shop --yes", "--reason");
     operator.is_refused("force shop --yes --reason=", "no reason, no force");
     let (code, shown) = operator.try_run("force shop --reason outage", "n\n");

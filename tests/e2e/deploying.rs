@@ -96,6 +96,8 @@ fn the_argo_cd_script_tells_waiting_from_moving_and_from_trouble() {
         ("nil", "Progressing"),
         ("{observedGeneration = 1, phase = 'Complete'}", "Progressing"),
         ("{observedGeneration = 2, phase = 'Complete'}", "Healthy"),
+        ("{observedGeneration = 2, phase = 'Superseded'}", "Healthy"),
+        ("{observedGeneration = 2, phase = 'Superseded'}, kind = 'Application'", "Degraded"),
         ("{observedGeneration = 2, phase = 'Soaking'}", "Progressing"),
         ("{observedGeneration = 2, phase = 'WaitingForCommand'}", "Suspended"),
         ("{observedGeneration = 2, phase = 'IncumbentUnhealthy'}", "Degraded"),

@@ -7,6 +7,7 @@ mod harness;
 
 mod aborting;
 mod adoption;
+mod announcements;
 mod api_usage;
 mod applications;
 mod audit;

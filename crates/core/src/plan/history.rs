@@ -198,8 +198,9 @@ pub fn record(
 
 /// A message without the commands at its end.
 pub fn findings_of(message: &str) -> &str {
-    let command = message.find(": kubectl ").unwrap_or(0);
-    message[..command].rfind(". To ").map_or(message, |end| &message[..=end])
+    let command = [": kubectl ", ": baton "].into_iter().filter_map(|it| message.find(it)).min().unwrap_or(0);
+    let end = [". To ", ".\nTo "].into_iter().filter_map(|it| message[..command].rfind(it)).max();
+    end.map_or(message, |end| &message[..=end])
 }
 
 #[cfg(test)]

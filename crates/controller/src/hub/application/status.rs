@@ -1,13 +1,19 @@
-//! An Application's status.
+//! An Application's status. It is `Ready` only while its template is what serves.
 
 use baton_api::{ApplicationStatus, Phase};
 use baton_core::model::{AppKey, stored};
 use baton_core::plan::conditions;
 use baton_core::plan::rollout::Summary;
+use baton_core::plan::stamp::{Candidate, Standing, serving, standing, to_edit};
 use jiff::Timestamp;
 
+use super::cached::CachedApplication;
 use super::{ApplicationReconciler, Stamping, release_name};
 use crate::hub::status;
+use crate::hub::store::ReleaseItem;
+
+/// The reason of `Ready` and `Stalled` once another Release has taken the template's place.
+const NOT_SERVING: &str = "TemplateNotServing";
 
 impl ApplicationReconciler {
     pub async fn write_status(&self, key: &AppKey, stamping: &Stamping) -> kube::Result<()> {
@@ -26,33 +32,12 @@ impl ApplicationReconciler {
         let name = stamp.as_ref().map(|stamp| release_name(key, stamp.revision));
         let newest =
             self.own_releases(key, &application).into_iter().find(|(_, it)| Some(&it.name) == name.as_ref());
-        let of_summary = |summary: &Summary| ApplicationStatus {
-            conditions: conditions::of(summary, cached.generation, &before.conditions, Timestamp::now()),
-            phase: Some(summary.phase),
-            message: Some(summary.message.clone()),
-            ..ApplicationStatus::default()
+        let after = match (&stamping.unreleased, newest) {
+            (Some(summary), _) => Some(of_summary(cached, summary)),
+            (None, None) => Some(not_serving(cached, Phase::Aborted, deleted(key))),
+            (None, Some((_, own))) => of_releases(key, cached, &own, &self.releases.of(key)),
         };
-        let mut after = match (&stamping.unreleased, newest) {
-            (Some(summary), _) => of_summary(summary),
-            (None, None) => {
-                let message = "Its newest Release was deleted. Until the next, nothing that it left is repaired and its live config is not updated. That is made when the template or the config changes.";
-                of_summary(&Summary::new(Phase::Aborted, message.into()))
-            }
-            (None, Some((_, release))) => {
-                let generation = Some(release.value.info.generation);
-                let status = release.value.status.clone().filter(|it| it.observed_generation == generation);
-                let Some(mut status) = status else { return Ok(()) };
-                status.conditions.iter_mut().for_each(|it| it.observed_generation = Some(cached.generation));
-                ApplicationStatus {
-                    phase: status.phase,
-                    message: status.message,
-                    incumbent: status.incumbent,
-                    achieved_step: status.achieved_step,
-                    conditions: status.conditions,
-                    ..ApplicationStatus::default()
-                }
-            }
-        };
+        let Some(mut after) = after else { return Ok(()) };
         let distrusted =
             stamp.as_ref().is_some_and(|stamp| stamp.distrusted) && stamping.unreleased.is_none();
         let notes =
@@ -70,4 +55,73 @@ impl ApplicationReconciler {
         }
         status::write(&self.api(key), &self.cache, &application, Some(&before), &after).await
     }
+}
+
+fn deleted(key: &AppKey) -> String {
+    format!(
+        "Its newest Release was deleted. Until the next, nothing that it left is repaired and its live config is \
+         not updated. That is made when the template or the config changes. {}",
+        to_edit(key)
+    )
+}
+
+fn of_summary(cached: &CachedApplication, summary: &Summary) -> ApplicationStatus {
+    let before = cached.status.as_ref().map_or(&[][..], |it| &it.conditions);
+    ApplicationStatus {
+        conditions: conditions::of(summary, cached.generation, before, Timestamp::now()),
+        phase: Some(summary.phase),
+        message: Some(summary.message.clone()),
+        ..ApplicationStatus::default()
+    }
+}
+
+/// A superseded Release is only old. A superseded template lasts until a person acts, so it is stalled like an abort.
+fn not_serving(cached: &CachedApplication, phase: Phase, message: String) -> ApplicationStatus {
+    let mut status = of_summary(cached, &Summary::new(Phase::Aborted, message));
+    let of_phase = status.conditions.iter_mut().filter(|it| it.reason == Phase::Aborted.to_string());
+    of_phase.filter(|_| phase == Phase::Superseded).for_each(|it| it.reason = NOT_SERVING.into());
+    ApplicationStatus { phase: Some(phase), ..status }
+}
+
+fn candidate(release: &ReleaseItem) -> Candidate<'_> {
+    let (info, bundle_of) = (&release.value.info, release.value.bundle_of.as_deref());
+    Candidate { name: &release.name, bundle_of, placement: &info.placement, record: info.record() }
+}
+
+/// `None` while the Release that has the template has a status from before its last change.
+fn of_releases(
+    key: &AppKey,
+    cached: &CachedApplication,
+    own: &ReleaseItem,
+    all: &[ReleaseItem],
+) -> Option<ApplicationStatus> {
+    let candidates = Vec::from_iter(all.iter().map(candidate));
+    let release = match standing(key, candidate(own), &candidates) {
+        Standing::With(name) => all.iter().find(|it| it.name == name)?,
+        Standing::NotServing { phase, message } => return Some(not_serving(cached, phase, message)),
+    };
+    let generation = Some(release.value.info.generation);
+    let mut status = release.value.status.clone().filter(|it| it.observed_generation == generation)?;
+    let preface = if status.phase == Some(Phase::Aborted) {
+        let instead = serving(&candidates).map(|it| format!(": {} serves", it.name)).unwrap_or_default();
+        format!("The template, in {}, is not what serves{instead}. ", own.name)
+    } else if release.name != own.name {
+        format!("{} ships the template again. ", release.name)
+    } else {
+        String::new()
+    };
+    for condition in &mut status.conditions {
+        condition.observed_generation = Some(cached.generation);
+        if Some(&condition.message) == status.message.as_ref() {
+            condition.message.insert_str(0, &preface);
+        }
+    }
+    Some(ApplicationStatus {
+        phase: status.phase,
+        message: status.message.map(|message| preface + &message),
+        incumbent: status.incumbent,
+        achieved_step: status.achieved_step,
+        conditions: status.conditions,
+        ..ApplicationStatus::default()
+    })
 }

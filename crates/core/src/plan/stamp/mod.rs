@@ -1,5 +1,6 @@
 //! When an Application makes a Release, and which of its old ones it deletes.
 
+mod standing;
 #[cfg(test)]
 mod tests;
 
@@ -8,6 +9,7 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+pub use self::standing::{Candidate, Standing, serving, standing, to_edit};
 use super::rollout::{Application, ReleaseInfo, State, is_in_use};
 use crate::bundle::Bundle;
 use crate::model::{Clock, ObjectId};

@@ -1,0 +1,90 @@
+//! What a steering command reads before it acts, and what it says afterwards.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use baton_api::{Release, RolloutBlock, SYSTEM_NAMESPACE};
+use baton_controller::runtime::deadline;
+use baton_core::plan::rollout::Block;
+use jiff::Timestamp;
+use kube::api::ListParams;
+use kube::{Api, ResourceExt};
+
+use super::connection::HubClient;
+use super::output::{confirm, plain, print};
+use crate::forecast::{Announcement, Situation, Warning};
+use crate::view::{Overview, read};
+
+/// How long a command waits for Baton's answer, which tells of holds that the person cannot read.
+const WAIT_FOR_ANSWER: Duration = Duration::from_secs(5);
+const POLL: Duration = Duration::from_millis(100);
+
+impl HubClient {
+    pub async fn situation(&self, release: &Release) -> Result<Situation> {
+        let (releases, own, everyones) = tokio::join!(
+            read::of_application(&self.client, &self.namespace, &release.spec.application),
+            self.blocks_in(&self.namespace),
+            self.blocks_in(SYSTEM_NAMESPACE),
+        );
+        let has_every_block = own.is_some() && everyones.is_some();
+        let mut blocks = Vec::from_iter(everyones.into_iter().chain(own).flatten());
+        blocks.sort_by_key(|it| it.id.clone());
+        blocks.dedup_by_key(|it| it.id.clone());
+        Ok(Situation { releases: releases?, blocks, has_every_block })
+    }
+
+    /// Those in force. A role that is bound in one namespace cannot list another's, and the command goes on.
+    async fn blocks_in(&self, namespace: &str) -> Option<Vec<Block>> {
+        let api = Api::<RolloutBlock>::namespaced(self.client.clone(), namespace);
+        let (all, now) = (deadline(api.list(&ListParams::default())).await.ok()?, Timestamp::now());
+        let in_force = all.into_iter().filter_map(|block| {
+            let (id, end) = (format!("{namespace}/{}", block.name_any()), block.spec.end.map(|it| it.0));
+            let holds = block.metadata.deletion_timestamp.is_none()
+                && block.spec.start.is_none_or(|start| start.0 <= now)
+                && end.is_none_or(|end| now < end);
+            holds.then_some(Block { id, message: block.spec.message, end })
+        });
+        Some(in_force.collect())
+    }
+
+    /// The Release once Baton has answered its latest change, or else as it was last read.
+    pub async fn answered(&self, release: &Release, patience: Duration) -> Release {
+        let mut latest = release.clone();
+        let poll = async {
+            while Overview::of(&latest).behind {
+                tokio::time::sleep(POLL).await;
+                match self.releases().get(&release.name_any()).await {
+                    Ok(read) if read.uid() == release.uid() => latest = read,
+                    _ => break,
+                }
+            }
+        };
+        let _ = tokio::time::timeout(patience, poll).await;
+        latest
+    }
+
+    /// Says what was `done` to a Release, and what comes of it.
+    pub async fn announce(
+        &self,
+        done: Announcement,
+        mut situation: Situation,
+        written: &Release,
+    ) -> Result<()> {
+        let release = self.answered(written, WAIT_FOR_ANSWER).await;
+        situation.update(&release);
+        self.tell(&done.and(situation.outcome(&release)))
+    }
+
+    pub fn warn(&self, warning: &Warning, yes: bool, question: &str) -> Result<()> {
+        self.tell(&warning.text)?;
+        if warning.asks && !yes { confirm(question) } else { Ok(()) }
+    }
+
+    pub fn tell(&self, text: &Announcement) -> Result<()> {
+        print(&String::from_iter(text.lines(&self.flags).iter().map(|line| plain(line) + "\n")))
+    }
+
+    pub fn refusal(&self, why: Announcement) -> anyhow::Error {
+        anyhow!(Vec::from_iter(why.lines(&self.flags).iter().map(|line| plain(line))).join("\n"))
+    }
+}

@@ -1,0 +1,146 @@
+//! What a command will bring about, in words. Everything here is a function of what the command read.
+//!
+//! The rules are those of `baton_core::plan::rollout`. A person cannot always read every budget, block and
+//! Cluster, so a hold that the controller reports counts for more than anything that is worked out here.
+
+mod abort;
+mod course;
+mod health;
+mod rollback;
+#[cfg(test)]
+pub mod tests;
+
+use baton_api::{Release, keys};
+use baton_core::model::ReleaseRef;
+use baton_core::plan::rollout::{Block, Record, State, UserAnnotations};
+use kube::ResourceExt;
+
+pub use self::rollback::Rollback;
+use crate::view::{command, record_of, with_flags};
+
+const FLUX_LABEL: &str = "kustomize.toolkit.fluxcd.io/name";
+
+/// One application, as a command found it.
+pub struct Situation {
+    /// The oldest first.
+    pub releases: Vec<Release>,
+    /// The RolloutBlocks in force, of those that the person may list.
+    pub blocks: Vec<Block>,
+    pub has_every_block: bool,
+}
+
+/// Sentences, and then what to type.
+#[derive(Debug, Default)]
+pub struct Announcement {
+    sentences: Vec<String>,
+    commands: Vec<String>,
+}
+
+/// What a person is told before a command is carried out.
+#[derive(Debug, Default)]
+pub struct Warning {
+    pub text: Announcement,
+    /// Whether it is a reason to ask them first.
+    pub asks: bool,
+}
+
+impl Announcement {
+    pub fn new(sentence: impl Into<String>) -> Self {
+        Self::default().say(sentence)
+    }
+
+    pub fn say(mut self, sentence: impl Into<String>) -> Self {
+        self.sentences.push(sentence.into());
+        self
+    }
+
+    pub fn offer(mut self, purpose: &str, command: String) -> Self {
+        self.commands.push(format!("{purpose}: {command}"));
+        self
+    }
+
+    pub fn and(mut self, more: impl Into<Option<Self>>) -> Self {
+        let more = more.into().unwrap_or_default();
+        self.sentences.extend(more.sentences);
+        self.commands.extend(more.commands);
+        self
+    }
+
+    /// Parts a status message into its findings and its commands.
+    pub fn of_message(findings: String, remedies: Vec<String>) -> Self {
+        Self { sentences: vec![findings], commands: remedies }
+    }
+
+    pub fn offer_status(self, release: &Release) -> Self {
+        self.offer(&format!("To see {}", release.name_any()), command("status", release, ""))
+    }
+
+    /// A line for each part. `flags` are those that reach the same hub.
+    pub fn lines(&self, flags: &str) -> Vec<String> {
+        let commands = self.commands.iter().map(|line| with_flags(line, flags));
+        self.sentences.iter().cloned().chain(commands).collect()
+    }
+}
+
+/// Whether it is going back or has gone, on a person's word or on Baton's.
+pub fn is_aborted(release: &Release) -> bool {
+    // Baton's own abort is taken back by two edits.
+    let has_failed = record_of(release)
+        .and_then(|record| record.failure)
+        .is_some_and(|failure| release.metadata.generation.unwrap_or(0) < failure.generation + 2);
+    release.spec.aborted == Some(true) || has_failed
+}
+
+fn annotate(release: &Release, change: &str) -> String {
+    // Flux would undo what is set under kubectl's own name.
+    let is_from_flux = release.labels().contains_key(FLUX_LABEL);
+    format!(
+        "kubectl -n {} annotate release {} {change}{}",
+        release.namespace().unwrap_or_default(),
+        release.name_any(),
+        if is_from_flux { " --field-manager=flux-client-side-apply" } else { "" }
+    )
+}
+
+impl Situation {
+    /// Takes in a later version of a Release, or a new one.
+    pub fn update(&mut self, release: &Release) {
+        match self.releases.iter_mut().find(|it| it.metadata.name == release.metadata.name) {
+            Some(known) => known.clone_from(release),
+            None => self.releases.push(release.clone()),
+        }
+    }
+
+    fn newest(&self, is_wanted: impl Fn(&Record) -> bool) -> Option<(&Release, Record)> {
+        let started = self.releases.iter().filter_map(|it| Some((it, record_of(it).filter(&is_wanted)?)));
+        started.max_by_key(|(_, record)| record.release.sequence)
+    }
+
+    /// The Release whose record decides what the members do.
+    fn current(&self) -> Option<(&Release, Record)> {
+        self.newest(|it| !it.retired)
+    }
+
+    fn serving(&self) -> Option<(&Release, Record)> {
+        self.newest(|it| !it.retired && it.state == State::Completed)
+    }
+
+    fn find(&self, release: &ReleaseRef) -> Option<(&Release, Record)> {
+        self.newest(|it| it.release == *release)
+    }
+
+    /// The Release's name where the hub has it, or else the label that the members know.
+    fn name_of(&self, release: &ReleaseRef) -> String {
+        self.find(release).map_or_else(|| release.label.clone(), |(it, _)| it.name_any())
+    }
+
+    /// A suspension of the Release itself, of the current one, or of the one that serves beside that.
+    fn suspension(&self, release: &Release) -> Option<Announcement> {
+        let others = self.current().into_iter().chain(self.serving()).map(|(it, _)| it);
+        [release].into_iter().chain(others).find_map(|it| {
+            let why = UserAnnotations::read(it.annotations()).suspend?;
+            let sentence = format!("Nothing moves while {} is suspended ({why}).", it.name_any());
+            Some(Announcement::new(sentence).offer("To resume", annotate(it, &format!("{}-", keys::SUSPEND))))
+        })
+    }
+}

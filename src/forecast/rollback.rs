@@ -1,0 +1,154 @@
+//! The Release that a rollback makes: the objects of an earlier one, in today's clusters and at today's scale.
+
+use baton_api::{Release, ReleaseSpec, Step, TrafficProvider, keys};
+use baton_core::model::digest;
+use baton_core::plan::rollout::{State, list};
+use kube::ResourceExt;
+
+use super::{Announcement, Situation, Warning};
+use crate::view::{command, record_of, set_target};
+
+pub struct Rollback {
+    pub release: Release,
+    /// The Release that it ships again.
+    pub source: String,
+    pub warning: Warning,
+    /// What the new Release is, for when it exists.
+    pub description: Announcement,
+}
+
+impl Situation {
+    /// `named` may be invalid, or aborted for good: those are the days on which a rollback is needed.
+    pub fn rollback(
+        &self,
+        named: &Release,
+        to: Option<&str>,
+        old_placement: bool,
+    ) -> Result<Rollback, Announcement> {
+        let source = self.source(named, to)?;
+        let (application, from) = (&named.spec.application, source.name_any());
+        // Named after what it replaces, so that two people who do this at once make one Release.
+        let name = format!("{application}-rollback-{:.5}", digest(named.uid().unwrap_or_default()));
+        let mut description =
+            Announcement::new(format!("{name} is created, with the objects and pinned config of {from}."));
+
+        let (manifests, config, chart, values, target_step, aborted) = Default::default();
+        let mut spec = ReleaseSpec {
+            bundle_of: Some(from.clone()),
+            manifests,
+            config,
+            chart,
+            values,
+            target_step,
+            aborted,
+            adopt: false,
+            ..source.spec.clone()
+        };
+        let today = self.serving().or_else(|| self.newest(|it| !it.retired && it.state == State::Rolling));
+        let placement = |it: &Release| it.spec.placement.clone().unwrap_or_default();
+        match today.as_ref().map(|it| it.0).filter(|it| placement(it) != placement(source)) {
+            None => {}
+            Some(today) if old_placement => {
+                description = description
+                    .say(format!("It has the placement of {from}, and not that of {}.", today.name_any()));
+            }
+            Some(today) => {
+                spec.placement.clone_from(&today.spec.placement);
+                description = description
+                    .say(format!("It keeps the placement of {}, and not that of {from}.", today.name_any()));
+                // A wave that selects none of today's clusters would hold it for good.
+                if spec.strategy.steps.iter().any(|step| step.clusters.is_some()) {
+                    let has_routes = spec.strategy.traffic_provider == TrafficProvider::GatewayApi;
+                    let step =
+                        |it: &Step| Step { header: it.header.clone().filter(|_| has_routes), ..it.clone() };
+                    spec.strategy.steps = today.spec.strategy.steps.iter().map(step).collect();
+                    description = description.say(format!(
+                        "It takes its steps too, as the waves of {from} are for other clusters."
+                    ));
+                }
+            }
+        }
+        let mut release = Release::new(&name, spec);
+        release.metadata.namespace = named.namespace();
+        let last = release.spec.strategy.steps.len() - 1;
+        set_target(&mut release, last);
+        // It does not stop for a command, so there would be no time to scale it before it has the traffic.
+        let scaled = today.map(|(it, record)| (it.name_any(), record.scale.to_string()));
+        if let Some((today, scale)) = scaled.filter(|(_, scale)| !scale.is_empty()) {
+            description = description.say(format!("It keeps the scale of {today}, {scale}."));
+            release.annotations_mut().insert(keys::SCALE.into(), scale);
+        }
+
+        let health = record_of(source).map(|record| self.health_of(&record.release));
+        let warning = match health {
+            Some(health) if health.is_bad() => {
+                Warning { text: Announcement::new(health.tell(&from)), asks: true }
+            }
+            health => {
+                description = description.and(health.map(|it| Announcement::new(it.tell(&from))));
+                Warning::default()
+            }
+        };
+        Ok(Rollback { release, source: from, warning, description })
+    }
+
+    fn source(&self, named: &Release, to: Option<&str>) -> Result<&Release, Announcement> {
+        let (name, application, record) = (named.name_any(), &named.spec.application, record_of(named));
+        if let Some(newest) = self.releases.last().filter(|it| it.name_any() != name) {
+            let sentence = format!("{} is newer than {name}, so nothing was done.", newest.name_any());
+            return Err(Announcement::new(sentence).offer_status(newest));
+        }
+        let started =
+            || self.releases.iter().filter(|it| record_of(it).is_some_and(|it| it.release.sequence > 0));
+        let refuse = |sentence: String| {
+            let namespace = named.namespace().unwrap_or_default();
+            Announcement::new(sentence)
+                .offer("To list the Releases", format!("baton -n {namespace} list {application}"))
+        };
+        let to = match (to, &record) {
+            (Some(to), _) => to.to_owned(),
+            (None, Some(record)) if record.state == State::Completed => match &self.incumbents(named)[..] {
+                _ if named.spec.bundle_of.is_some() => {
+                    return Err(refuse(format!(
+                        "{name} is a rollback itself, and this would undo it: name a Release with --to."
+                    )));
+                }
+                [] => return Err(refuse(format!("{name} replaced no Release."))),
+                [only] if only.is_adopted() => {
+                    let sentence =
+                        format!("{name} replaced what was adopted, which has no Release to ship again.");
+                    return Err(
+                        Announcement::new(sentence).offer("To go back to it", command("abort", named, ""))
+                    );
+                }
+                [only] => self.name_of(only),
+                several => {
+                    let names = list(several.iter().map(|it| self.name_of(it)), ", ");
+                    return Err(refuse(format!(
+                        "{name} replaced {names}, in different clusters: name one with --to."
+                    )));
+                }
+            },
+            (None, _) => {
+                let refusal = refuse(format!(
+                    "{name} is not complete: baton abort undoes a rollout, and --to names a Release to ship again."
+                ));
+                let is_rolling = record.is_some_and(|it| it.state == State::Rolling && !it.retired);
+                return Err(if is_rolling {
+                    refusal.offer("To undo it", command("abort", named, ""))
+                } else {
+                    refusal
+                });
+            }
+        };
+        if to == name && !record_of(named).is_some_and(|it| it.retired) {
+            return Err(
+                Announcement::new(format!("{name} is the newest Release already.")).offer_status(named)
+            );
+        }
+        started().find(|it| it.name_any() == to).ok_or_else(|| {
+            let names = Vec::from_iter(started().map(ResourceExt::name_any)).join(", ");
+            refuse(format!("{application} has no Release {to} that has started; it has {names}."))
+        })
+    }
+}
