@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use baton_api::{Release, RolloutBlock, SYSTEM_NAMESPACE};
+use baton_api::{Phase, Release, RolloutBlock, SYSTEM_NAMESPACE};
 use baton_controller::runtime::deadline;
 use baton_core::plan::rollout::Block;
 use jiff::Timestamp;
@@ -63,16 +63,17 @@ impl HubClient {
         latest
     }
 
-    /// Says what was `done` to a Release, and what comes of it.
-    pub async fn announce(
-        &self,
-        done: Announcement,
-        mut situation: Situation,
-        written: &Release,
-    ) -> Result<()> {
+    /// Says what was `done` to a Release, and what comes of it. Fails if Baton has refused the Release.
+    pub async fn announce(&self, done: Announcement, written: &Release) -> Result<()> {
         let release = self.answered(written, WAIT_FOR_ANSWER).await;
-        situation.update(&release);
-        self.tell(&done.and(situation.outcome(&release)))
+        let outcome = match self.situation(&release).await {
+            Ok(situation) => situation.with(&release).outcome(&release),
+            Err(_) => Announcement::new("What comes of that could not be read.").offer_status(&release),
+        };
+        match Overview::of(&release) {
+            Overview { phase: Phase::Invalid, behind: false, .. } => Err(self.refusal(done.and(outcome))),
+            _ => self.tell(&done.and(outcome)),
+        }
     }
 
     pub fn warn(&self, warning: &Warning, yes: bool, question: &str) -> Result<()> {

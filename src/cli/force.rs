@@ -69,5 +69,5 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
                 == (shown.trouble.is_some(), shown.incumbent_trouble.is_some())
     };
     let written = hub.edit(&release, is_as_shown, change).await?;
-    hub.announce(Announcement::new(format!("{name} is forced.")), situation, &written).await
+    hub.announce(Announcement::new(format!("{name} is forced.")), &written).await
 }

@@ -30,13 +30,13 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
     let plan = async || {
         let situation = hub.situation(&named).await?;
         let rollback = situation.rollback(&named, args.to.as_deref(), args.old_placement);
-        anyhow::Ok((rollback.map_err(|why| hub.refusal(why))?, situation))
+        rollback.map_err(|why| hub.refusal(why))
     };
-    let (mut rollback, mut situation) = plan().await?;
+    let mut rollback = plan().await?;
     hub.warn(&rollback.warning, args.yes, &format!("Ship {} again all the same?", rollback.source))?;
     if rollback.warning.asks && !args.yes {
         // Someone may have shipped a fix while the question was open.
-        (rollback, situation) = plan().await?;
+        rollback = plan().await?;
     }
 
     let Rollback { release, source, description, .. } = rollback;
@@ -53,5 +53,5 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
     let sign =
         |it: &mut Release| _ = it.annotations_mut().insert(keys::ROLLED_BACK_TO.into(), source.clone());
     let signed = hub.edit(&created, |_| true, sign).await.unwrap_or(created);
-    hub.announce(description, situation, &signed).await
+    hub.announce(description, &signed).await
 }

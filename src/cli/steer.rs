@@ -77,7 +77,6 @@ pub fn ensure_rolling(hub: &HubClient, release: &Release) -> Result<()> {
 }
 
 async fn go_to(hub: &HubClient, release: &Release, index: usize) -> Result<()> {
-    let situation = hub.situation(release).await?;
     let (when, written) = match index == release.spec.target_index() {
         true => ("already", release.clone()),
         false => ("now", hub.edit(release, |_| true, |it| set_target(it, index)).await?),
@@ -87,7 +86,7 @@ async fn go_to(hub: &HubClient, release: &Release, index: usize) -> Result<()> {
         release.name_any(),
         release.spec.strategy.steps[index].name
     );
-    hub.announce(Announcement::new(done), situation, &written).await
+    hub.announce(Announcement::new(done), &written).await
 }
 
 pub async fn advance(args: ToStep, hub: &Connection) -> Result<()> {
@@ -149,31 +148,29 @@ pub async fn back(args: ToStep, hub: &Connection) -> Result<()> {
 pub async fn abort(args: Abort, hub: &Connection) -> Result<()> {
     let hub = hub.open().await?;
     let release = hub.live_release(&args.name).await?;
-    let (name, situation) = (release.name_any(), hub.situation(&release).await?);
+    let name = release.name_any();
     if release.spec.aborted == Some(true) {
-        return hub
-            .announce(Announcement::new(format!("{name} is already aborted.")), situation, &release)
-            .await;
+        return hub.announce(Announcement::new(format!("{name} is already aborted.")), &release).await;
     }
-    let warning = situation.before_abort(&release).map_err(|why| hub.refusal(why))?;
+    let warning = hub.situation(&release).await?.before_abort(&release).map_err(|why| hub.refusal(why))?;
     hub.warn(&warning, args.yes, &format!("Abort {name} all the same?"))?;
     let written = hub.edit(&release, |_| true, |it| it.spec.aborted = Some(true)).await?;
-    hub.announce(Announcement::new(format!("{name} is aborted.")), situation, &written).await
+    hub.announce(Announcement::new(format!("{name} is aborted.")), &written).await
 }
 
 pub async fn retry(args: Named, hub: &Connection) -> Result<()> {
     let hub = hub.open().await?;
     let mut release = hub.live_release(&args.name).await?;
     ensure_not_deleted(&hub, &release)?;
-    let (name, situation) = (release.name_any(), hub.situation(&release).await?);
+    let name = release.name_any();
     if release.spec.aborted != Some(true) {
         if !record_of(&release).is_some_and(|it| it.is_undoing() && it.failure.is_some()) {
             let why = Announcement::new(format!("{name} is not aborted.")).offer_status(&release);
-            return Err(hub.refusal(why.and(situation.course(&release))));
+            return Err(hub.refusal(why.and(hub.situation(&release).await?.course(&release))));
         }
         // Baton's own abort is taken back by two edits.
         release = hub.edit(&release, |_| true, |it| it.spec.aborted = Some(true)).await?;
     }
     let written = hub.edit(&release, |_| true, |it| it.spec.aborted = Some(false)).await?;
-    hub.announce(Announcement::new(format!("The abort of {name} is taken back.")), situation, &written).await
+    hub.announce(Announcement::new(format!("The abort of {name} is taken back.")), &written).await
 }

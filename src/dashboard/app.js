@@ -47,7 +47,8 @@ function fleet({ items }) {
   const members = (group) => live.filter((it) => groups.find(([, , has]) => has(it)) === group);
   const row = (it) => [
     [link(it), el("small", `${it.namespace} · ${it.application}`)],
-    [pill(it.phase), it.blame === "incumbent" && el("small.incumbent-text", `The fault is in ${it.incumbent}`)],
+    [pill(it.phase), it.blame === "incumbent" && el("small.incumbent-text", `The fault is in ${it.incumbent}`),
+      it.behind && el("small", "Baton has yet to answer the latest change.")],
     it.step ?? "–",
     el("span.findings", it.findings),
   ];

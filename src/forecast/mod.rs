@@ -103,12 +103,13 @@ fn annotate(release: &Release, change: &str) -> String {
 }
 
 impl Situation {
-    /// Takes in a later version of a Release, or a new one.
-    pub fn update(&mut self, release: &Release) {
+    /// With this version of a Release, in place of any other.
+    pub fn with(mut self, release: &Release) -> Self {
         match self.releases.iter_mut().find(|it| it.metadata.name == release.metadata.name) {
             Some(known) => known.clone_from(release),
             None => self.releases.push(release.clone()),
         }
+        self
     }
 
     fn newest(&self, is_wanted: impl Fn(&Record) -> bool) -> Option<(&Release, Record)> {

@@ -110,7 +110,7 @@ fn assert_says(text: &Announcement, phrases: &[&str], case: &str) {
 
 /// What is said of a command that Baton has yet to answer. `look` changes nothing, so it stands for an answer.
 fn outcome(text: &str, command: &str) -> Announcement {
-    let (mut situation, (verb, name)) = (situation(text), command.split_once(' ').unwrap());
+    let (situation, (verb, name)) = (situation(text), command.split_once(' ').unwrap());
     let mut release = situation.releases.iter().find(|it| it.name_any() == name).unwrap().clone();
     let mut set = |key: &str| _ = release.annotations_mut().insert(key.into(), "it's down".into());
     match verb {
@@ -124,8 +124,7 @@ fn outcome(text: &str, command: &str) -> Announcement {
         "abort" | "retry" => release.spec.aborted = Some(verb == "abort"),
         _ => assert_eq!(verb, "look"),
     }
-    situation.update(&release);
-    situation.outcome(&release)
+    situation.with(&release).outcome(&release)
 }
 
 #[test]
