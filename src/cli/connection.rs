@@ -126,13 +126,15 @@ impl HubClient {
         self.find(name).await?.ok_or_else(|| self.not_found(name))
     }
 
-    /// Names the Release in charge, if this one has not started or was put aside.
+    /// Names the Release in charge, if that is another.
     pub async fn started_instead(&self, release: &Release) -> Result<Option<Announcement>> {
-        if record_of(release).is_some_and(|it| !it.retired) {
+        // Only the one in charge lists clusters.
+        if release.status.as_ref().is_some_and(|it| !it.clusters.is_empty()) {
             return Ok(None);
         }
         let all = read::of_application(&self.client, &self.namespace, &release.spec.application).await?;
-        Ok(all.iter().rfind(|it| record_of(it).is_some_and(|record| !record.retired)).map(|current| {
+        let current = all.iter().rfind(|it| record_of(it).is_some_and(|record| !record.retired));
+        Ok(current.filter(|it| it.uid() != release.uid()).map(|current| {
             let Overview { name, phase, .. } = Overview::of(current);
             Announcement::new(format!("The Release in charge is {name}, which is {phase}."))
                 .offer_status(current)

@@ -126,6 +126,9 @@ pub fn confirm(question: &str) -> Result<()> {
     _ = write!(stderr(), "{question} [y/N] ");
     let mut answer = String::new();
     stdin().read_line(&mut answer)?;
+    if !answer.ends_with('\n') {
+        _ = writeln!(stderr());
+    }
     ensure!(
         ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()),
         "nothing was changed; --yes skips the question"

@@ -5,7 +5,7 @@ use baton_core::plan::rollout::{Record, State, UserAnnotations, list};
 use kube::ResourceExt;
 
 use super::{Announcement, Situation, annotate, is_aborted};
-use crate::view::{Detail, Overview, command, outage_of, record_of, shell_word};
+use crate::view::{Detail, Overview, command, is_finishing, outage_of, record_of, shell_word};
 
 impl Situation {
     /// What follows a command: the Release as the command left it, with Baton's answer if that came.
@@ -100,10 +100,7 @@ impl Situation {
             Some(clusters) => format!("{gets}. Nothing is serving in {clusters} until it gets some there."),
             None => format!("{gets}. The rest stays with {}, which is unhealthy.", self.name_of(&incumbent)),
         });
-        let has_gates = annotations.skip_gates.is_none() && steps.iter().any(Step::has_gate);
-        let is_finishing =
-            annotations.force.is_some() && !has_gates && release.spec.target_index() + 1 == steps.len();
-        if is_finishing || Detail::of(release, None, None).trouble.is_some() {
+        if is_finishing(release) || Detail::of(release, None, None).trouble.is_some() {
             return Some(text);
         }
         let reason = annotations.force.as_deref().map_or("\"<why>\"".into(), shell_word);

@@ -61,7 +61,9 @@ impl Situation {
         match now {
             Some(now) if now.status == "False" => Health::Unhealthy(now.message),
             Some(now) if now.status == "True" && successor.as_ref().is_none_or(has_pods) => Health::Healthy,
-            Some(now) if now.status == "Unknown" && !last.is_bad() => Health::Unknown(Some(now.reason)),
+            Some(now) if now.status == "Unknown" && now.reason != "NoPods" && !last.is_bad() => {
+                Health::Unknown(Some(now.reason))
+            }
             _ => last,
         }
     }

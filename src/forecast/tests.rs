@@ -6,7 +6,7 @@ use serde_json::{Value, from_value, json};
 
 use super::health::Health;
 use super::*;
-use crate::view::set_target;
+use crate::view::{Detail, set_target};
 
 const SICK: &str = "Unhealthy in eu: it crashes.";
 
@@ -220,6 +220,25 @@ fn a_command_announces_only_the_moves_that_follow() {
         ("v1 Superseded; v2 Complete aborted; v3 Soaking", "abort v3", &["v2 is aborted too", "then to v1"]),
     ] {
         assert_says(&outcome(text, command), phrases, &format!("{command} with {text}"));
+    }
+}
+
+#[test]
+fn a_status_offers_only_commands_that_change_something() {
+    for (text, name, verbs) in [
+        ("v1 Degraded; v2 IncumbentUnhealthy IncumbentHealthy=False dark", "v2", &["force", "force"][..]),
+        ("v1 Degraded; v2 Progressing IncumbentHealthy=False dark forced to=2", "v2", &["wait"]),
+        (
+            "v1 Degraded; v2 Soaking IncumbentHealthy=False dark forced to=2 soak=staging",
+            "v2",
+            &["wait", "force"],
+        ),
+        ("v1 Superseded; v2 Degraded; v3 Progressing", "v2", &[]),
+    ] {
+        let mut release = releases(text).into_iter().find(|it| it.name_any() == name).unwrap();
+        release.status.as_mut().unwrap().incumbent = Some("v1".into());
+        let next = Detail::of(&release, None, None).next;
+        assert_eq!(Vec::from_iter(next.iter().map(|it| it.verb)), verbs, "{text}");
     }
 }
 

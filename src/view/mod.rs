@@ -5,11 +5,11 @@ pub mod read;
 
 use baton_api::{
     CapacityTarget, CheckStatus, HistoryEntry, Percents, Phase, Release, ReleaseStatus, ResolvedChart,
-    SadPod, TrafficTarget, Weights,
+    SadPod, Step, TrafficTarget, Weights,
 };
 use baton_core::model::stored;
 use baton_core::plan::history::{Commands, findings_of};
-use baton_core::plan::rollout::Record;
+use baton_core::plan::rollout::{Record, UserAnnotations};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
@@ -119,6 +119,14 @@ pub fn record_of(release: &Release) -> Option<Record> {
 
 pub fn set_target(release: &mut Release, index: usize) {
     release.spec.target_step = Some(IntOrString::String(release.spec.strategy.steps[index].name.clone()));
+}
+
+/// Whether it has all that `baton force --finish` would give it.
+pub fn is_finishing(release: &Release) -> bool {
+    let (annotations, steps) = (UserAnnotations::read(release.annotations()), &release.spec.strategy.steps);
+    annotations.force.is_some()
+        && (annotations.skip_gates.is_some() || !steps.iter().any(Step::has_gate))
+        && release.spec.target_index() + 1 == steps.len()
 }
 
 /// The clusters in which a Service has no endpoint, as the message lists them.

@@ -6,7 +6,7 @@ use baton_core::plan::rollout::Record;
 use kube::ResourceExt;
 use serde::Serialize;
 
-use super::{Blame, Overview, outage_of, trouble};
+use super::{Blame, Overview, is_finishing, outage_of, trouble};
 
 #[derive(Debug, Serialize)]
 pub struct Suggestion {
@@ -81,6 +81,7 @@ pub fn suggestions(
     let finish = ("To give it everything now", "force", " --reason \"<why>\" --finish");
     let finish = Some(finish).filter(|_| {
         outage_of(status).is_some()
+            && !is_finishing(release)
             && overview.blame == Some(Blame::Incumbent)
             && !record.is_some_and(Record::is_undoing)
     });

@@ -116,6 +116,7 @@ fn the_abort_of_an_incumbent_is_said_to_wait_for_its_contender() {
     let v2 = app.release("v2").replicas(1).ship();
     app.release("v3").replicas(1).reach("staging");
 
+    assert_mentions(last_command(&deployer.run("status v2")), &["status v3"]);
     let said = deployer.run("abort v2");
     assert_mentions(&said, &["Nothing moves yet", "incumbent of v3", "To go back to v1"]);
     v2.wait_phase("Complete");
