@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use baton_api::{Phase, Release};
 use baton_controller::runtime;
-use baton_controller::runtime::deadline;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, ResourceExt};
 
 use crate::forecast::Announcement;
-use crate::view::{Overview, read, record_of, shell_word};
+use crate::view::{Overview, is_unreadable, read, record_of, shell_word};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -57,7 +56,7 @@ impl Connection {
         config.default_retry = false;
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         check_name(&namespace)?;
-        Ok(HubClient { client: Client::try_from(config)?, namespace, flags: self.flags() })
+        Ok(HubClient { client: runtime::client(config)?, namespace, flags: self.flags() })
     }
 
     /// What another command needs, to reach the same cluster.
@@ -105,7 +104,10 @@ impl HubClient {
         check_name(name)?;
         let named = match kind {
             Some(Kind::Application) => None,
-            _ => deadline(self.releases().get_opt(name)).await?,
+            _ => read::release(&self.client, &self.namespace, name)
+                .await
+                .map(Some)
+                .or_else(read::if_missing)?,
         };
         if kind == Some(Kind::Release) || named.as_ref().is_some_and(|it| it.spec.application != name) {
             return Ok(named.into_iter().collect());
@@ -147,6 +149,7 @@ impl HubClient {
         let Overview { name, phase, findings, .. } = Overview::of(&release);
         if matches!(phase, Phase::Superseded | Phase::Invalid)
             || record_of(&release).is_some_and(|it| it.retired)
+            || is_unreadable(&release)
         {
             let why = Announcement::new(format!("{name} is {phase}: {findings}"));
             return Err(self.refusal(why.and(self.started_instead(&release).await?)));

@@ -121,6 +121,11 @@ pub fn set_target(release: &mut Release, index: usize) {
     release.spec.target_step = Some(IntOrString::String(release.spec.strategy.steps[index].name.clone()));
 }
 
+/// Whether it stands for one that could not be decoded. The API server takes no Release without a step.
+pub fn is_unreadable(release: &Release) -> bool {
+    release.spec.strategy.steps.is_empty()
+}
+
 /// Whether it has all that `baton force --finish` would give it.
 pub fn is_finishing(release: &Release) -> bool {
     let (annotations, steps) = (UserAnnotations::read(release.annotations()), &release.spec.strategy.steps);
@@ -158,8 +163,9 @@ impl Overview {
             phase,
             blame,
             // An annotation does not raise the generation.
-            behind: status.observed_generation != release.metadata.generation
-                || Commands::observed(status) != Some(Commands::of(release)),
+            behind: !is_unreadable(release)
+                && (status.observed_generation != release.metadata.generation
+                    || Commands::observed(status) != Some(Commands::of(release))),
             step: status.achieved_step.as_ref().map(|step| step.name.clone()),
             incumbent: status.incumbent.clone(),
             findings: findings_of(status.message.as_deref().unwrap_or("Baton has not seen it yet.")).into(),
