@@ -8,6 +8,7 @@ mod harness;
 mod aborting;
 mod admission;
 mod adoption;
+mod announcements;
 mod api_usage;
 mod applications;
 mod audit;
