@@ -95,6 +95,9 @@ pub async fn run(args: Args, connection: &Connection) -> Result<()> {
         loop {
             tokio::time::sleep(POLL).await;
             match deadline(clusters.get(name)).await?.status {
+                // After --overwrite, the status is at first that of the other server.
+                Some(status)
+                    if status.reachable && status.cluster_id.is_some() && status.cluster_id != id => {}
                 Some(status) if status.reachable => return anyhow::Ok(()),
                 Some(status) => {
                     (is_duplicate, last) = (status.is_duplicate(), status.message.unwrap_or(status.reason))
@@ -109,7 +112,8 @@ pub async fn run(args: Args, connection: &Connection) -> Result<()> {
         }
         Err(_) if is_duplicate => bail!("{last}"),
         Err(_) => bail!(
-            "{name} is registered, but {last}. If the controller needs another address, run this again with --server and --overwrite"
+            "{name} is registered, but {last}. If the controller needs another address, run this again with --server and --overwrite. \
+             To watch it: kubectl get clusters.baton.dev {name} -o wide --watch"
         ),
     }
 }

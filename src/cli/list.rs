@@ -23,6 +23,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
     let hub = hub.open().await?;
     let mut all =
         read::overviews(&hub.client, Some(hub.namespace.as_str()).filter(|_| !args.all_namespaces)).await?;
+    let has_any = !all.is_empty();
     all.retain(|it| {
         args.application
             .as_ref()
@@ -50,6 +51,13 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
             .map(|row| row[usize::from(!args.all_namespaces)..].to_vec())
             .collect();
         let scope = if args.all_namespaces { "any namespace" } else { &hub.namespace };
-        if all.is_empty() { format!("No Releases in {scope}.\n") } else { table("", &rows) }
+        match &args.application {
+            _ if !all.is_empty() => table("", &rows),
+            Some(name) => format!("No Releases of {} in {scope}.\n", plain(name)),
+            None if has_any => {
+                format!("Each Release in {scope} is superseded. To see them: baton list APPLICATION\n")
+            }
+            None => format!("No Releases in {scope}.\n"),
+        }
     })
 }

@@ -142,8 +142,12 @@ async fn history(
         return Err(ApiError(StatusCode::BAD_REQUEST, format!("limit is at most {MOST_ROWS}")));
     }
     let rows = database.of_application(&namespace, &application, page.before, limit);
-    let rows = rows.await.map_err(|_| {
-        ApiError(StatusCode::SERVICE_UNAVAILABLE, "the history database cannot be read".into())
+    let rows = rows.await.map_err(|error| {
+        tracing::warn!("the history database cannot be read: {error:#}");
+        ApiError(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the history database cannot be read: the controller's log has the cause".into(),
+        )
     })?;
     Ok(Json(json!({"items": rows})))
 }

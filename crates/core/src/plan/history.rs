@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use serde::{Deserialize, Serialize};
 
+use super::rollout::reason;
 use crate::model::{annotation, digest};
 
 const MOST_ENTRIES: usize = 64;
@@ -147,6 +148,9 @@ pub fn record(
             (ABORTED, Some(_)) => ("AskedToAbort", String::new()),
             (ABORTED, None) => ("Retried", String::new()),
             (_, None) => ("Withdrew", key.clone()),
+            (keys::FORCE | keys::SKIP_GATES, Some(value)) if reason(value).is_none() => {
+                ("Annotated", format!("{key}={value}, which is no reason and has no effect"))
+            }
             (_, Some(value)) => {
                 (ANNOTATIONS.iter().find(|it| it.0 == key).map_or("Annotated", |it| it.1), value.clone())
             }
@@ -234,6 +238,7 @@ mod tests {
         for (observed, expected) in [
             (release(1, None), vec![("Advanced", true)]),
             (release(2, None), vec![("Advanced", false)]),
+            (release(0, Some("<why>")), vec![("Annotated", false)]),
             (release(1, Some("why")), vec![("Forced", false), ("Advanced", true)]),
         ] {
             let mut status = ReleaseStatus::default();

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Executor, MoveError};
 use crate::member::copies::PINNED;
-use crate::runtime::{ONLY_IF_ABSENT, apply_params, config_api, deadline, explain_about, if_same};
+use crate::runtime::{Guarded, ONLY_IF_ABSENT, apply_params, config_api, deadline, explain_about, if_same};
 
 const PODS_PER_PAGE: u32 = 500;
 
@@ -91,10 +91,10 @@ impl Executor<'_> {
         let mut params =
             ListParams::default().fields("status.phase!=Succeeded,status.phase!=Failed").limit(PODS_PER_PAGE);
         loop {
-            let page = deadline(self.api::<Pod>().list(&params)).await?;
+            let page = deadline(self.api::<Guarded<Pod>>().list(&params)).await?;
             let uses = |pod: &Pod| references(json!({"spec": pod.spec})).iter().any(|it| it.id == *id);
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            let user = page.items.into_iter().find(uses).map(|pod| pod.metadata);
+            let user = page.items.into_iter().filter_map(|pod| pod.0.ok()).find(uses).map(|pod| pod.metadata);
             if user.is_some() || params.continue_token.is_none() {
                 return Ok(user);
             }
