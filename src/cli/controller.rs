@@ -8,7 +8,7 @@ use baton_controller::chart::Charts;
 use baton_controller::history::Database;
 use baton_controller::hub::{Dependencies, Election};
 use baton_controller::member::Connector;
-use baton_controller::runtime::WriteFence;
+use baton_controller::runtime::{Repeat, WriteFence};
 use baton_controller::server::Readiness;
 use baton_controller::{chart, hub, server};
 use clap::ArgAction;
@@ -61,7 +61,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
 
     let fence = WriteFence::closed(args.exit_after_writes);
     let election = Election::new(Client::try_from(config.clone())?, fence.clone());
-    let client = fence.client(config.clone())?;
+    let client = fence.client(config.clone(), Repeat::ReadsAndWrites)?;
     let connector = Connector { hub: config, fence: fence.clone(), allow_exec: args.allow_exec_credentials };
     let readiness = Readiness::default();
     let database = Arc::new(Database::at(&args.database_url, args.history_retention)?);

@@ -12,7 +12,7 @@ use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
 use tokio::time::{sleep, timeout, timeout_at};
 
-use crate::runtime::{WriteFence, deadline, explain, is_outdated};
+use crate::runtime::{WriteFence, deadline, explain, is_outdated, within};
 use crate::server::Readiness;
 
 const NAME: &str = "baton";
@@ -20,6 +20,9 @@ const LEASE_SECONDS: u8 = 15;
 /// How long after sending a renewal the leader may write. The rest is for writes in flight.
 const TERM: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
+/// For each call of a renewal, with the pauses that a busy server asks for. One that is lost on the
+/// way leaves half of the time to try again.
+const RENEWAL_DEADLINE: Duration = Duration::from_secs(4);
 const POLL_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Election {
@@ -97,13 +100,13 @@ impl Election {
             let renew = async {
                 sleep(pause).await;
                 if let Some(last) = last.take()
-                    && let Ok(acquired) = self.claim(Some(last)).await
+                    && let Ok(acquired) = within(RENEWAL_DEADLINE, self.claim(Some(last))).await
                 {
                     return Ok(Some(acquired));
                 }
-                match self.leases.get_opt(NAME).await? {
+                match within(RENEWAL_DEADLINE, self.leases.get_opt(NAME)).await? {
                     Some(lease) if holder(&lease) != Some(&self.identity) => Ok(None),
-                    lease => self.claim(lease).await.map(Some),
+                    lease => within(RENEWAL_DEADLINE, self.claim(lease)).await.map(Some),
                 }
             };
             match timeout_at(until.into(), renew).await {

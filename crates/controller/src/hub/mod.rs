@@ -96,8 +96,20 @@ fn wire(
 
 /// One term as the leader. It starts from nothing, and dropping it stops all that it started.
 pub async fn run(client: Client, connector: Connector, dependencies: Dependencies, readiness: &Readiness) {
+    loop {
+        run_from_new_lists(client.clone(), connector.clone(), &dependencies, readiness).await;
+    }
+}
+
+/// Returns when a cache of the hub has gone stale.
+async fn run_from_new_lists(
+    client: Client,
+    connector: Connector,
+    dependencies: &Dependencies,
+    readiness: &Readiness,
+) {
     let stores = Stores::new(client);
-    let (reconcilers, mut connections) = wire(&stores, connector, &dependencies);
+    let (reconcilers, mut connections) = wire(&stores, connector, dependencies);
     let Reconcilers { budget, checks, cluster, history, preparer, release, targets, .. } = &*reconcilers;
     readiness.set(false);
     let work = async {
@@ -117,5 +129,8 @@ pub async fn run(client: Client, connector: Connector, dependencies: Dependencie
             targets.run(),
         );
     };
-    tokio::join!(watches::run(&stores, &reconcilers), work);
+    tokio::select! {
+        () = watches::run(&stores, &reconcilers) => {}
+        () = work => {}
+    }
 }

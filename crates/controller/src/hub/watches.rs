@@ -1,17 +1,21 @@
 //! What the controller watches in the hub, and what each change wakes.
 
+use std::time::Duration;
+
 use baton_api::{SYSTEM_NAMESPACE, keys};
 use baton_core::bundle::SourceId;
 use baton_core::model::AppKey;
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt};
 use kube::Api;
-use kube::runtime::watcher;
 
 use super::Reconcilers;
 use super::store::Stores;
 use crate::member::Fault;
-use crate::runtime::retries;
+use crate::runtime::{Update, is_missing};
+
+/// A cache with no watch for this long may lack a RolloutBlock or an abort.
+const LONGEST_GAP: Duration = Duration::from_secs(60);
 
 /// Waits until every cache has its first complete list.
 pub async fn synced(
@@ -35,6 +39,7 @@ pub async fn synced(
     );
 }
 
+/// Returns once a cache is too stale to decide from.
 pub async fn run(stores: &Stores, reconcilers: &Reconcilers) {
     let Stores { client, app_queue, blocks, bundles, fleet, namespaces, releases, sources, .. } = stores;
     let Reconcilers { application, budget, cluster, history, release, targets, .. } = reconcilers;
@@ -80,31 +85,48 @@ pub async fn run(stores: &Stores, reconcilers: &Reconcilers) {
         on_change("ConfigMaps", sources.maps.watch_metadata(Api::all(client.clone()), ""), on_source),
         on_change("Secrets", sources.secrets.watch_metadata(Api::all(client.clone()), ""), on_source),
     ];
-    futures::stream::select_all(watches).collect::<()>().await;
+    if let Some(what) = futures::stream::select_all(watches).next().await {
+        tracing::warn!(
+            "no watch on {what} in the hub for a minute; deciding nothing until they are listed again"
+        );
+    }
 }
 
-/// Runs a watch without end, with a growing pause after each error.
+/// Runs a watch, and yields its name when it has been broken for too long.
 fn on_change<'a, G: Send + 'a>(
     what: &'static str,
-    events: impl Stream<Item = Result<Vec<G>, watcher::Error>> + Send + 'a,
+    updates: impl Stream<Item = Update<G>> + Send + 'a,
     wake: impl Fn(&G) + Send + 'a,
-) -> BoxStream<'a, ()> {
-    let mut pauses = retries();
-    let pauses = events.map(move |event| match event {
-        Ok(touched) => {
-            if !touched.is_empty() {
-                pauses = retries();
+) -> BoxStream<'a, &'static str> {
+    let too_stale = updates.map(move |update| {
+        let gap = update.map(|touched| touched.iter().for_each(&wake)).err()?;
+        match gap.error.as_deref()? {
+            // The watch only fell behind.
+            kube::Error::Api(status) if status.code == 410 => {}
+            error => {
+                let hint = if is_missing(error) { "; are Baton's CRDs installed?" } else { "" };
+                tracing::warn!("cannot watch {what} in the hub: {}{hint}", Fault::of_call(error).message);
             }
-            touched.iter().for_each(&wake);
-            None
         }
-        Err(error) => {
-            let fault = Fault::of_watch(&error)?;
-            let hint =
-                if fault.message.contains("answers 404") { "; are Baton's CRDs installed?" } else { "" };
-            tracing::warn!("cannot watch {what} in the hub: {}{hint}", fault.message);
-            pauses.next()
-        }
+        (gap.listed && gap.since.elapsed() >= LONGEST_GAP).then_some(what)
     });
-    pauses.filter_map(std::future::ready).then(tokio::time::sleep).boxed()
+    too_stale.filter_map(std::future::ready).boxed()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use super::*;
+    use crate::runtime::Gap;
+
+    #[tokio::test]
+    async fn only_a_long_gap_in_a_cache_that_is_in_use_stops_the_decisions() {
+        for (seconds, listed, stops) in [(5, true, false), (61, false, false), (61, true, true)] {
+            let error = Some(kube::Error::Service("broken".into()).into());
+            let gap = Gap { since: Instant::now() - Duration::from_secs(seconds), listed, error };
+            let mut watch = on_change("it", futures::stream::iter([Err(gap)]), |(): &()| {});
+            assert_eq!(watch.next().await.is_some(), stops, "{seconds} s, listed: {listed}");
+        }
+    }
 }

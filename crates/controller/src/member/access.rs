@@ -6,7 +6,7 @@ use std::time::Duration;
 use kube::{Client, Config};
 
 use super::{Fault, Reason, kubeconfig};
-use crate::runtime::WriteFence;
+use crate::runtime::{Repeat, WriteFence};
 
 const CREDENTIALS_DEADLINE: Duration = Duration::from_secs(10);
 
@@ -36,7 +36,7 @@ impl Connector {
         let fence = self.fence.clone();
         match tokio::time::timeout(
             CREDENTIALS_DEADLINE,
-            tokio::task::spawn_blocking(move || fence.client(config)),
+            tokio::task::spawn_blocking(move || fence.client(config, Repeat::Reads)),
         )
         .await
         {

@@ -9,10 +9,10 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::{DynamicObject, ObjectMeta, PartialObjectMeta};
-use kube::runtime::watcher;
 use kube::{Api, Client};
+use tokio::sync::watch::Receiver;
 
-use crate::runtime::{Cache, Cacheable, ConfigObject};
+use crate::runtime::{Cache, Cacheable, ConfigObject, Gap, Update};
 
 pub const PINNED: &str = "pinned";
 pub const LIVE: &str = "live";
@@ -65,14 +65,15 @@ pub struct Copies {
 }
 
 impl Copies {
-    pub fn watch(&self, client: &Client) -> BoxStream<'_, Result<Vec<Holder>, watcher::Error>> {
+    pub fn watch(&self, client: &Client) -> BoxStream<'_, Update<Holder>> {
         let maps = self.maps.watch_metadata(Api::all(client.clone()), keys::CONFIG);
         let secrets = self.secrets.watch_metadata(Api::all(client.clone()), keys::CONFIG);
         futures::stream::select(maps, secrets).boxed()
     }
 
-    pub async fn synced(&self) {
-        tokio::join!(self.maps.synced(), self.secrets.synced());
+    /// Of the ConfigMaps, and of the Secrets.
+    pub fn gaps(&self) -> [Receiver<Option<Gap>>; 2] {
+        [self.maps.gap(), self.secrets.gap()]
     }
 
     pub fn pinned(&self, application: &AppKey) -> BTreeSet<ObjectId> {

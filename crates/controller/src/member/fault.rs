@@ -1,7 +1,5 @@
 //! Why a member cannot be reached.
 
-use kube::runtime::watcher;
-
 use crate::runtime::explain;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -29,7 +27,7 @@ impl Fault {
         Self::new(Reason::BadKubeconfig, message)
     }
 
-    pub(super) fn of_call(error: &kube::Error) -> Self {
+    pub fn of_call(error: &kube::Error) -> Self {
         match error {
             kube::Error::Api(status) => Self::of_status(status),
             // Its text can hold a credential plugin's output.
@@ -38,17 +36,9 @@ impl Fault {
         }
     }
 
-    /// `None` for a watch that only fell behind, which lists again by itself.
-    pub fn of_watch(error: &watcher::Error) -> Option<Self> {
-        use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
-        match error {
-            WatchError(status) if status.code == 410 => None,
-            WatchError(status) => Some(Self::of_status(status)),
-            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
-                Some(Self::of_call(error))
-            }
-            other => Some(Self::new(Reason::Unreachable, other.to_string())),
-        }
+    /// Whether it is about the credentials, so that asking again would not help.
+    pub(super) fn is_refusal(&self) -> bool {
+        matches!(self.reason, Reason::Unauthorized | Reason::Forbidden | Reason::BadKubeconfig)
     }
 
     fn of_status(status: &kube::core::Status) -> Self {

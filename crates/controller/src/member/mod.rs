@@ -14,6 +14,8 @@ mod fault;
 mod jobs;
 mod kubeconfig;
 mod ledger;
+mod liveness;
+mod prober;
 mod session;
 mod survey;
 mod worker;
@@ -28,6 +30,7 @@ use baton_core::plan::moves::LiveSources;
 use baton_core::plan::rollout::Connectivity;
 use futures::TryFutureExt;
 use parking_lot::Mutex;
+use tokio::sync::watch::Sender;
 
 pub use self::access::{Access, Connector};
 pub use self::fault::{Fault, Reason};
@@ -160,21 +163,42 @@ impl Member {
 
     /// Works in the member until contact is lost, and says why.
     async fn work(self: &Arc<Self>, session: &Arc<Session>, hub: &Arc<dyn Hub>) -> Fault {
+        let stale = Sender::new(None);
         let workers = async {
-            if let Err(fault) = session.synced().await {
-                return fault;
+            let mut stale = stale.subscribe();
+            loop {
+                let fault = tokio::select! {
+                    Ok(fault) = stale.wait_for(Option::is_some) => fault.clone(),
+                    never = self.run_workers(session, hub) => never,
+                };
+                fault.into_iter().for_each(|it| self.set_connection_state(&**hub, ConnectionState::Down(it)));
+                let _ = stale.wait_for(Option::is_none).await;
             }
-            self.set_connection_state(&**hub, ConnectionState::Up(session.clone()));
-            self.intents.lock().keys().for_each(|application| self.queue.add(application));
-            let reconcile =
-                |application| worker::reconcile(self.clone(), session.clone(), hub.clone(), application);
-            self.queue.run(WORKERS, reconcile).await
         };
         tokio::select! {
-            fault = session.watch(self, &**hub) => fault,
-            Err(fault) = session.keep_probing() => fault,
-            fault = workers => fault,
+            fault = session.keep_probing(&stale) => fault,
+            (.., never) = futures::future::join3(
+                session.watch(self, &**hub),
+                session.follow_version(&**hub),
+                workers,
+            ) => never,
         }
+    }
+
+    async fn run_workers(self: &Arc<Self>, session: &Arc<Session>, hub: &Arc<dyn Hub>) -> ! {
+        session.watched().await;
+        session.forget_conclusions();
+        self.set_connection_state(&**hub, ConnectionState::Up(session.clone()));
+        self.intents.lock().keys().for_each(|application| self.queue.add(application));
+        let reconcile = |application| {
+            let (member, session, hub) = (self.clone(), session.clone(), hub.clone());
+            async move {
+                // Nothing is planned from a cache that is known to miss changes.
+                session.watched().await;
+                worker::reconcile(member, session, hub, application).await
+            }
+        };
+        self.queue.run(WORKERS, reconcile).await
     }
 
     fn set_connection_state(&self, hub: &dyn Hub, connection_state: ConnectionState) {

@@ -1,7 +1,6 @@
 //! One connection to a member, with its caches. They are dropped when contact is lost.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,18 +13,17 @@ use kube::api::{ApiResource, GroupVersionKind};
 use kube::discovery::Scope;
 use kube::{Api, Client};
 use parking_lot::Mutex;
+use tokio::sync::watch::{Receiver, Sender};
 
 use super::cached::AnyService;
 use super::copies::{Copies, Holder};
 use super::ledger::StoredLedger;
+use super::liveness::Verdict;
+use super::prober::{Prober, Question};
 use super::{Fault, Hub, Member, Reason};
-use crate::runtime::{Cache, KUBE_SYSTEM};
+use crate::runtime::{Cache, Gap, KUBE_SYSTEM, deadline};
 
-/// A watch on a hung server just goes quiet. These two bound how long that goes unnoticed.
-const PROBE_EVERY: Duration = Duration::from_secs(3);
-const PROBE_DEADLINE: Duration = Duration::from_secs(8);
-const PROBES_PER_VERSION: u32 = 100;
-const FIRST_LISTS_DEADLINE: Duration = Duration::from_secs(60);
+const VERSION_EVERY: Duration = Duration::from_mins(5);
 
 pub struct Session {
     pub version: Mutex<String>,
@@ -48,10 +46,13 @@ pub struct Session {
 
 impl Session {
     pub(super) async fn open(client: Client) -> Result<Arc<Self>, Fault> {
-        let mut session = Self {
-            cluster_id: String::new(),
+        let ask = |question| Prober::new(&client, question).first_answer();
+        let (cluster_id, version) =
+            tokio::try_join!(biased; ask(Question::ClusterId), ask(Question::Version))?;
+        let session = Self {
+            cluster_id,
             copies: Copies::default(),
-            version: Mutex::default(),
+            version: Mutex::new(version),
             client,
             ledgers: Cache::default(),
             workloads: Cache::default(),
@@ -63,7 +64,6 @@ impl Session {
             answered_epochs: Mutex::default(),
             built_in: Mutex::default(),
         };
-        (session.cluster_id, ()) = tokio::try_join!(biased; session.probe(), session.read_version())?;
         Ok(Arc::new(session))
     }
 
@@ -98,7 +98,8 @@ impl Session {
         }
     }
 
-    pub(super) async fn watch(&self, member: &Member, hub: &dyn Hub) -> Fault {
+    /// Keeps the caches current until dropped. A watch that fails shows as a gap.
+    pub(super) async fn watch(&self, member: &Member, hub: &dyn Hub) {
         let client = || self.client.clone();
         let of_release = format!("{},{}", keys::APPLICATION, keys::RELEASE);
         let ledgers = self.ledgers.watch(Api::all(client()), keys::LEDGER).inspect(|touched| {
@@ -122,59 +123,71 @@ impl Session {
             self.services.watch(Api::all(client()), keys::APPLICATION).boxed(),
             self.endpoints.watch(Api::all(client()), keys::APPLICATION).boxed(),
         ]);
-        while let Some(event) = events.next().await {
-            match event.map_err(|error| Fault::of_watch(&error)) {
-                Ok(touched) => touched.iter().for_each(|application| member.queue.add(application)),
-                Err(Some(fault)) => return fault,
-                Err(None) => {}
-            }
+        while let Some(update) = events.next().await {
+            update.iter().flatten().for_each(|application| member.queue.add(application));
         }
-        Fault::new(Reason::Unreachable, "the watches ended")
     }
 
-    pub(super) async fn synced(&self) -> Result<(), Fault> {
-        let all = async {
-            tokio::join!(
-                self.ledgers.synced(),
-                self.copies.synced(),
-                self.workloads.synced(),
-                self.pods.synced(),
-                self.services.synced(),
-                self.endpoints.synced()
-            );
-        };
-        let late =
-            |_| Fault::new(Reason::Timeout, "the API server has not listed Baton's objects in a minute");
-        tokio::time::timeout(FIRST_LISTS_DEADLINE, all).await.map_err(late)
+    fn gaps(&self) -> [(&'static str, Receiver<Option<Gap>>); 7] {
+        let [maps, secrets] = self.copies.gaps();
+        [
+            ("pods", self.pods.gap()),
+            ("Deployments", self.workloads.gap()),
+            ("Services", self.services.gap()),
+            ("EndpointSlices", self.endpoints.gap()),
+            ("ConfigMaps", self.ledgers.gap()),
+            ("ConfigMaps", maps),
+            ("Secrets", secrets),
+        ]
     }
 
-    /// Asks for something that needs the credentials and the server's storage. `/version` needs
-    /// neither. Gives the cluster's id.
-    pub(super) async fn probe(&self) -> Result<String, Fault> {
-        let system =
-            within_probe_deadline(Api::<Namespace>::all(self.client.clone()).get_metadata(KUBE_SYSTEM))
-                .await?;
-        Ok(system.metadata.uid.unwrap_or_default())
+    /// Waits until every watch works.
+    pub(super) async fn watched(&self) {
+        while let Some((_, mut gap)) = self.gaps().into_iter().find(|(_, gap)| gap.borrow().is_some()) {
+            let _ = gap.wait_for(Option::is_none).await;
+        }
     }
 
-    async fn read_version(&self) -> Result<(), Fault> {
-        *self.version.lock() = within_probe_deadline(self.client.apiserver_version()).await?.git_version;
-        Ok(())
+    /// What was concluded before a time without contact, deadlines included, does not hold after it.
+    pub(super) fn forget_conclusions(&self) {
+        self.reports.lock().clear();
+        self.plan_states.lock().clear();
+        self.answered_epochs.lock().clear();
     }
 
-    pub(super) async fn keep_probing(&self) -> Result<Infallible, Fault> {
+    /// Makes sure that the member answers now.
+    pub(super) async fn probe(&self) -> Result<(), Fault> {
+        let namespaces = Api::<Namespace>::all(self.client.clone());
+        deadline(namespaces.get_metadata(KUBE_SYSTEM)).await.map(drop).map_err(|error| Fault::of_call(&error))
+    }
+
+    /// Probes until the member is lost, and says why. Meanwhile `stale` holds why the caches cannot
+    /// be relied on, whenever that is so.
+    pub(super) async fn keep_probing(&self, stale: &Sender<Option<Fault>>) -> Fault {
+        let mut prober = Prober::new(&self.client, Question::ClusterId);
         loop {
-            for _ in 0..PROBES_PER_VERSION {
-                tokio::time::sleep(PROBE_EVERY).await;
-                self.probe().await?;
+            if prober.advance().await.is_some_and(|id| id != self.cluster_id) {
+                return Fault::new(Reason::Unreachable, "another cluster now answers at its address");
             }
-            self.read_version().await?;
+            let gaps = self.gaps().into_iter().filter_map(|(what, gap)| Some((what, gap.borrow().clone()?)));
+            stale.send_replace(match prober.verdict(&Vec::from_iter(gaps)) {
+                Verdict::Reachable => None,
+                Verdict::Stale(fault) => Some(fault),
+                Verdict::Lost(fault) => return fault,
+            });
         }
     }
-}
 
-async fn within_probe_deadline<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Fault> {
-    let silent = format!("the API server has not answered for {} s", PROBE_DEADLINE.as_secs());
-    let answer = tokio::time::timeout(PROBE_DEADLINE, call).await;
-    answer.map_err(|_| Fault::new(Reason::Timeout, silent))?.map_err(|error| Fault::of_call(&error))
+    /// A session outlasts an upgrade that replaces one API server at a time.
+    pub(super) async fn follow_version(&self, hub: &dyn Hub) {
+        loop {
+            tokio::time::sleep(VERSION_EVERY).await;
+            if let Ok(found) = deadline(self.client.apiserver_version()).await
+                && std::mem::replace(&mut *self.version.lock(), found.git_version.clone())
+                    != found.git_version
+            {
+                hub.connection_changed();
+            }
+        }
+    }
 }

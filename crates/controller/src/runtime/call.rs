@@ -23,13 +23,18 @@ pub const AFTER_A_FAILURE: Duration = Duration::from_secs(3);
 pub const ONLY_IF_ABSENT: &str = "1";
 
 #[derive(Debug, thiserror::Error)]
-#[error("no answer in {} s", DEADLINE.as_secs())]
-struct Unanswered;
+#[error("no answer in {} s", .0.as_secs())]
+struct Unanswered(Duration);
 
 /// Gives up on a call that hangs.
 pub async fn deadline<T>(call: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
-    let late = |_| kube::Error::Service(Box::new(Unanswered));
-    tokio::time::timeout(DEADLINE, call).await.map_err(late)?
+    within(DEADLINE, call).await
+}
+
+/// For a call that needs another deadline than the usual one.
+pub async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+    let late = |_| kube::Error::Service(Box::new(Unanswered(limit)));
+    tokio::time::timeout(limit, call).await.map_err(late)?
 }
 
 /// The pauses between attempts, without end. Jitter can double one, so the longest is 15 s.

@@ -4,15 +4,17 @@ mod cache;
 mod call;
 mod config;
 mod queue;
+mod retry;
 mod write_fence;
 
-pub use cache::{Cache, Cacheable, Item};
+pub use cache::{Cache, Cacheable, Gap, Item, Update};
 pub use call::{
     AFTER_A_FAILURE, AFTER_A_STALE_VIEW, ONLY_IF_ABSENT, apply_params, deadline, explain, if_same,
-    is_missing, is_outdated, patch_params, retries, root_cause, until,
+    is_missing, is_outdated, patch_params, retries, root_cause, until, within,
 };
 pub use config::{ConfigObject, config_api, explain_about, explain_redacted};
 pub use queue::{Priority, Queue};
+pub use retry::{Repeat, SendOnce, retry_after};
 pub use write_fence::WriteFence;
 
 /// Every cluster has this namespace for life, so its UID tells clusters apart.

@@ -11,6 +11,8 @@ use parking_lot::Mutex;
 use tower::util::BoxService;
 use tower::{BoxError, Service};
 
+use super::retry::{Repeat, retrying};
+
 #[derive(Clone, Copy)]
 enum Permission {
     Always,
@@ -51,12 +53,11 @@ impl WriteFence {
         }
     }
 
-    /// A client whose writes pass this fence.
-    pub fn client(self: &Arc<Self>, mut config: Config) -> kube::Result<Client> {
-        // A write repeated behind the planner's back would act on what it saw before the pause.
+    /// A client whose writes pass this fence, at each attempt.
+    pub fn client(self: &Arc<Self>, mut config: Config, repeat: Repeat) -> kube::Result<Client> {
         config.default_retry = false;
         let layer = tower::layer::layer_fn(|inner| BoxService::new(Fenced { inner, fence: self.clone() }));
-        Ok(ClientBuilder::try_from(config)?.with_layer(&layer).build())
+        Ok(retrying(ClientBuilder::try_from(config)?.with_layer(&layer).build(), repeat))
     }
 }
 

@@ -6,22 +6,23 @@
 mod guarded;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::collections::HashMap;
 use std::fmt::Debug;
 use std::hash::Hash;
 use std::sync::Arc;
 
-use futures::{Stream, StreamExt};
+use futures::Stream;
 use kube::core::{ObjectMeta, PartialObjectMeta, PartialObjectMetaExt};
-use kube::runtime::watcher;
 use kube::runtime::watcher::Event;
 use kube::{Api, Resource, ResourceExt};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
-use tokio::sync::watch::Sender;
+use tokio::sync::watch::{Receiver, Sender};
 
 use self::guarded::Guarded;
+pub use self::watch::{Gap, Update};
 use super::ConfigObject;
 
 /// What is kept of one object.
@@ -69,12 +70,17 @@ struct Store<T: Cacheable> {
 pub struct Cache<T: Cacheable> {
     store: Mutex<Store<T>>,
     synced: Sender<bool>,
+    gap: Sender<Option<Gap>>,
 }
 
 impl<T: Cacheable> Default for Cache<T> {
     fn default() -> Self {
         let store = Store { entries: HashMap::new(), groups: HashMap::new(), watched: 0 };
-        Self { store: Mutex::new(store), synced: Sender::new(false) }
+        Self {
+            store: Mutex::new(store),
+            synced: Sender::new(false),
+            gap: Sender::new(Some(Gap::from_now(false))),
+        }
     }
 }
 
@@ -125,14 +131,18 @@ impl<T: Cacheable> Cache<T> {
         let _ = self.synced.subscribe().wait_for(|synced| *synced).await;
     }
 
-    /// Keeps the cache current while polled. Yields the groups that each event touched, and the
-    /// watch's errors.
+    /// It holds `None` while the watch works.
+    pub fn gap(&self) -> Receiver<Option<Gap>> {
+        self.gap.subscribe()
+    }
+
+    /// Keeps the cache current while polled. It never ends, and pauses by itself after a failure.
     pub fn watch(
         &self,
         api: Api<Guarded<T::Object>>,
         selector: &str,
-    ) -> impl Stream<Item = Result<Vec<T::Group>, watcher::Error>> + Send + use<'_, T> {
-        watcher::watcher(api, watch_config(selector)).map(move |event| Ok(self.apply_event(event?)))
+    ) -> impl Stream<Item = Update<T::Group>> + Send + use<'_, T> {
+        watch::follow(self, api, selector, std::convert::identity)
     }
 
     fn apply_event(&self, event: Event<Guarded<T::Object>>) -> Vec<T::Group> {
@@ -174,17 +184,8 @@ impl<K: ConfigObject, T: Cacheable<Object = PartialObjectMeta<K>>> Cache<T> {
         &self,
         api: Api<PartialObjectMeta<K>>,
         selector: &str,
-    ) -> impl Stream<Item = Result<Vec<T::Group>, watcher::Error>> + Send + use<'_, K, T> {
-        watcher::watcher(api, watch_config(selector)).map(move |event| {
-            let guarded = |object| Guarded(Ok(object));
-            Ok(self.apply_event(match event? {
-                Event::Init => Event::Init,
-                Event::InitApply(object) => Event::InitApply(guarded(object)),
-                Event::InitDone => Event::InitDone,
-                Event::Apply(object) => Event::Apply(guarded(object)),
-                Event::Delete(object) => Event::Delete(guarded(object)),
-            }))
-        })
+    ) -> impl Stream<Item = Update<T::Group>> + Send + use<'_, K, T> {
+        watch::follow(self, api, selector, |object| Guarded(Ok(object)))
     }
 
     pub fn update_metadata(&self, metadata: ObjectMeta) {
@@ -254,11 +255,6 @@ impl<T: Cacheable> Store<T> {
         self.entries.remove(address);
         group
     }
-}
-
-/// A page of a list is held whole, as text and decoded, and every watch lists at once on a start.
-fn watch_config(selector: &str) -> watcher::Config {
-    watcher::Config::default().labels(selector).page_size(100)
 }
 
 fn address(object: &impl Resource) -> Address {

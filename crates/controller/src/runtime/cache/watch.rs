@@ -1,0 +1,189 @@
+//! Lists a kind and watches it, and after a failure resumes where the watch stopped.
+//!
+//! kube's `watcher` does not say when a watch is open again, so a quiet cache could not be told
+//! from a stale one. It also waits five minutes for a watch that hangs as it starts.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use backon::ExponentialBackoff;
+use futures::channel::mpsc::{UnboundedSender, unbounded};
+use futures::{Stream, StreamExt, stream};
+use kube::api::{ListParams, WatchEvent, WatchParams};
+use kube::runtime::watcher::Event;
+use kube::{Api, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use tokio::time::{sleep, timeout};
+
+use super::guarded::Guarded;
+use super::{Cache, Cacheable};
+use crate::runtime::{deadline, retries, within};
+
+/// A page is held whole, as text and decoded, and every watch lists at once on a start.
+const PAGE_SIZE: u32 = 100;
+/// An API server's own limit for a request.
+const PAGE_DEADLINE: Duration = Duration::from_secs(60);
+/// The server ends each watch after this long, so a longer silence is a dead connection.
+const WATCH_SECONDS: u32 = 60;
+const LONGEST_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
+/// A watch that ends sooner than this, with no event, has not worked.
+const SHORTEST_WATCH: Duration = Duration::from_secs(1);
+
+/// A period without a working watch, in which a cache may miss changes.
+#[derive(Clone, Debug)]
+pub struct Gap {
+    pub since: Instant,
+    /// Whether the cache has ever had a complete list.
+    pub listed: bool,
+    /// The latest one.
+    pub error: Option<Arc<kube::Error>>,
+}
+
+impl Gap {
+    pub(super) fn from_now(listed: bool) -> Self {
+        Self { since: Instant::now(), listed, error: None }
+    }
+}
+
+/// The groups that an event touched, or the gap as it stands after a failure.
+pub type Update<G> = Result<Vec<G>, Gap>;
+
+struct Watch<'a, T: Cacheable, K> {
+    cache: &'a Cache<T>,
+    api: Api<K>,
+    selector: String,
+    guard: fn(K) -> Guarded<T::Object>,
+    updates: UnboundedSender<Update<T::Group>>,
+    /// Where to resume. Without one, the next thing to do is a list.
+    version: Option<String>,
+    /// The last watch opened and did not work, so it takes more than opening to end the gap.
+    opened_in_vain: bool,
+    pauses: ExponentialBackoff,
+}
+
+pub(super) fn follow<'a, T: Cacheable, K>(
+    cache: &'a Cache<T>,
+    api: Api<K>,
+    selector: &str,
+    guard: fn(K) -> Guarded<T::Object>,
+) -> impl Stream<Item = Update<T::Group>> + Send + use<'a, T, K>
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
+{
+    let ((updates, received), selector) = (unbounded(), selector.to_owned());
+    let watch = Watch {
+        cache,
+        api,
+        selector,
+        guard,
+        updates,
+        version: None,
+        opened_in_vain: false,
+        pauses: retries(),
+    };
+    stream::select(received, stream::once(watch.run()))
+}
+
+impl<T: Cacheable, K> Watch<'_, T, K>
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
+{
+    /// Never returns.
+    async fn run(mut self) -> Update<T::Group> {
+        loop {
+            let outcome = match self.version.clone() {
+                None => self.list().await,
+                Some(version) => self.watch(&version).await,
+            };
+            let mut gap = self.cache.gap.borrow().clone().unwrap_or_else(|| Gap::from_now(true));
+            let Err(error) = outcome else {
+                self.cache.gap.send_replace(Some(if gap.listed { gap } else { Gap::from_now(true) }));
+                continue;
+            };
+            if cannot_resume(&error) {
+                self.version = None;
+            }
+            gap.error = Some(Arc::new(error));
+            self.cache.gap.send_replace(Some(gap.clone()));
+            let _ = self.updates.unbounded_send(Err(gap));
+            sleep(self.pauses.next().unwrap_or_default()).await;
+        }
+    }
+
+    async fn list(&mut self) -> kube::Result<()> {
+        let mut params = ListParams::default().labels(&self.selector).limit(PAGE_SIZE);
+        self.apply(Event::Init);
+        loop {
+            let page = within(PAGE_DEADLINE, self.api.list(&params)).await?;
+            page.items.into_iter().for_each(|object| self.apply(Event::InitApply((self.guard)(object))));
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                let version = page.metadata.resource_version.filter(|version| !version.is_empty());
+                self.version = Some(version.ok_or_else(|| failure("the list has no resourceVersion"))?);
+                self.apply(Event::InitDone);
+                return Ok(());
+            }
+        }
+    }
+
+    async fn watch(&mut self, version: &str) -> kube::Result<()> {
+        let params = WatchParams::default().labels(&self.selector).timeout(WATCH_SECONDS);
+        let mut events = deadline(self.api.watch(&params, version)).await?.boxed();
+        if !std::mem::replace(&mut self.opened_in_vain, true) {
+            self.cache.gap.send_replace(None);
+        }
+        loop {
+            let patience = if self.opened_in_vain { SHORTEST_WATCH } else { LONGEST_SILENCE };
+            match timeout(patience, events.next()).await {
+                Ok(Some(event)) => self.take(event?)?,
+                Ok(None) if self.opened_in_vain => {
+                    return Err(failure("the watch ends as soon as it starts"));
+                }
+                Ok(None) => return Ok(()),
+                Err(_) if self.opened_in_vain => {}
+                Err(_) => return Err(failure("the watch's connection has gone silent")),
+            }
+            if std::mem::take(&mut self.opened_in_vain) {
+                self.pauses = retries();
+                self.cache.gap.send_replace(None);
+            }
+        }
+    }
+
+    fn take(&mut self, event: WatchEvent<K>) -> kube::Result<()> {
+        match event {
+            WatchEvent::Added(object) | WatchEvent::Modified(object) => {
+                self.version = object.resource_version();
+                self.apply(Event::Apply((self.guard)(object)));
+            }
+            WatchEvent::Deleted(object) => {
+                self.version = object.resource_version();
+                self.apply(Event::Delete((self.guard)(object)));
+            }
+            WatchEvent::Bookmark(bookmark) => self.version = Some(bookmark.metadata.resource_version),
+            WatchEvent::Error(status) => return Err(kube::Error::Api(status)),
+        }
+        Ok(())
+    }
+
+    fn apply(&self, event: Event<Guarded<T::Object>>) {
+        let _ = self.updates.unbounded_send(Ok(self.cache.apply_event(event)));
+    }
+}
+
+fn failure(why: &'static str) -> kube::Error {
+    kube::Error::Service(why.into())
+}
+
+/// Whether a watch from the same version would fail in the same way.
+fn cannot_resume(error: &kube::Error) -> bool {
+    match error {
+        // The second is from a server that was restored from a backup.
+        kube::Error::Api(status) => {
+            status.code == 410 || status.message.contains("Too large resource version")
+        }
+        kube::Error::SerdeError(_) => true,
+        _ => false,
+    }
+}
