@@ -11,6 +11,7 @@ pub mod netns;
 pub mod network;
 pub mod node;
 mod person;
+mod proxy;
 mod release;
 pub mod released;
 mod repository;
@@ -25,6 +26,7 @@ pub use fleet::{
     try_kubectl,
 };
 pub use person::{Person, Served, http_get};
+pub use proxy::{Call, Disturbance, Interruption, Proxy};
 pub use release::{Release, Status};
 pub use repository::{Chart, Repository, helm};
 pub use serde_json::{Value, json};
