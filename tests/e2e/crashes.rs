@@ -65,7 +65,8 @@ fn a_rollout_completes_though_no_controller_lives_past_its_first_write() {
         crashes += u32::from(cut_off_after(&fleet, 1, &v2));
         assert!(crashes < 500, "the controller repeats a write that gets it nowhere");
     }
-    assert!(crashes >= SAMPLED_WRITES, "only {crashes} crashes");
+    // Writes that are in flight together, as to the two members, all land in one life.
+    assert!(crashes >= SAMPLED_WRITES / 2, "only {crashes} crashes");
     assert!(kubectl(&["get", "releasecontents", "-n", &app.namespace]).contains("v2"));
     app.assert_runs(&BOTH, "v2=4", "v2=4");
 }

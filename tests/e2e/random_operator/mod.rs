@@ -74,7 +74,7 @@ fn endpoints_never_dip_and_every_application_comes_to_rest_in_a_true_phase() {
         (BTreeSet::from_iter(done), interrupted)
     });
 
-    assert_eq!(done, BTreeSet::from(KINDS));
+    assert!(done.is_superset(&KINDS.into()), "only {done:?}");
     assert_eq!(interrupted.len(), proxies.len() * INTERRUPTIONS.len(), "only {interrupted:?}");
     for (proxy, expected) in proxies.iter().flat_map(|proxy| DISTURBANCES.map(|it| (proxy, it))) {
         for writes in [false, true] {

@@ -8,6 +8,7 @@ use fastrand::Rng;
 use crate::harness::{BOTH, Fault};
 
 pub const STEPS: [&str; 3] = ["staging", "canary", "full"];
+const CANARY: usize = 1;
 const FULL: usize = 2;
 pub const REPLICAS: usize = 4;
 
@@ -36,6 +37,8 @@ pub struct Contender {
     pub aborts_on_failure: bool,
     aborted: bool,
     forced: bool,
+    /// It was last seen with half of the traffic, and has not been sent back.
+    has_traffic: bool,
 }
 
 impl Contender {
@@ -83,8 +86,8 @@ impl Model {
             (_, None) | ("Aborted", _) => ([4, 0], [4, 0]),
             ("Complete", _) => ([0, 4], [0, 4]),
             // The contender makes up for the pods that the incumbent cannot give.
-            ("WaitingForCommand", Some(it)) if it.target == 1 && is_out => ([2, 4], [0, 4]),
-            ("WaitingForCommand", Some(it)) if it.target == 1 => ([2, 2], [2, 2]),
+            ("WaitingForCommand", Some(it)) if it.target == CANARY && is_out => ([2, 4], [0, 4]),
+            ("WaitingForCommand", Some(it)) if it.target == CANARY => ([2, 2], [2, 2]),
             _ => ([4, 1], [4, 0]),
         };
         [sizes, [if is_out { 0 } else { serving[0] }, serving[1]]].map(|counts| {
@@ -101,14 +104,15 @@ impl Model {
                 self.superseded.extend(self.contender.replace(new.clone()).map(|it| it.name));
             }
             (Action::Advance(step), Some(it)) => it.target = *step,
-            (Action::Retreat, Some(it)) => it.target = 0,
-            (Action::Abort, Some(it)) => it.aborted = true,
+            (Action::Retreat, Some(it)) => (it.target, it.has_traffic) = (0, false),
+            (Action::Abort, Some(it)) => (it.aborted, it.has_traffic) = (true, false),
             (Action::Force, Some(it)) => it.forced = true,
             (Action::DeleteContender, _) => self.contender = None,
             (Action::DeleteSuperseded(name), _) => self.superseded.retain(|it| it != name),
             (Action::BreakIncumbent(member), _) => self.outage = Some(member),
             (Action::Rest, Some(it)) => {
                 let name = it.name.clone();
+                it.has_traffic = it.target == CANARY && it.broken.is_none() && !it.aborted;
                 if self.phase().1 == "Complete" {
                     self.superseded.push(std::mem::replace(&mut self.incumbent, name));
                     (self.contender, self.outage) = (None, None);
@@ -126,22 +130,23 @@ impl Model {
         let fault = rng.choice([Fault::CrashAtOnce, Fault::ImageMissing, Fault::EnvConfigMissing]).unwrap();
         let new = Contender {
             name: format!("v{:02}", self.shipped + 1),
-            target: rng.usize(..=FULL),
+            target: rng.choice([0, CANARY, CANARY, FULL]).unwrap(),
             broken: (is_calm && rng.u32(..3) == 0).then_some((member, fault)),
             aborts_on_failure: rng.bool(),
             aborted: false,
             forced: false,
+            has_traffic: false,
         };
         let target = rolling.map_or(FULL, |it| it.target);
         let old = rng.choice(&self.superseded).cloned();
         let is_new_outage = !is_calm && self.contender.is_none();
         let options = [
-            (!is_at_rest, 5, Action::Rest),
+            (!is_at_rest, if target == CANARY { 16 } else { 5 }, Action::Rest),
             (true, 1, Action::KillController),
             (is_calm && !is_completing || is_new_outage && is_at_rest, 3, Action::Ship(new)),
-            (target < FULL, 4, Action::Advance(rng.usize(FULL.min(target + 1)..=FULL))),
-            (is_calm && target == 1, 4, Action::Retreat),
-            (is_calm && rolling.is_some(), 2, Action::Abort),
+            (target < FULL, 3, Action::Advance(rng.usize(FULL.min(target + 1)..=FULL))),
+            (is_calm && target == CANARY, 3, Action::Retreat),
+            (is_calm && rolling.is_some(), 3, Action::Abort),
             (rolling.is_some_and(|it| !it.forced), if is_calm { 1 } else { 6 }, Action::Force),
             (is_calm && self.contender.is_some() && !is_completing, 1, Action::DeleteContender),
             (old.is_some(), 1, Action::DeleteSuperseded(old.unwrap_or_default())),
@@ -151,10 +156,13 @@ impl Model {
         rng.choice(weighted.collect::<Vec<_>>()).unwrap().clone()
     }
 
-    /// The entry of [`KINDS`] that an action is, if taken now.
+    /// What kind of action it is, if taken now.
     pub fn kind_of(&self, action: &Action) -> &'static str {
-        let is_healthy = |it: &Contender| it.broken.is_none();
+        let is_split = self.outage.is_none() && self.contender.as_ref().is_some_and(|it| it.has_traffic);
         match (action, &self.contender) {
+            (Action::Ship(_), _) if is_split => "overtake a split",
+            (Action::Retreat, _) if is_split => "retreat from a split",
+            (Action::Abort, _) if is_split => "abort a split",
             (Action::Ship(_), Some(it)) if !it.is_aborted() => "overtake",
             (Action::Ship(_), _) => "ship",
             (Action::Advance(_), _) => "advance",
@@ -168,7 +176,7 @@ impl Model {
             (Action::Rest, Some(it)) => match self.phase().1 {
                 "Aborted" if !it.aborted => "Aborted by Baton",
                 "Complete" if self.outage.is_some() => "Complete by force",
-                "Complete" if is_healthy(it) && it.aborts_on_failure => "Complete under onFailure: Abort",
+                "Complete" if it.aborts_on_failure => "Complete under onFailure: Abort",
                 phase => phase,
             },
             (Action::Rest, None) => self.phase().1,
@@ -179,10 +187,10 @@ impl Model {
 /// The actions that each run must take, and the states in which it must come to rest.
 pub const KINDS: [&str; 19] = [
     "ship",
-    "overtake",
     "advance",
-    "retreat",
-    "abort",
+    "overtake a split",
+    "retreat from a split",
+    "abort a split",
     "force",
     "delete the contender",
     "delete a superseded Release",
@@ -201,7 +209,7 @@ pub const KINDS: [&str; 19] = [
 
 /// The actions for each application. Together they have all [`KINDS`], and each ends at rest.
 pub fn plans(rng: &mut Rng, applications: usize, actions: usize) -> Vec<Vec<Action>> {
-    let mut attempts = (0..100_000).map(|_| {
+    let mut attempts = (0..1_000_000).map(|_| {
         let mut missing = KINDS.to_vec();
         let plans = Vec::from_iter((0..applications).map(|_| {
             let (mut model, mut is_at_rest) = (Model::new(), true);
