@@ -2,16 +2,18 @@
 
 mod cache;
 mod call;
+mod client;
 mod config;
 mod queue;
 mod retry;
 mod write_fence;
 
-pub use cache::{Cache, Cacheable, Gap, Item, Update};
+pub use cache::{Cache, Cacheable, Gap, Guarded, Item, Unreadable, Update};
 pub use call::{
     AFTER_A_FAILURE, AFTER_A_STALE_VIEW, ONLY_IF_ABSENT, apply_params, deadline, explain, if_same,
     is_missing, is_outdated, patch_params, retries, root_cause, until, within,
 };
+pub use client::client;
 pub use config::{ConfigObject, config_api, explain_about, explain_redacted};
 pub use queue::{Priority, Queue};
 pub use retry::{Repeat, SendOnce, retry_after};

@@ -57,7 +57,9 @@ impl WriteFence {
     pub fn client(self: &Arc<Self>, mut config: Config, repeat: Repeat) -> kube::Result<Client> {
         config.default_retry = false;
         let layer = tower::layer::layer_fn(|inner| BoxService::new(Fenced { inner, fence: self.clone() }));
-        Ok(retrying(ClientBuilder::try_from(config)?.with_layer(&layer).build(), repeat))
+        let truncate = tower::util::MapResponseLayer::new(super::client::truncate);
+        let fenced = ClientBuilder::try_from(config)?.with_layer(&layer).with_layer(&truncate).build();
+        Ok(retrying(fenced, repeat))
     }
 }
 

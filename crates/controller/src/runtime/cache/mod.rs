@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch::{Receiver, Sender};
 
-use self::guarded::Guarded;
+pub use self::guarded::{Guarded, Unreadable};
 pub use self::watch::{Gap, Update};
 use super::ConfigObject;
 
@@ -142,7 +142,7 @@ impl<T: Cacheable> Cache<T> {
         api: Api<Guarded<T::Object>>,
         selector: &str,
     ) -> impl Stream<Item = Update<T::Group>> + Send + use<'_, T> {
-        watch::follow(self, api, selector, std::convert::identity)
+        watch::follow(self, api, selector)
     }
 
     fn apply_event(&self, event: Event<Guarded<T::Object>>) -> Vec<T::Group> {
@@ -179,15 +179,6 @@ impl<T: Cacheable> Cache<T> {
 }
 
 impl<K: ConfigObject, T: Cacheable<Object = PartialObjectMeta<K>>> Cache<T> {
-    /// Like [`Self::watch`], whose guard against unreadable objects would fetch them whole.
-    pub fn watch_metadata(
-        &self,
-        api: Api<PartialObjectMeta<K>>,
-        selector: &str,
-    ) -> impl Stream<Item = Update<T::Group>> + Send + use<'_, K, T> {
-        watch::follow(self, api, selector, |object| Guarded(Ok(object)))
-    }
-
     pub fn update_metadata(&self, metadata: ObjectMeta) {
         self.update(&metadata.into_response_partial());
     }

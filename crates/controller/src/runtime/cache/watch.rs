@@ -3,7 +3,6 @@
 //! kube's `watcher` does not say when a watch is open again, so a quiet cache could not be told
 //! from a stale one. It also waits five minutes for a watch that hangs as it starts.
 
-use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,8 +11,7 @@ use futures::channel::mpsc::{UnboundedSender, unbounded};
 use futures::{Stream, StreamExt, stream};
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use kube::runtime::watcher::Event;
-use kube::{Api, Resource, ResourceExt};
-use serde::de::DeserializeOwned;
+use kube::{Api, ResourceExt};
 use tokio::time::{sleep, timeout};
 
 use super::guarded::Guarded;
@@ -49,11 +47,10 @@ impl Gap {
 /// The groups that an event touched, or the gap as it stands after a failure.
 pub type Update<G> = Result<Vec<G>, Gap>;
 
-struct Watch<'a, T: Cacheable, K> {
+struct Watch<'a, T: Cacheable> {
     cache: &'a Cache<T>,
-    api: Api<K>,
+    api: Api<Guarded<T::Object>>,
     selector: String,
-    guard: fn(K) -> Guarded<T::Object>,
     updates: UnboundedSender<Update<T::Group>>,
     /// Where to resume. Without one, the next thing to do is a list.
     version: Option<String>,
@@ -62,33 +59,18 @@ struct Watch<'a, T: Cacheable, K> {
     pauses: ExponentialBackoff,
 }
 
-pub(super) fn follow<'a, T: Cacheable, K>(
+pub(super) fn follow<'a, T: Cacheable>(
     cache: &'a Cache<T>,
-    api: Api<K>,
+    api: Api<Guarded<T::Object>>,
     selector: &str,
-    guard: fn(K) -> Guarded<T::Object>,
-) -> impl Stream<Item = Update<T::Group>> + Send + use<'a, T, K>
-where
-    K: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
-{
+) -> impl Stream<Item = Update<T::Group>> + Send + use<'a, T> {
     let ((updates, received), selector) = (unbounded(), selector.to_owned());
-    let watch = Watch {
-        cache,
-        api,
-        selector,
-        guard,
-        updates,
-        version: None,
-        opened_in_vain: false,
-        pauses: retries(),
-    };
+    let watch =
+        Watch { cache, api, selector, updates, version: None, opened_in_vain: false, pauses: retries() };
     stream::select(received, stream::once(watch.run()))
 }
 
-impl<T: Cacheable, K> Watch<'_, T, K>
-where
-    K: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
-{
+impl<T: Cacheable> Watch<'_, T> {
     /// Never returns.
     async fn run(mut self) -> Update<T::Group> {
         loop {
@@ -116,7 +98,7 @@ where
         self.apply(Event::Init);
         loop {
             let page = within(PAGE_DEADLINE, self.api.list(&params)).await?;
-            page.items.into_iter().for_each(|object| self.apply(Event::InitApply((self.guard)(object))));
+            page.items.into_iter().for_each(|object| self.apply(Event::InitApply(object)));
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 let version = page.metadata.resource_version.filter(|version| !version.is_empty());
@@ -151,15 +133,15 @@ where
         }
     }
 
-    fn take(&mut self, event: WatchEvent<K>) -> kube::Result<()> {
+    fn take(&mut self, event: WatchEvent<Guarded<T::Object>>) -> kube::Result<()> {
         match event {
             WatchEvent::Added(object) | WatchEvent::Modified(object) => {
                 self.version = object.resource_version();
-                self.apply(Event::Apply((self.guard)(object)));
+                self.apply(Event::Apply(object));
             }
             WatchEvent::Deleted(object) => {
                 self.version = object.resource_version();
-                self.apply(Event::Delete((self.guard)(object)));
+                self.apply(Event::Delete(object));
             }
             WatchEvent::Bookmark(bookmark) => self.version = Some(bookmark.metadata.resource_version),
             WatchEvent::Error(status) => return Err(kube::Error::Api(status)),
