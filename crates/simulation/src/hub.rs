@@ -24,6 +24,8 @@ pub struct App {
     /// When the hub is to decide again.
     pub due: Option<Timestamp>,
     pub check_requests: Vec<CheckRequest>,
+    /// The serving Release was deleted, so the hub no longer knows all that the members run.
+    pub has_forgotten: bool,
     created: u32,
 }
 
@@ -53,7 +55,15 @@ impl App {
             members: clusters.iter().enumerate().map(member).collect(),
             ..Application::default()
         };
-        Self { key, application, objects: BTreeMap::new(), due: None, check_requests: Vec::new(), created: 0 }
+        Self {
+            key,
+            application,
+            objects: BTreeMap::new(),
+            due: None,
+            check_requests: Vec::new(),
+            has_forgotten: false,
+            created: 0,
+        }
     }
 
     pub fn release(&self, name: &str) -> Option<&ReleaseInfo> {

@@ -43,6 +43,9 @@ impl World {
             }
             Decision::RemoveFinalizer { release } => {
                 self.log(None, || format!("{release} is gone"));
+                let record = self.apps[index].release(&release).and_then(|it| it.record());
+                self.apps[index].has_forgotten |=
+                    record.is_some_and(|it| it.state == State::Completed && !it.retired);
                 self.apps[index].update(&release, |release| release.has_finalizer = false);
             }
         }

@@ -91,6 +91,7 @@ impl World {
                     || (says("refused") && names(&|instance| !instance.cluster.refused.is_empty()))
                     || (says("admission changed") && names(&|instance| instance.cluster.has_policy()))
                     || (says("has no evidence") && names(&|instance| instance.is_disconnected))
+                    || (says("later than the hub knows") && app.has_forgotten)
                     || says("selects no cluster")
                     || says("is skipped, deleted")
             }

@@ -220,12 +220,20 @@ impl Preparer {
         chart: &Chart,
         placement: &ExpectedPlacement,
     ) -> Result<Rendered, BundleError> {
-        let asked = placement.clusters.iter().map(|name| async {
+        let asked = placement.clusters.iter().map(|name| async move {
             let ConnectionState::Up(session) = self.fleet.connection_state(name)? else { return None };
-            session.capabilities().await.ok()
+            // Without it, a busy member could be sent a kind that it does not serve.
+            let failed = |error| {
+                BundleError::Waiting(format!(
+                    "The chart is rendered for its clusters, and {name} has not said what it serves: {}.",
+                    explain(&error)
+                ))
+            };
+            Some(session.capabilities().await.map_err(failed))
         });
-        let capabilities =
-            futures::future::join_all(asked).await.into_iter().flatten().reduce(Capabilities::shared_with);
+        let answers: Result<Vec<_>, _> =
+            futures::future::join_all(asked).await.into_iter().flatten().collect();
+        let capabilities = answers?.into_iter().reduce(Capabilities::shared_with);
         let unseen = || {
             BundleError::Waiting("The chart is rendered for its clusters, and none of them answers.".into())
         };

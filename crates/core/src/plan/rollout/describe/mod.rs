@@ -179,7 +179,8 @@ fn past(release: &ReleaseInfo, record: &Record) -> Summary {
 
 fn behind(cluster: &str) -> Summary {
     let message = format!(
-        "What runs in {cluster} is later than the hub knows, as after a restore from an old backup. \
+        "What runs in {cluster} is later than the hub knows, as after a restore from an old backup, \
+         or if the serving Release was deleted and that cluster could not be reached when this one started. \
          Baton leaves the application untouched in every cluster. To go on, apply a Release with a new name: \
          it takes what serves as its incumbent."
     );
