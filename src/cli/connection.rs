@@ -128,9 +128,9 @@ impl HubClient {
         self.find(name).await?.ok_or_else(|| self.not_found(name))
     }
 
-    /// Names the Release in charge, if that is another.
+    /// Names the current Release, if that is another.
     pub async fn started_instead(&self, release: &Release) -> Result<Option<Announcement>> {
-        // Only the one in charge lists clusters.
+        // Only the current one lists clusters.
         if release.status.as_ref().is_some_and(|it| !it.clusters.is_empty()) {
             return Ok(None);
         }
@@ -138,7 +138,7 @@ impl HubClient {
         let current = all.iter().rfind(|it| record_of(it).is_some_and(|record| !record.retired));
         Ok(current.filter(|it| it.uid() != release.uid()).map(|current| {
             let Overview { name, phase, .. } = Overview::of(current);
-            Announcement::new(format!("The Release in charge is {name}, which is {phase}."))
+            Announcement::new(format!("The Release that decides what runs is {name}, which is {phase}."))
                 .offer_status(current)
         }))
     }

@@ -66,6 +66,9 @@ impl HubClient {
                 .filter(|(key, value)| before.annotations().get(*key) != Some(value));
             let mut annotations =
                 serde_json::Value::from_iter(changed.map(|(key, value)| (key.clone(), value.clone())));
+            for removed in before.annotations().keys().filter(|key| !after.annotations().contains_key(*key)) {
+                annotations[removed] = serde_json::Value::Null;
+            }
             annotations[keys::SIGNED] =
                 json!(user.as_ref().map(|_| json!(Signature::of_edit(&before, &after)).to_string()));
             annotations[keys::SIGNED_BY] = json!(user);

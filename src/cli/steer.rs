@@ -1,7 +1,7 @@
 //! `baton advance`, `back`, `abort` and `retry`
 
 use anyhow::Result;
-use baton_api::Release;
+use baton_api::{Release, keys};
 use baton_core::plan::rollout::State;
 use kube::ResourceExt;
 
@@ -154,8 +154,15 @@ pub async fn abort(args: Abort, hub: &Connection) -> Result<()> {
     }
     let warning = hub.situation(&release).await?.before_abort(&release).map_err(|why| hub.refusal(why))?;
     hub.warn(&warning, args.yes, &format!("Abort {name} all the same?"))?;
-    let written = hub.edit(&release, |_| true, |it| it.spec.aborted = Some(true)).await?;
-    hub.announce(Announcement::new(format!("{name} is aborted.")), &written).await
+    // A force that was meant for the way forwards would hand all the traffic back to one ready pod.
+    let change = |it: &mut Release| {
+        it.spec.aborted = Some(true);
+        it.annotations_mut().remove(keys::FORCE);
+    };
+    let written = hub.edit(&release, |_| true, change).await?;
+    let withdrawn =
+        if release.annotations().contains_key(keys::FORCE) { ", and is no longer forced" } else { "" };
+    hub.announce(Announcement::new(format!("{name} is aborted{withdrawn}.")), &written).await
 }
 
 pub async fn retry(args: Named, hub: &Connection) -> Result<()> {

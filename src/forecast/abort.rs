@@ -13,7 +13,8 @@ use crate::view::{Overview, command, record_of};
 fn distinct_incumbents(record: &Record) -> Vec<ReleaseRef> {
     let mut all = Vec::from_iter(record.incumbents().cloned());
     all.sort_by_key(|it| (it.sequence, it.label.clone()));
-    all.dedup();
+    // What was adopted has a snapshot of its own in each cluster.
+    all.dedup_by_key(|it| (it.sequence, it.label.clone()));
     all
 }
 
@@ -89,7 +90,11 @@ impl Situation {
         let current = self.current().filter(|(it, _)| it.metadata.name != release.metadata.name);
         let Some(record) = record else {
             let other = current.map(|(it, _)| {
-                let sentence = format!("{} is in charge, and is {}.", it.name_any(), Overview::of(it).phase);
+                let sentence = format!(
+                    "The Release that decides what runs is {}, which is {}.",
+                    it.name_any(),
+                    Overview::of(it).phase
+                );
                 Announcement::new(sentence).offer_status(it)
             });
             return Announcement::new("It had not started, so whatever rolls or serves goes on.").and(other);
@@ -118,12 +123,17 @@ impl Situation {
         }
         self.suspension(release).or_else(|| reported_hold(release)).unwrap_or_else(|| {
             let first = self.names_of(&distinct_incumbents(&record));
+            let clusters = release.status.iter().flat_map(|status| &status.clusters);
+            let lagging = list(clusters.filter(|it| it.skipped.is_some()).map(|it| &it.name), ", ");
             Announcement::new(match record.state {
                 _ if destinations.is_empty() => {
                     "It has no incumbent, so it goes to zero, and nothing serves.".into()
                 }
                 _ if first != back => {
                     format!("As {first} is aborted too, everything returns to that and then to {back}.")
+                }
+                State::Aborted if !lagging.is_empty() => {
+                    format!("The abort has returned to {back}, except in {lagging}, which is skipped.")
                 }
                 State::Aborted => format!("The abort, which returns to {back}, is done."),
                 _ => format!("Everything returns to {back}, as soon as its pods are ready."),

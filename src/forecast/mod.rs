@@ -62,6 +62,10 @@ impl Announcement {
     pub fn and(mut self, more: impl Into<Option<Self>>) -> Self {
         let more = more.into().unwrap_or_default();
         self.sentences.extend(more.sentences);
+        // Two parts may offer the same way on. The later one has it as it is to be typed now.
+        let is_finish = |line: &str| line.ends_with(" --finish");
+        self.commands
+            .retain(|own| !more.commands.iter().any(|it| it == own || (is_finish(it) && is_finish(own))));
         self.commands.extend(more.commands);
         self
     }

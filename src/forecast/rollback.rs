@@ -5,7 +5,7 @@ use baton_core::model::digest;
 use baton_core::plan::rollout::{State, list};
 use kube::ResourceExt;
 
-use super::{Announcement, Situation, Warning};
+use super::{Announcement, Situation, Warning, is_aborted};
 use crate::view::{command, record_of, set_target};
 
 pub struct Rollback {
@@ -129,6 +129,11 @@ impl Situation {
                     )));
                 }
             },
+            (None, _) if is_aborted(named) => {
+                return Err(refuse(format!(
+                    "{name} is aborted already: name a Release to ship again with --to."
+                )));
+            }
             (None, _) => {
                 let refusal = refuse(format!(
                     "{name} is not complete: baton abort undoes a rollout, and --to names a Release to ship again."

@@ -377,3 +377,23 @@ fn a_rollback_that_cannot_start_says_so() {
         assert_says(&situation.outcome(&made), phrases, text);
     }
 }
+
+#[test]
+fn what_was_adopted_in_two_clusters_is_one_incumbent() {
+    let mut situation = situation("v1 Complete");
+    let mut record = record_of(&situation.releases[0]).unwrap();
+    for (name, cluster) in &mut record.clusters {
+        cluster.incumbent = Some(ReleaseRef::adopted(format!("snapshot-of-{name}")));
+    }
+    situation.releases[0].status.as_mut().unwrap().record = Some(stored::write(&record));
+    let refusal = situation.rollback(&situation.releases[0], None, false).err().unwrap();
+    assert_says(&refusal, &["replaced what was adopted", "abort v1$"], "");
+}
+
+#[test]
+fn no_way_on_is_offered_twice() {
+    let offer = |command: &str| Announcement::default().offer("To go on", command.into());
+    let text = offer("wait v2").and(offer("force v2 --reason=<why> --finish")).and(offer("wait v2"));
+    let lines = text.and(offer("force v2 --reason=down --finish")).lines("");
+    assert_eq!(lines, ["To go on: wait v2", "To go on: force v2 --reason=down --finish"]);
+}

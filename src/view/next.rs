@@ -98,7 +98,7 @@ pub fn remedies(message: &str, next: &[Suggestion]) -> Vec<String> {
             "abort" => line.contains("\"aborted\":true") && !line.contains("&&"),
             "retry" => line.contains("\"aborted\":false"),
             "force" if it.command.contains("--finish") => line.contains("\"targetStep\""),
-            "force" => line.contains(keys::FORCE) && !line.contains("\"targetStep\""),
+            "force" => line.contains(keys::FORCE) && !line.contains("\"spec\""),
             _ => false,
         })
     };

@@ -104,8 +104,9 @@ fn a_force_says_that_the_outage_goes_on_and_going_back_to_the_broken_release_ask
         assert_eq!(code, 1);
     }
     assert_eq!((app.hub().names(Kind::Release).len(), &v2.object()["spec"]["aborted"]), (2, &Value::Null));
-    operator.run("abort shop --yes");
-    assert_eq!(v2.object()["spec"]["aborted"], true);
+    assert_mentions(&operator.run("abort shop --yes"), &["no longer forced"]);
+    assert!(!v2.wait_report("IncumbentUnhealthy", &["The abort waits for it"]).is("Forced"));
+    assert_eq!(app.serving(EARLY), "v2=1");
 }
 
 #[test]

@@ -115,7 +115,7 @@ fn only_an_emergency_operator_forces_and_only_with_a_reason_and_a_yes() {
     assert_mentions(forced["incumbentHealth"].as_str().unwrap(), &["Unhealthy in"]);
     deployer.kubectl(&["annotate", "release", "v2", "baton.dev/force-continue-"]).unwrap();
     app.release("v3").set("spec/manifests", json!([])).apply().wait_phase("Invalid");
-    deployer.is_refused("abort shop", "The Release in charge is v2");
+    deployer.is_refused("abort shop", "The Release that decides what runs is v2");
 }
 
 #[test]
@@ -254,7 +254,7 @@ fn a_rollback_needs_no_live_newest_release() {
         release.set_aborted(true);
         release.wait_phase("Aborted");
     }
-    assert!(deployer.run("status shop").contains("The Release in charge is v2"));
+    assert!(deployer.run("status shop").contains("The Release that decides what runs is v2"));
     deployer.is_refused("rollback shop", "--to names a Release");
     deployer.run("rollback shop --to v1");
     deployer.run("wait shop");

@@ -20,6 +20,8 @@ pub struct ClusterRollout<'a> {
     pub member: &'a Member,
     pub intent: Option<&'a Intent>,
     pub report: Option<&'a Report>,
+    /// Its latest report, though that may answer an earlier intent.
+    pub latest: Option<&'a Report>,
     /// Why a person has said not to wait for it.
     pub skipped: Option<&'a str>,
     /// Whether the rollout waits for it.
@@ -38,6 +40,11 @@ pub enum StepError<'a> {
 impl<'a> ClusterRollout<'a> {
     pub fn incumbent(&self) -> Option<&'a ReleaseReport> {
         self.report?.release(&self.recorded.incumbent.as_ref()?.label)
+    }
+
+    /// For a status, which does not wait for a cluster that the rollout does not wait for.
+    pub fn incumbent_as_last_seen(&self) -> Option<&'a ReleaseReport> {
+        self.latest?.release(&self.recorded.incumbent.as_ref()?.label)
     }
 
     pub fn holds(&self) -> &'a [Hold] {
@@ -79,13 +86,11 @@ impl<'a> Progress<'a> {
         let uninstalling = rollout.roles.is_uninstalling(rollout.app);
         let cluster_rollout = |(name, recorded, member): (&'a str, &'a ClusterRecord, &'a Member)| {
             let intent = intents.get(name);
-            let report = match &member.connectivity {
-                Connectivity::Current { report: Some(report), .. } if published && intent.is_some() => {
-                    Some(&**report)
-                }
+            let latest = match &member.connectivity {
+                Connectivity::Current { report, .. } => report.as_deref().filter(|_| intent.is_some()),
                 _ => None,
             };
-            let report = report.filter(|report| report.epoch == record.epoch);
+            let report = latest.filter(|report| published && report.epoch == record.epoch);
             let skipped = member.info.skipped().or(release
                 .annotations
                 .skip
@@ -107,6 +112,7 @@ impl<'a> Progress<'a> {
                 member,
                 intent,
                 report,
+                latest,
                 skipped,
                 awaited,
                 achieved,
@@ -161,6 +167,17 @@ impl<'a> Progress<'a> {
     /// Whether every cluster that is waited for, and can answer, has.
     pub fn is_answered(&self) -> bool {
         self.awaited().all(|cluster| cluster.report.is_some() || cluster.is_lost())
+    }
+
+    /// Whether a status can be made: no cluster of the incumbent is about to report for the first time.
+    pub fn is_known(&self) -> bool {
+        let is_silent =
+            |it: &ClusterRollout| it.member.is_reachable() && it.intent.is_some() && it.latest.is_none();
+        self.is_answered()
+            && !self
+                .clusters
+                .iter()
+                .any(|it| it.skipped.is_none() && it.recorded.incumbent.is_some() && is_silent(it))
     }
 
     pub fn own(&self, cluster: &ClusterRollout<'a>) -> Option<&'a ReleaseReport> {

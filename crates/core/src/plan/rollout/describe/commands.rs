@@ -37,7 +37,11 @@ impl<'a> Commands<'a> {
     }
 
     pub fn set_aborted(&self, aborted: bool) -> String {
-        self.patch(&format!("\"spec\":{{\"aborted\":{aborted}}}"))
+        // As `baton abort` does. With a force left on, an abort accepts an incumbent with one ready pod.
+        let is_forced = aborted && self.release.annotations.force.is_some();
+        let withdrawal =
+            is_forced.then(|| format!("\"metadata\":{{\"annotations\":{{\"{}\":null}}}},", keys::FORCE));
+        self.patch(&format!("{}\"spec\":{{\"aborted\":{aborted}}}", withdrawal.unwrap_or_default()))
     }
 
     pub fn force(&self) -> String {
@@ -74,6 +78,10 @@ impl<'a> Commands<'a> {
 
     pub fn scale(&self, scale: &Scale) -> String {
         self.kubectl("annotate", &format!("{}={scale} --overwrite", keys::SCALE))
+    }
+
+    pub fn describe(&self) -> String {
+        format!("kubectl -n {} describe release {}", self.namespace, self.release.name)
     }
 
     pub fn resume(&self) -> String {

@@ -20,7 +20,7 @@ use crate::plan::rollout::transition::is_taken_back;
 pub fn summarise(progress: &Progress) -> Summary {
     let Rollout { app, release, record, .. } = progress.rollout;
     let own = troubles_of(progress.awaited(), |cluster| progress.own(cluster));
-    let incumbent = troubles_of(progress.clusters.iter(), ClusterRollout::incumbent)
+    let incumbent = troubles_of(progress.clusters.iter(), ClusterRollout::incumbent_as_last_seen)
         .filter(|_| record.state != State::Completed);
 
     let mut message = Message::default();
@@ -116,7 +116,7 @@ pub fn summarise(progress: &Progress) -> Summary {
             health => health,
         }),
         incumbent_healthy: has_incumbent
-            .then(|| judge(incumbent, incumbent_clusters, ClusterRollout::incumbent)),
+            .then(|| judge(incumbent, incumbent_clusters, ClusterRollout::incumbent_as_last_seen)),
         forced: release.annotations.force.clone(),
         checks: gates::results(progress),
         clusters: progress.clusters.iter().map(|cluster| cluster_progress(progress, cluster)).collect(),
@@ -134,17 +134,14 @@ fn blame(progress: &Progress, own: Option<&str>, incumbent: Option<&str>, messag
     if let Some(trouble) = own {
         let go_back = other.as_ref().filter(|_| incumbent.is_none());
         let remedy = go_back.and_then(|_| findings::way_back(progress));
-        let remedy = remedy.unwrap_or_else(|| "Fix the cause, or apply a corrected Release.".into());
-        match record.state {
-            State::Completed => {
-                message.hold(Phase::Degraded, format!("{name} is unhealthy {trouble}."), Some(remedy))
-            }
-            _ => message.hold(
-                Phase::ContenderUnhealthy,
-                format!("Contender {name} is unhealthy {trouble}."),
-                Some(remedy),
-            ),
-        }
+        let (phase, side) = match record.state {
+            State::Completed => (Phase::Degraded, ""),
+            _ => (Phase::ContenderUnhealthy, "Contender "),
+        };
+        let advice = if remedy.is_some() { "" } else { " Fix the cause, or apply a corrected Release." };
+        let remedy =
+            remedy.unwrap_or_else(|| format!("To see its pods and clusters: {}", commands.describe()));
+        message.hold(phase, format!("{side}{name} is unhealthy {trouble}.{advice}"), Some(remedy));
     }
 
     if own.is_some() && record.state == State::Rolling && release.strategy.on_failure == OnFailure::Abort {
@@ -202,8 +199,10 @@ pub fn incumbent_of(progress: &Progress, release: &ReleaseInfo, record: &Record)
     let current = progress.rollout;
     let incumbent_clusters =
         || progress.clusters.iter().filter(|it| it.recorded.incumbent.as_ref() == Some(&record.release));
-    let trouble =
-        troubles_of(incumbent_clusters().filter(|it| it.skipped.is_none()), ClusterRollout::incumbent);
+    let trouble = troubles_of(
+        incumbent_clusters().filter(|it| it.skipped.is_none()),
+        ClusterRollout::incumbent_as_last_seen,
+    );
     let (name, other) = (&release.name, &current.release.name);
 
     let mut message = Message::default();
@@ -238,7 +237,7 @@ pub fn incumbent_of(progress: &Progress, release: &ReleaseInfo, record: &Record)
     }
     message.findings.extend(release.annotations.mistakes.iter().cloned());
     Summary {
-        healthy: Some(judge(trouble, incumbent_clusters(), ClusterRollout::incumbent)),
+        healthy: Some(judge(trouble, incumbent_clusters(), ClusterRollout::incumbent_as_last_seen)),
         sad_pods: sad_pods(progress, |label| label == record.release.label),
         ..message.finish(phase)
     }

@@ -16,7 +16,7 @@ pub fn judge<'p, 'a: 'p>(
     let counted = || clusters.clone().filter(|it| it.awaited || it.skipped.is_none());
     let reports = || counted().filter_map(&side);
     let is_unwatched =
-        |it: &ClusterRollout<'a>| it.recorded.is_adopted() && it.report.is_some() && side(it).is_none();
+        |it: &ClusterRollout<'a>| it.recorded.is_adopted() && it.latest.is_some() && side(it).is_none();
     match trouble {
         Some(trouble) => Health::Unhealthy(format!("Unhealthy {trouble}.")),
         None if counted().next().is_none() && clusters.clone().next().is_some() => Health::Unknown("Skipped"),
@@ -44,7 +44,7 @@ pub fn cluster_progress(progress: &Progress, cluster: &ClusterRollout) -> Cluste
 /// Taken from each cluster and release in turn, so that no cause crowds out another.
 pub fn sad_pods(progress: &Progress, wanted: impl Fn(&str) -> bool) -> Vec<SadPod> {
     let reports = progress.clusters.iter().flat_map(|cluster| {
-        cluster.report.into_iter().flat_map(|report| &report.releases).map(|report| (cluster.name, report))
+        cluster.latest.into_iter().flat_map(|report| &report.releases).map(|report| (cluster.name, report))
     });
     let reports: Vec<_> = reports.filter(|(_, report)| wanted(&report.label)).collect();
     let pods = (0..MOST_SAD_PODS).flat_map(|rank| {

@@ -24,8 +24,10 @@ pub fn troubles_of<'p, 'a: 'p>(
 /// The clusters in which a sick incumbent has left a Service with no endpoint.
 pub fn outage(progress: &Progress) -> Option<String> {
     let dark = progress.clusters.iter().filter(|cluster| {
-        cluster.incumbent().is_some_and(|report| report.behind_service && report.trouble.is_some())
-            && cluster.report.iter().flat_map(|report| &report.releases).all(|it| it.serving == 0)
+        cluster
+            .incumbent_as_last_seen()
+            .is_some_and(|report| report.behind_service && report.trouble.is_some())
+            && cluster.latest.iter().flat_map(|report| &report.releases).all(|it| it.serving == 0)
     });
     about(dark.map(|cluster| cluster.name), ", ", |list| format!("Nothing is serving in {list}."))
 }

@@ -99,7 +99,7 @@ pub fn describe(app: &Application) -> Vec<Option<Summary>> {
         let mut summary = match active.map(|progress| (progress, &progress.rollout.record.behind)) {
             None => past(release, record),
             Some((_, Some(cluster))) => behind(cluster),
-            Some((progress, None)) if !progress.is_answered() => return None,
+            Some((progress, None)) if !progress.is_known() => return None,
             Some((progress, None)) if is_incumbent => current::incumbent_of(progress, release, record),
             Some((progress, None)) => current::summarise(progress),
         };

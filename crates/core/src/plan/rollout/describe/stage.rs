@@ -81,7 +81,10 @@ pub fn tell_stage(progress: &Progress, message: &mut Message) -> Phase {
                 .values()
                 .any(ClusterRecord::is_adopted)
                 .then_some(" What was adopted has been handed back.");
-            (Phase::Aborted, format!("Aborted{cause}. Everything was {back}.{}", handed.unwrap_or_default()))
+            let lagging = progress.clusters.iter().filter(|it| it.skipped.is_some() && !it.achieved);
+            let except = words::about(lagging.map(|it| it.name), ", ", |list| format!(", except in {list}"));
+            let rest = [except.as_deref(), Some("."), handed].map(Option::unwrap_or_default).concat();
+            (Phase::Aborted, format!("Aborted{cause}. Everything was {back}{rest}"))
         }
     };
     if free {
