@@ -30,7 +30,7 @@ pub use proxy::{Call, Disturbance, Interruption, Proxy};
 pub use release::{Release, Status};
 pub use repository::{Chart, Repository, helm};
 pub use serde_json::{Value, json};
-pub use wait::{assert_mentions, eventually, remains, wait_until};
+pub use wait::{assert_mentions, eventually, remains, wait_until, wait_until_steady};
 
 /// The member in wave `early` and region `eu`.
 pub const EARLY: &str = "member-1";

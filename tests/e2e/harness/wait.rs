@@ -34,6 +34,15 @@ pub fn remains(what: &str, holds: impl FnMut() -> bool) {
     assert!(held(holds), "it stopped being true that {what}");
 }
 
+/// Waits until `probe` has given the same value for as long as [`remains`] watches.
+#[track_caller]
+pub fn wait_until_steady<T: PartialEq>(what: &str, mut probe: impl FnMut() -> T) {
+    wait_until(&format!("{what} stays the same"), || {
+        let first = probe();
+        held(|| probe() == first)
+    });
+}
+
 pub(super) fn held(mut holds: impl FnMut() -> bool) -> bool {
     let end = Instant::now() + OBSERVATION;
     while holds() {

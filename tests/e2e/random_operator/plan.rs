@@ -5,8 +5,9 @@
 
 use fastrand::Rng;
 
-use crate::harness::{BOTH, Fault};
+use crate::harness::{BOTH, EARLY, Fault, LATE};
 
+/// The steps that the operator stops at.
 pub const STEPS: [&str; 3] = ["staging", "canary", "full"];
 const CANARY: usize = 1;
 const FULL: usize = 2;
@@ -23,19 +24,23 @@ pub enum Action {
     DeleteContender,
     DeleteSuperseded(String),
     BreakIncumbent(&'static str),
-    KillController,
+    BreakContender(&'static str),
+    FixIncumbent(&'static str),
     /// Waits until the application is at rest, and checks it.
     Rest,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Contender {
     pub name: String,
     /// An index into [`STEPS`].
     pub target: usize,
     pub broken: Option<(&'static str, Fault)>,
     pub aborts_on_failure: bool,
+    /// It must soak in [`EARLY`] before `staging`, and has not been seen with traffic since.
+    pub has_wave: bool,
     aborted: bool,
+    deleted: bool,
     forced: bool,
     /// It was last seen with half of the traffic, and has not been sent back.
     has_traffic: bool,
@@ -49,19 +54,27 @@ impl Contender {
 }
 
 /// What the operator knows of an application.
-#[derive(Clone, Debug)]
+#[derive(Default)]
 pub struct Model {
     pub incumbent: String,
     /// The member in which the incumbent's pods crash.
     pub outage: Option<&'static str>,
     pub contender: Option<Contender>,
     pub superseded: Vec<String>,
+    /// The contender's pods that served where the outage is, when last at rest. Nothing can relieve them.
+    stranded: usize,
+    /// What the last action led to is certain only once Baton has seen it.
+    pub must_rest: bool,
+    is_busy: bool,
     shipped: u32,
 }
 
+/// The incumbent's figure, then the contender's.
+type Sides = [usize; 2];
+
 impl Model {
     pub fn new() -> Self {
-        Self { incumbent: "v01".into(), outage: None, contender: None, superseded: Vec::new(), shipped: 1 }
+        Self { incumbent: "v01".into(), shipped: 1, ..Self::default() }
     }
 
     /// The newest Release, and the phase in which it must come to rest.
@@ -70,6 +83,7 @@ impl Model {
             return (&self.incumbent, if self.outage.is_some() { "Degraded" } else { "Complete" });
         };
         let phase = match contender {
+            it if it.is_aborted() && self.stranded > 0 => "IncumbentUnhealthy",
             it if it.is_aborted() => "Aborted",
             it if it.broken.is_some() => "ContenderUnhealthy",
             it if self.outage.is_some() && !it.forced => "IncumbentUnhealthy",
@@ -79,18 +93,61 @@ impl Model {
         (&contender.name, phase)
     }
 
-    /// At rest, the replicas and the ready endpoints in a member, as in `v01=2 v02=2`.
-    pub fn runs(&self, member: &str) -> [String; 2] {
-        let is_out = self.outage == Some(member);
-        let (sizes, serving) = match (self.phase().1, &self.contender) {
-            (_, None) | ("Aborted", _) => ([4, 0], [4, 0]),
-            ("Complete", _) => ([0, 4], [0, 4]),
+    /// The member that the phase must blame.
+    pub fn culprit(&self) -> Option<&'static str> {
+        match self.phase().1 {
+            "ContenderUnhealthy" => Some(self.contender.as_ref()?.broken?.0),
+            "IncumbentUnhealthy" | "Degraded" => self.outage,
+            _ => None,
+        }
+    }
+
+    fn rolling(&self) -> Option<&Contender> {
+        self.contender.as_ref().filter(|it| !it.is_aborted())
+    }
+
+    /// The step at which the contender comes to rest, unless it is aborted.
+    fn step(&self) -> Option<usize> {
+        self.rolling().map(|it| match self.culprit() {
+            None => it.target,
+            Some(_) if it.has_traffic => CANARY,
+            Some(_) => 0,
+        })
+    }
+
+    fn is_held_in_wave(&self) -> bool {
+        self.rolling().is_some_and(|it| it.has_wave) && self.culprit() == Some(EARLY)
+    }
+
+    /// Such an abort accepts an incumbent with one ready pod.
+    pub fn is_in_forced_abort(&self) -> bool {
+        self.stranded > 0 && self.contender.as_ref().is_some_and(|it| it.aborted && it.forced)
+    }
+
+    /// At rest, the replicas and the ready endpoints in a member.
+    pub fn counts(&self, member: &str) -> [Sides; 2] {
+        let (is_out, contender) = (self.outage == Some(member), self.contender.as_ref());
+        let (mut sizes, mut serving) = match self.step() {
+            None => ([4, 0], [4, 0]),
+            Some(FULL) => ([0, 4], [0, 4]),
             // The contender makes up for the pods that the incumbent cannot give.
-            ("WaitingForCommand", Some(it)) if it.target == CANARY && is_out => ([2, 4], [0, 4]),
-            ("WaitingForCommand", Some(it)) if it.target == CANARY => ([2, 2], [2, 2]),
-            _ => ([4, 1], [4, 0]),
+            Some(CANARY) if is_out && contender.is_some_and(|it| it.forced) => ([2, 4], [0, 4]),
+            Some(CANARY) => ([2, 2], [2, 2]),
+            Some(_) if member == LATE && self.is_held_in_wave() => ([4, 0], [4, 0]),
+            Some(_) => ([4, 1], [4, 0]),
         };
-        [sizes, [if is_out { 0 } else { serving[0] }, serving[1]]].map(|counts| {
+        if is_out {
+            (sizes[1], serving) = (sizes[1].max(self.stranded), [0, serving[1].max(self.stranded)]);
+        }
+        if contender.and_then(|it| it.broken).is_some_and(|(at, _)| at == member) {
+            serving[1] = 0;
+        }
+        [sizes, serving]
+    }
+
+    /// [`Self::counts`] with names, as in `v01=2 v02=2`.
+    pub fn runs(&self, member: &str) -> [String; 2] {
+        self.counts(member).map(|counts| {
             let names = [Some(&self.incumbent), self.contender.as_ref().map(|it| &it.name)];
             let sides = names.into_iter().flatten().zip(counts).filter(|(_, count)| *count > 0);
             sides.map(|(name, count)| format!("{name}={count}")).collect::<Vec<_>>().join(" ")
@@ -98,6 +155,14 @@ impl Model {
     }
 
     pub fn apply(&mut self, action: &Action) {
+        self.is_busy = !matches!(action, Action::Rest);
+        self.must_rest = match action {
+            Action::BreakIncumbent(_) | Action::BreakContender(_) | Action::FixIncumbent(_) => true,
+            Action::Retreat => self.outage.is_some() || self.culprit().is_some(),
+            Action::Abort | Action::DeleteContender => self.outage.is_some(),
+            _ => false,
+        };
+        let step = self.step();
         match (action, &mut self.contender) {
             (Action::Ship(new), _) => {
                 self.shipped += 1;
@@ -107,62 +172,84 @@ impl Model {
             (Action::Retreat, Some(it)) => (it.target, it.has_traffic) = (0, false),
             (Action::Abort, Some(it)) => (it.aborted, it.has_traffic) = (true, false),
             (Action::Force, Some(it)) => it.forced = true,
-            (Action::DeleteContender, _) => self.contender = None,
+            (Action::DeleteContender, Some(it)) => (it.aborted, it.deleted) = (true, true),
             (Action::DeleteSuperseded(name), _) => self.superseded.retain(|it| it != name),
             (Action::BreakIncumbent(member), _) => self.outage = Some(member),
+            (Action::BreakContender(member), Some(it)) => it.broken = Some((member, Fault::CrashAtOnce)),
+            (Action::FixIncumbent(_), _) => (self.outage, self.stranded) = (None, 0),
+            (Action::Rest, Some(it)) if step == Some(FULL) => {
+                self.superseded.push(std::mem::replace(&mut self.incumbent, it.name.clone()));
+                (self.contender, self.outage, self.stranded) = (None, None, 0);
+            }
             (Action::Rest, Some(it)) => {
-                let name = it.name.clone();
-                it.has_traffic = it.target == CANARY && it.broken.is_none() && !it.aborted;
-                if self.phase().1 == "Complete" {
-                    self.superseded.push(std::mem::replace(&mut self.incumbent, name));
-                    (self.contender, self.outage) = (None, None);
-                }
+                it.has_traffic = step == Some(CANARY);
+                it.has_wave &= !it.has_traffic;
+                self.stranded = self.outage.map_or(0, |member| self.counts(member)[1][1]);
             }
             _ => {}
         }
+        self.contender.take_if(|it| it.deleted && self.stranded == 0);
     }
 
-    /// Any action whose outcome is certain. During an outage the only way is forwards.
-    fn choose(&self, rng: &mut Rng, is_at_rest: bool) -> Action {
-        let (is_calm, member) = (self.outage.is_none(), rng.choice(BOTH).unwrap());
-        let is_completing = self.contender.is_some() && self.phase().1 == "Complete";
-        let rolling = self.contender.as_ref().filter(|it| !it.is_aborted());
+    /// Any action whose outcome is certain.
+    fn choose(&self, rng: &mut Rng) -> Action {
+        if self.must_rest {
+            return Action::Rest;
+        }
+        let (is_at_rest, is_calm, member) = (!self.is_busy, self.outage.is_none(), rng.choice(BOTH).unwrap());
+        let (rolling, is_completing) = (self.rolling(), self.step() == Some(FULL));
         let fault = rng.choice([Fault::CrashAtOnce, Fault::ImageMissing, Fault::EnvConfigMissing]).unwrap();
         let new = Contender {
             name: format!("v{:02}", self.shipped + 1),
             target: rng.choice([0, CANARY, CANARY, FULL]).unwrap(),
             broken: (is_calm && rng.u32(..3) == 0).then_some((member, fault)),
             aborts_on_failure: rng.bool(),
-            aborted: false,
-            forced: false,
-            has_traffic: false,
+            // Its phase says nothing of what an overtaken Release still runs in the later wave.
+            has_wave: is_at_rest && rolling.is_none() && rng.bool(),
+            ..Contender::default()
         };
         let target = rolling.map_or(FULL, |it| it.target);
         let old = rng.choice(&self.superseded).cloned();
-        let is_new_outage = !is_calm && self.contender.is_none();
+        let is_alone = is_at_rest && self.contender.is_none();
+        let is_split =
+            is_at_rest && is_calm && rolling.is_some_and(|it| it.has_traffic && it.broken.is_none());
+        // In an outage, the operator must know how many pods will be stranded.
+        let may_go_back = is_calm || is_at_rest;
+        let may_delete =
+            may_go_back && !is_completing && self.contender.as_ref().is_some_and(|it| !it.deleted);
         let options = [
             (!is_at_rest, if target == CANARY { 16 } else { 5 }, Action::Rest),
-            (true, 1, Action::KillController),
-            (is_calm && !is_completing || is_new_outage && is_at_rest, 3, Action::Ship(new)),
+            (is_calm && !is_completing || is_alone, 3, Action::Ship(new)),
             (target < FULL, 3, Action::Advance(rng.usize(FULL.min(target + 1)..=FULL))),
-            (is_calm && target == CANARY, 3, Action::Retreat),
-            (is_calm && rolling.is_some(), 3, Action::Abort),
+            (may_go_back && target == CANARY, 3, Action::Retreat),
+            (may_go_back && rolling.is_some(), 3, Action::Abort),
             (rolling.is_some_and(|it| !it.forced), if is_calm { 1 } else { 6 }, Action::Force),
-            (is_calm && self.contender.is_some() && !is_completing, 1, Action::DeleteContender),
+            (may_delete, if is_calm { 1 } else { 3 }, Action::DeleteContender),
             (old.is_some(), 1, Action::DeleteSuperseded(old.unwrap_or_default())),
-            (is_calm && is_at_rest && self.contender.is_none(), 1, Action::BreakIncumbent(member)),
+            (is_split || is_calm && is_alone, 2, Action::BreakIncumbent(member)),
+            (is_split, 2, Action::BreakContender(member)),
+            (!is_calm && is_at_rest, 1, Action::FixIncumbent(self.outage.unwrap_or_default())),
         ];
         let weighted = options.iter().filter(|it| it.0).flat_map(|(_, weight, it)| vec![it; *weight]);
         rng.choice(weighted.collect::<Vec<_>>()).unwrap().clone()
     }
 
     /// What kind of action it is, if taken now.
-    pub fn kind_of(&self, action: &Action) -> &'static str {
-        let is_split = self.outage.is_none() && self.contender.as_ref().is_some_and(|it| it.has_traffic);
+    fn kind_of(&self, action: &Action) -> &'static str {
+        let is_split = self.outage.is_none() && self.rolling().is_some_and(|it| it.has_traffic);
+        let is_stranded = self.stranded > 0 && self.rolling().is_some();
         match (action, &self.contender) {
             (Action::Ship(_), _) if is_split => "overtake a split",
             (Action::Retreat, _) if is_split => "retreat from a split",
             (Action::Abort, _) if is_split => "abort a split",
+            (Action::BreakIncumbent(_), _) if is_split => "break the incumbent in a split",
+            (Action::BreakContender(_), _) => "break the contender in a split",
+            (Action::Retreat, _) if is_stranded => "retreat to a broken incumbent",
+            (Action::Abort, _) if is_stranded => "abort to a broken incumbent",
+            (Action::DeleteContender, _) if is_stranded => "delete the contender of a broken incumbent",
+            (Action::FixIncumbent(_), _) if self.is_in_forced_abort() => {
+                "fix the incumbent in a forced abort"
+            }
             (Action::Ship(_), Some(it)) if !it.is_aborted() => "overtake",
             (Action::Ship(_), _) => "ship",
             (Action::Advance(_), _) => "advance",
@@ -172,9 +259,11 @@ impl Model {
             (Action::DeleteContender, _) => "delete the contender",
             (Action::DeleteSuperseded(_), _) => "delete a superseded Release",
             (Action::BreakIncumbent(_), _) => "break the incumbent",
-            (Action::KillController, _) => "kill the controller",
+            (Action::FixIncumbent(_), _) => "fix the incumbent",
+            (Action::Rest, _) if self.is_held_in_wave() => "held in the first wave",
             (Action::Rest, Some(it)) => match self.phase().1 {
                 "Aborted" if !it.aborted => "Aborted by Baton",
+                "WaitingForCommand" if it.has_wave => "WaitingForCommand after a wave",
                 "Complete" if self.outage.is_some() => "Complete by force",
                 "Complete" if it.aborts_on_failure => "Complete under onFailure: Abort",
                 phase => phase,
@@ -185,7 +274,7 @@ impl Model {
 }
 
 /// The actions that each run must take, and the states in which it must come to rest.
-pub const KINDS: [&str; 19] = [
+const KINDS: [&str; 26] = [
     "ship",
     "advance",
     "overtake a split",
@@ -195,8 +284,15 @@ pub const KINDS: [&str; 19] = [
     "delete the contender",
     "delete a superseded Release",
     "break the incumbent",
-    "kill the controller",
+    "break the incumbent in a split",
+    "break the contender in a split",
+    "retreat to a broken incumbent",
+    "abort to a broken incumbent",
+    "delete the contender of a broken incumbent",
+    "fix the incumbent in a forced abort",
+    "held in the first wave",
     "WaitingForCommand",
+    "WaitingForCommand after a wave",
     "ContenderUnhealthy",
     "IncumbentUnhealthy",
     "Degraded",
@@ -207,21 +303,37 @@ pub const KINDS: [&str; 19] = [
     "Complete under onFailure: Abort",
 ];
 
-/// The actions for each application. Together they have all [`KINDS`], and each ends at rest.
-pub fn plans(rng: &mut Rng, applications: usize, actions: usize) -> Vec<Vec<Action>> {
-    let mut attempts = (0..1_000_000).map(|_| {
-        let mut missing = KINDS.to_vec();
-        let plans = Vec::from_iter((0..applications).map(|_| {
-            let (mut model, mut is_at_rest) = (Model::new(), true);
-            Vec::from_iter((1..=actions).map(|at| {
-                let action = if at == actions { Action::Rest } else { model.choose(rng, is_at_rest) };
-                missing.retain(|kind| *kind != model.kind_of(&action));
-                is_at_rest = matches!(action, Action::Rest);
-                model.apply(&action);
-                action
-            }))
-        }));
-        missing.is_empty().then_some(plans)
-    });
-    attempts.find_map(|plans| plans).expect("plans that are long enough for every kind of action")
+/// Each action, with its kind.
+pub type Plan = Vec<(&'static str, Action)>;
+
+/// The plan for each application. Together they have all [`KINDS`], and each ends at rest.
+pub fn plans(rng: &mut Rng, applications: usize, actions: usize) -> Vec<Plan> {
+    let missing = |plans: &[Plan]| {
+        KINDS.iter().filter(|kind| !plans.iter().flatten().any(|(it, _)| it == *kind)).count()
+    };
+    let mut best = Vec::from_iter((0..applications).map(|_| continued(&[], rng, actions)));
+    // Chance alone would take too long, so one plan at a time gets a new end, which stays unless it is worse.
+    for at in (0..applications).cycle().take(1_000_000) {
+        if missing(&best) == 0 {
+            return best;
+        }
+        let mut next = best.clone();
+        next[at] = continued(&best[at][..rng.usize(..actions)], rng, actions);
+        best = std::cmp::min_by_key(next, best, |plans| missing(plans));
+    }
+    panic!("the plans are too short for every kind of action")
+}
+
+fn continued(start: &[(&str, Action)], rng: &mut Rng, actions: usize) -> Plan {
+    let mut model = Model::new();
+    Vec::from_iter((0..actions).map(|at| {
+        let action = match start.get(at) {
+            Some((_, action)) => action.clone(),
+            None if at + 1 == actions => Action::Rest,
+            None => model.choose(rng),
+        };
+        let kind = model.kind_of(&action);
+        model.apply(&action);
+        (kind, action)
+    }))
 }
