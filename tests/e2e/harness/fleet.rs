@@ -199,6 +199,8 @@ impl Drop for Exclusive {
 }
 
 fn wait_for_members() {
+    // Starting the sandbox has a deadline of its own.
+    LazyLock::force(&FLEET);
     wait_until("the controller reaches every member", || {
         if let Some(controller) = &*FLEET.controller.lock() {
             assert!(controller.exit_status().is_none(), "the controller ended:\n{}", controller.log_tail());
