@@ -133,6 +133,10 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              previousClusterID:
+                description: The clusterID that it had before its kubeconfig was pointed at another member.
+                nullable: true
+                type: string
               reachable:
                 description: >-
                   Whether the member answers, Baton's view of it is current, and the Cluster is

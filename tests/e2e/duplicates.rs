@@ -35,7 +35,7 @@ fn the_later_cluster_is_left_out_and_takes_over_when_the_first_is_deleted() {
 }
 
 #[test]
-fn a_cluster_that_is_pointed_at_another_member_holds_nothing_across_a_restart_and_an_outage() {
+fn a_cluster_that_is_pointed_at_another_member_is_lost_to_its_rollout_and_left_out_of_the_next() {
     let fleet = Exclusive::take();
     let app = fleet.app();
     app.ship_v1(2);
@@ -47,8 +47,8 @@ fn a_cluster_that_is_pointed_at_another_member_holds_nothing_across_a_restart_an
     let serving = app.serving_pods(LATE);
     fleet.set_kubeconfig(EARLY, joined_kubeconfig(LATE));
     wait_reason(EARLY, "Duplicate");
-    let status = v2.finish();
-    assert_mentions(status.message(), &[&format!("{EARLY} is a duplicate of {LATE}")]);
+    let lost = format!("{EARLY} is unreachable (its kubeconfig now leads to {LATE})");
+    assert_mentions(v2.wait_phase("ClusterUnreachable").message(), &[&lost]);
     assert_eq!(app.serving_pods(LATE), serving);
     app.assert_runs(&[EARLY], "v1=2", "v1=2");
 
@@ -57,10 +57,14 @@ fn a_cluster_that_is_pointed_at_another_member_holds_nothing_across_a_restart_an
     fleet.set_kubeconfig(EARLY, &joined_kubeconfig(LATE).replace("https://", "HTTPS://"));
     member(LATE).kill();
     fleet.start_controller(&[]);
-    assert_eq!(clusters_of(&v2.wait_phase("ClusterUnreachable")), [LATE]);
+    wait_reason(LATE, "Unreachable");
     wait_reason(EARLY, "Duplicate");
     block_on(member(LATE).restart()).unwrap();
+    wait_reason(LATE, "Connected");
+    assert_mentions(v2.wait_phase("ClusterUnreachable").message(), &[&lost]);
 
-    fleet.set_kubeconfig(EARLY, joined_kubeconfig(EARLY));
-    app.wait_runs(&BOTH, "v2=2", "v2=2");
+    let status = app.release("v3").replicas(2).ship().status();
+    assert_eq!(clusters_of(&status), [LATE]);
+    assert_mentions(status.message(), &[&format!("{EARLY} is a duplicate of {LATE}")]);
+    app.assert_runs(&[EARLY], "v1=2", "v1=2");
 }

@@ -78,6 +78,9 @@ fn an_application_makes_no_release_because_a_new_build_can_read_its_config() {
         .create(Kind::Application, json!({"metadata": {"name": "shop"}, "spec": draft.into_application()}));
     let first = app.stamped("shop-1");
     first.wait_phase("Invalid");
+    wait_until("the Application has its stamp", || {
+        !stored(&app.hub().get(Kind::Application, "shop"), "stamp").is_null()
+    });
 
     // As a build leaves them that could not read the template, and so knew no config.
     fleet.stop_controller();

@@ -92,6 +92,9 @@ pub struct ClusterStatus {
     /// The UID of the member's kube-system namespace, when it was last reached.
     #[serde(rename = "clusterID")]
     pub cluster_id: Option<String>,
+    /// The clusterID that it had before its kubeconfig was pointed at another member.
+    #[serde(rename = "previousClusterID")]
+    pub previous_cluster_id: Option<String>,
     /// Since when the Cluster has named this member. Of two Clusters with one member, the later is the duplicate.
     pub joined_at: Option<MicroTime>,
 }

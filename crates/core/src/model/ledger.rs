@@ -23,6 +23,16 @@ pub struct Ledger {
     pub hooks: BTreeMap<String, Hooks>,
     #[serde(default, skip_serializing_if = "Routes::is_empty")]
     pub routes: Routes,
+    /// By the name of the Deployment. A restart must not give these a new deadline.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub overdue: BTreeMap<String, Overdue>,
+}
+
+/// A Deployment whose pods have reached no new best for a whole deadline.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Overdue {
+    pub replicas: u32,
+    pub best: u32,
 }
 
 /// Written before the routes themselves.

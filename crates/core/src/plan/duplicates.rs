@@ -9,6 +9,8 @@ use jiff::Timestamp;
 pub struct Server {
     /// The UID of its `kube-system` namespace, when it last answered.
     pub id: Option<String>,
+    /// The id of the server that it named before this one.
+    pub previous_id: Option<String>,
     /// Its URL, and whatever else in the kubeconfig leads to it.
     pub address: Option<String>,
     /// When the Cluster was created, or was pointed at this server.
@@ -19,8 +21,8 @@ pub struct Server {
 
 impl Server {
     pub fn answered(&mut self, id: &str, now: Timestamp) {
-        if self.id.replace(id.into()).is_some_and(|before| before != id) {
-            self.since = now;
+        if let Some(before) = self.id.replace(id.into()).filter(|before| before != id) {
+            (self.previous_id, self.since) = (Some(before), now);
         }
     }
 
@@ -68,7 +70,10 @@ mod tests {
         let cluster = |(order, word): (u64, &str)| {
             let part = |at: usize| Some(word[at..=at].to_owned()).filter(|it| it != "-");
             let since = at(word[3..].parse().unwrap());
-            (word[..1].to_owned(), Server { id: part(1), address: part(2), since, order: (false, order) })
+            (
+                word[..1].to_owned(),
+                Server { id: part(1), previous_id: None, address: part(2), since, order: (false, order) },
+            )
         };
         (0..).zip(words.split(' ')).map(cluster).collect()
     }

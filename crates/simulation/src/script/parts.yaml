@@ -23,6 +23,12 @@ steps:
     <<: *half
     checks: [{name: errors, interval: 10s, failureLimit: 1, prometheus: {query: errors, max: 1}}]
   early-checked: {<<: *checked, clusters: {matchLabels: {wave: early}}, soak: 20s}
+  early-compared:
+    <<: *half
+    clusters: {matchLabels: {wave: early}}
+    checks:
+      - {name: errors, prometheus: {query: errors, max: 1}}
+      - {name: worse, prometheus: {query: "errors{release={{incumbent}}}", max: 1}}
 
 # Every Release starts as this.
 base:

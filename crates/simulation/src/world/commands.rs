@@ -133,6 +133,8 @@ impl World {
             json!({"labels": member.info.labels, "spec": member.info.spec, "suspend": member.info.suspended});
         let EditableCluster { labels, spec, suspend: suspended } = with_options(object, options)?;
         member.info = Arc::new(ClusterInfo { labels, spec, suspended });
+        let application = &mut self.apps[instance.app].application;
+        application.members.retain(|_, member| member.info.spec.takes(&application.namespace));
         Ok(())
     }
 }

@@ -59,8 +59,7 @@ impl World {
         let application = &mut self.apps[index].application;
         application.now = self.now;
         for instance in self.instances.iter().filter(|instance| instance.app == index) {
-            let member =
-                application.members.get_mut(&instance.cluster_name).expect("each cluster is a member");
+            let Some(member) = application.members.get_mut(&instance.cluster_name) else { continue };
             member.connectivity = match &instance.worker {
                 Some(worker) => Connectivity::Current {
                     ledger: worker.view.ledger.clone(),
@@ -157,10 +156,14 @@ impl World {
                 old.clusters.get(&it.cluster_name).is_some_and(|it| it.placed)
                     && step.clusters.as_ref().is_none_or(|selector| selector.matches(labels))
             };
+            let has_nothing_to_compare = record.skipped_gates.iter().any(|(step, _)| *step == old.step)
+                && old.clusters.values().all(|it| !it.placed || it.incumbent.is_none());
             let is_checked = |it: &Instance| {
                 let mut results =
                     app.application.measurements.iter().filter(|((place, _), _)| *place == it.cluster_name);
-                step.checks.is_empty() || results.any(|(_, it)| it.result == CheckResult::Passed)
+                step.checks.is_empty()
+                    || has_nothing_to_compare
+                    || results.any(|(_, it)| it.result == CheckResult::Passed)
             };
             let selected = || instances().filter(is_selected);
             ensure!(

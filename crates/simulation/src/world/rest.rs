@@ -93,7 +93,7 @@ impl World {
                     || (says("has no evidence") && names(&|instance| instance.is_disconnected))
                     || (says("later than the hub knows") && app.has_forgotten)
                     || says("selects no cluster")
-                    || says("is skipped, deleted")
+                    || says("of this Release is skipped")
             }
             // A rollout keeps its slot, up to its deadline, while a member fails its writes.
             Phase::Queued => self.instances.iter().any(|instance| instance.cluster.has_policy()),

@@ -55,7 +55,9 @@ impl CachedCluster {
     fn last_server(&self, address: Option<String>) -> Server {
         let status = self.status.as_ref();
         let since = status.and_then(|it| it.joined_at.as_ref()).map_or(self.created, |time| time.0);
-        Server { id: status.and_then(|it| it.cluster_id.clone()), address, since, order: self.order }
+        let (id, previous_id) =
+            status.map(|it| (it.cluster_id.clone(), it.previous_cluster_id.clone())).unwrap_or_default();
+        Server { id, previous_id, address, since, order: self.order }
     }
 
     /// A cluster known to be down is not waited for again after a restart.
@@ -178,6 +180,7 @@ impl ClusterReconciler {
             message,
             version,
             cluster_id: connected.server.id,
+            previous_cluster_id: connected.server.previous_id,
             // The server keeps microseconds, and a status is written only when it differs.
             joined_at: Timestamp::from_microsecond(connected.server.since.as_microsecond())
                 .ok()

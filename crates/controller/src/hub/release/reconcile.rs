@@ -83,18 +83,16 @@ impl<'a> Reconciliation<'a> {
         stamping: Stamping,
     ) -> Self {
         let (releases, members) = (reconciler.releases.of(key), reconciler.fleet.members());
-        // Left out, and not only at placement, as a record may name them already.
+
         let duplicates =
             members.iter().filter_map(|(name, it)| Some((name.clone(), it.duplicate_of.clone()?)));
-        let (allowed, disallowed): (Vec<_>, Vec<_>) = members
-            .iter()
-            .filter(|(_, it)| it.duplicate_of.is_none())
-            .partition(|(_, it)| it.info.spec.takes(&key.namespace));
-        let allowed = allowed.into_iter().map(|(name, it)| {
-            (
+        let (allowed, disallowed): (Vec<_>, Vec<_>) =
+            members.iter().partition(|(_, it)| it.info.spec.takes(&key.namespace));
+        let allowed = allowed.into_iter().filter_map(|(name, it)| {
+            Some((
                 name.clone(),
-                rollout::Member { info: it.info.clone(), connectivity: it.member.connectivity(key) },
-            )
+                rollout::Member { info: it.info.clone(), connectivity: it.connectivity(key)? },
+            ))
         });
         let now = Timestamp::now();
         let (blocks, next_change) = reconciler.blocks.covering(&key.namespace, now);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use baton_core::model::{AppKey, Intent};
 use baton_core::plan::duplicates::{self, Server};
-use baton_core::plan::rollout::ClusterInfo;
+use baton_core::plan::rollout::{ClusterInfo, Connectivity};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
@@ -20,6 +20,15 @@ pub struct FleetMember {
     pub server: Server,
     /// The earlier Cluster that names the same server. This one then stays connected, and gets no intent.
     pub duplicate_of: Option<String>,
+}
+
+impl FleetMember {
+    /// A duplicate has none, unless it led to a member of its own before. Releases placed there have lost that.
+    pub fn connectivity(&self, application: &AppKey) -> Option<Connectivity> {
+        let Some(first) = &self.duplicate_of else { return Some(self.member.connectivity(application)) };
+        let why = format!("its kubeconfig now leads to {first}");
+        self.server.previous_id.as_ref().map(|_| Connectivity::Unreachable { why })
+    }
 }
 
 pub type Members = BTreeMap<String, FleetMember>;

@@ -6,7 +6,7 @@ mod tests;
 use jiff::{SignedDuration, Timestamp};
 
 use super::replicas::percent_of;
-use crate::model::{Cause, Clock, Pod, PodState, Settings, Workload};
+use crate::model::{Cause, Clock, Overdue, Pod, PodState, Settings, Workload};
 
 /// How long a pod that was ready may be unready before it counts as failing.
 const READINESS_GRACE: SignedDuration = SignedDuration::from_secs(30);
@@ -72,6 +72,20 @@ pub struct Shortfall {
     /// The most healthy pods at once, and since when. Only a new best is progress: after 3, 5, 4 and 5
     /// healthy pods, the deadline counts from the first 5.
     best: (u32, Timestamp),
+    /// The deadline has passed, and the pods alone do not show that, as some became ready since.
+    is_overdue: bool,
+}
+
+impl Shortfall {
+    pub fn overdue(&self) -> Option<Overdue> {
+        self.is_overdue.then_some(Overdue { replicas: self.replicas, best: self.best.0 })
+    }
+}
+
+impl From<Overdue> for Shortfall {
+    fn from(Overdue { replicas, best }: Overdue) -> Self {
+        Self { began: Timestamp::UNIX_EPOCH, replicas, best: (best, Timestamp::UNIX_EPOCH), is_overdue: true }
+    }
 }
 
 pub fn judge_workload(
@@ -90,7 +104,8 @@ pub fn judge_workload(
 
     let last_ready = healthy_pods().filter_map(|(pod, _)| pod.state.ready_since).max().unwrap_or_default();
     let unbeaten = earlier.filter(|it| it.replicas == workload.replicas && it.best.0 >= healthy);
-    let shortfall = Shortfall {
+    let mut shortfall = Shortfall {
+        is_overdue: unbeaten.is_some_and(|it| it.is_overdue),
         began: earlier.map_or(clock.now(), |it| it.began),
         replicas: workload.replicas,
         best: unbeaten.map_or((healthy, last_ready), |it| it.best),
@@ -100,8 +115,9 @@ pub fn judge_workload(
         || pods.iter().filter(|(_, health)| *health == PodHealth::Starting).map(|(pod, _)| &pod.state);
     // A pod that replaces another on a settled Deployment gets the whole deadline.
     let waiting =
-        starting().map(|pod| pod.lost_readiness.unwrap_or(pod.created)).fold(shortfall.began, Ord::min);
-    let since = progress.max(waiting);
+        |began| starting().map(|pod| pod.lost_readiness.unwrap_or(pod.created)).fold(began, Ord::min);
+    let since = progress.max(waiting(shortfall.began));
+    let since_by_pods = workload.scaled_at.max(last_ready).max(waiting(clock.now()));
 
     let failures = pods.iter().filter_map(|(_, health)| match health {
         PodHealth::Failing(cause) => Some(*cause),
@@ -111,6 +127,9 @@ pub fn judge_workload(
     let refused = refusal.map_or(0, |_| workload.replicas.saturating_sub(pods.len() as u32));
     let hopeless = failures.clone().count() as u32 + refused > workload.replicas - needed;
 
+    shortfall.is_overdue |= !hopeless
+        && clock.passed(since, settings.deadline)
+        && !clock.passed(since_by_pods, settings.deadline);
     let cause = (hopeless || clock.passed(since, settings.deadline)).then(|| {
         // A quota also counts the pods that are shutting down.
         let uncreated = workload.creation_failure.clone().map(|it| Cause { may_clear: hopeless, ..it });

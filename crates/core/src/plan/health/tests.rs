@@ -66,7 +66,8 @@ fn replay(kind: &str) -> Vec<(f64, WorkloadHealth)> {
     let traces: BTreeMap<String, Vec<Sample>> =
         serde_json::from_str(include_str!("../../../../../tests/fixtures/pod-status-traces.json")).unwrap();
     assert_eq!(traces.len(), 10, "every recorded kind needs a case");
-    let mut shortfall = Some(Shortfall { began: at(0.0), replicas: 1, best: (0, at(0.0)) });
+    let mut shortfall =
+        Some(Shortfall { began: at(0.0), replicas: 1, best: (0, at(0.0)), is_overdue: false });
     let mut judge = |seconds: f64| {
         let sample = traces[kind].iter().rfind(|sample| sample.seconds <= seconds)?;
         let state = [PodState::read(at(0.0), &sample.status)];

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use super::workload::{Role, WorkloadState};
 use super::{Artifacts, Bundles, LiveSources};
+use crate::bundle::deployment_name;
 use crate::model::{Clock, Intent, Observed, Pod, Routes, Selects, Side};
 use crate::plan::health::{Shortfall, WorkloadHealth, judge_pod, judge_workload, settings_in_service};
 use crate::plan::replicas::percent_of;
@@ -85,7 +86,15 @@ impl<'a> ClusterState<'a> {
                 let serves = observed.ledger.as_ref().is_some_and(|it| it.settled.as_ref() == Some(release));
                 let settings =
                     if serves { settings_in_service(&pods, intent.settings) } else { intent.settings };
-                judge_workload(live, &pods, earlier.get(&key).copied(), settings, clock)
+                let overdue =
+                    observed.ledger.as_ref().and_then(|it| it.overdue.get(&deployment_name(release, name)));
+                judge_workload(
+                    live,
+                    &pods,
+                    earlier.get(&key).copied().or(overdue.map(|it| (*it).into())),
+                    settings,
+                    clock,
+                )
             });
             shortfalls.extend(health.shortfall.map(|shortfall| (key, shortfall)));
             cluster.workloads.push(WorkloadState {

@@ -7,7 +7,7 @@ use super::config::is_stale_live;
 use super::desired::DesiredState;
 use super::workload::Role;
 use super::{Move, PlanState, adoption, hooks, scaling};
-use crate::bundle::{Shared, is_route};
+use crate::bundle::{Shared, deployment_name, is_route};
 use crate::model::{Entry, Ledger, ObjectId, Provides, Routes, Selects, Stage};
 
 /// The objects that are not at the version that the step wants.
@@ -262,6 +262,11 @@ pub fn ledger_before(
         routes: routes.clone(),
         sizes: scaling::sizes(cluster, state),
         hooks: hooks::progress(cluster, state),
+        overdue: cluster
+            .workloads
+            .iter()
+            .filter_map(|it| Some((deployment_name(it.release, it.name), it.health.shortfall?.overdue()?)))
+            .collect(),
     };
     let behind = old.epoch < cluster.intent.epoch && !moves.is_empty();
     (behind || ledger != old).then_some(Ledger { epoch: cluster.intent.epoch, ..ledger })

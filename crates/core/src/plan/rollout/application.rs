@@ -24,7 +24,7 @@ pub struct Application {
     pub members: BTreeMap<String, Member>,
     /// The Clusters that do not take it.
     pub disallowed: Vec<String>,
-    /// The Clusters that are in neither, each with the earlier Cluster that names the same server.
+    /// The Clusters that no new Release is placed in, each with the earlier Cluster that names the same server.
     pub duplicates: BTreeMap<String, String>,
     /// Set while it may not take a slot.
     pub queued: Option<Wait>,

@@ -75,7 +75,8 @@ pub fn cluster_checks<'a>(progress: &Progress<'a>, step: &'a Step, gate: &Gate) 
                     .get(&(cluster.name.into(), check.name.clone()))
                     .filter(|it| it.at >= gate.began),
                 names: names.clone(),
-                is_suspended: cluster.intent.is_some_and(|intent| intent.suspended),
+                is_suspended: cluster.intent.is_some_and(|intent| intent.suspended)
+                    || cluster.recorded.is_waiting_to_catch_up(),
             }
         }));
     }
@@ -96,7 +97,7 @@ fn is_healthy(progress: &Progress) -> bool {
 pub enum NoEvidence {
     /// Each cluster that the step selects is skipped, and does not answer.
     Skipped,
-    /// Each check compares with the incumbent, which runs only in clusters that later steps reach.
+    /// A check compares with the incumbent, which runs only in clusters that later steps reach.
     NoIncumbent,
 }
 
@@ -108,8 +109,24 @@ impl Progress<'_> {
             let has_passed = step.checks.is_empty() && gate.is_some_and(|gate| gate.soaked_at.is_some());
             return (!has_passed).then_some(NoEvidence::Skipped);
         }
-        let is_unchecked = !step.checks.is_empty() && cluster_checks(self, step, &Gate::default()).is_empty();
-        (is_unchecked && self.rollout.has_incumbent()).then_some(NoEvidence::NoIncumbent)
+        let has_incumbent = self.placed().any(|cluster| cluster.recorded.incumbent.is_some());
+        (has_incumbent && self.checks_left_out(step).next().is_some()).then_some(NoEvidence::NoIncumbent)
+    }
+
+    /// The checks that run in no cluster, as each would compare with an incumbent that is not there.
+    pub fn checks_left_out<'s>(&self, step: &'s Step) -> impl Iterator<Item = &'s Check> {
+        let run = Vec::from_iter(
+            cluster_checks(self, step, &Gate::default()).iter().map(|it| it.check.name.clone()),
+        );
+        step.checks.iter().filter(move |check| !run.contains(&check.name))
+    }
+
+    /// Whether the gate lets a first release through though none of its checks could run.
+    pub fn passes_unchecked(&self, record: &Record) -> bool {
+        self.gated_step().is_some_and(|step| {
+            !step.checks.is_empty() && self.checks_left_out(step).count() == step.checks.len()
+        }) && self.missing_evidence().is_none()
+            && !self.is_gated(record)
     }
 
     /// Whether a soak or a check has yet to let the rollout go on.

@@ -71,7 +71,7 @@ pub fn place(
         fit.retain(|(name, info)| test(name, info));
         if fit.is_empty() { Err(otherwise) } else { Ok(()) }
     };
-    keep(&|_, _| true, Unplaced::NoClusters)?;
+    keep(&|name, _| !app.duplicates.contains_key(name), Unplaced::NoClusters)?;
     keep(
         &|_, it| placement.selector.iter().all(|selector| selector.matches(&it.labels)),
         Unplaced::Selector,

@@ -3,7 +3,7 @@
 use baton_api::{Step, keys};
 
 use super::application::{Connectivity, Member};
-use super::record::{ClusterRecord, Granted, State};
+use super::record::{CatchUp, ClusterRecord, Granted, State};
 use super::strategy::{Rollout, selects};
 use crate::model::{Hold, Intent, Intents, ReleaseReport, Report, Stage, digest_of_intents};
 use crate::plan::replicas::percent_of;
@@ -63,6 +63,17 @@ impl<'a> ClusterRollout<'a> {
         self.holds().iter().any(lasts)
             || self.report.is_some_and(|report| report.stalled.is_some())
             || self.intent.is_some_and(|intent| intent.suspended)
+            || self.recorded.is_waiting_to_catch_up()
+    }
+
+    /// Whether what it is being sent is unhealthy there. A skipped cluster holds no rollout, but this halts the queue.
+    pub fn fails_to_catch_up(&self) -> bool {
+        let sent = self.intent.and_then(|it| it.sides().filter(|side| side.install).last());
+        self.recorded.catch_up == Some(CatchUp::Moving)
+            && sent
+                .zip(self.report)
+                .and_then(|(side, report)| report.release(&side.release.label))
+                .is_some_and(|it| it.trouble.is_some())
     }
 
     pub fn is_selected_by(&self, step: &Step) -> bool {
@@ -105,7 +116,7 @@ impl<'a> Progress<'a> {
                 }
             };
             let awaited = concerned && skipped.is_none();
-            let achieved = report.is_some_and(Report::achieved);
+            let achieved = report.is_some_and(Report::achieved) && recorded.catch_up != Some(CatchUp::Queued);
             let mut it = ClusterRollout {
                 name,
                 recorded,

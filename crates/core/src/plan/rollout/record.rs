@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use baton_api::Step;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -112,11 +113,16 @@ pub struct ClusterRecord {
     /// Set from when it misses a move forwards until it has made it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub catch_up: Option<CatchUp>,
+    /// While it has to catch up: the last step that it is known to have had.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_step: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CatchUp {
-    /// Nothing is written there until the Release has a slot.
+    /// Nothing is written there until it has said what it runs.
+    Missed,
+    /// It waits for a slot. What it runs is still repaired, scaled and given live config.
     Queued,
     Moving,
 }
@@ -134,7 +140,18 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+impl Granted {
+    pub fn by(step: Option<&Step>) -> Self {
+        step.map_or(Self::Nothing, |step| if step.traffic.contender > 0 { Self::Traffic } else { Self::Pods })
+    }
+}
+
 impl ClusterRecord {
+    /// Whether it has yet to be sent what the rest of the rollout has.
+    pub fn is_waiting_to_catch_up(&self) -> bool {
+        matches!(self.catch_up, Some(CatchUp::Missed | CatchUp::Queued))
+    }
+
     pub fn is_adopted(&self) -> bool {
         self.incumbent.as_ref().is_some_and(ReleaseRef::is_adopted)
     }
@@ -210,7 +227,7 @@ mod tests {
             },
             "skippedGates": [[0, "why"]], "slot": true, "unhealthy": true,
             "scale": {"everywhere": 200, "clusters": {"eu": 50}},
-            "sites": {"eu": {"placed": true, "incumbent": release, "exposure": "Traffic", "left": true, "unseenSince": 2, "catchUp": "Queued"}},
+            "sites": {"eu": {"placed": true, "incumbent": release, "exposure": "Traffic", "left": true, "unseenSince": 2, "catchUp": "Queued", "lastStep": 0}},
             "vacating": true, "epoch": 5, "intents": u64::MAX, "latest": 4, "behind": "eu",
         });
         let read: Record = stored::read(&record.to_string()).unwrap();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Decision;
 use super::application::{Application, ReleaseInfo};
 use super::placement::{Unplaced, place};
-use super::record::{ClusterRecord, Record, State};
+use super::record::{CatchUp, ClusterRecord, Record, State};
 use super::roles::Roles;
 use crate::bundle::{BundleError, RefusalKind};
 use crate::model::{Ledger, ObjectId, ReleaseRef, fit_label, stored};
@@ -193,7 +193,7 @@ fn highest(ledger: &Ledger) -> i64 {
 fn existing_clusters(app: &Application, roles: &Roles) -> BTreeMap<String, ClusterRecord> {
     let mut clusters = BTreeMap::new();
     let previous = roles.current().map(|current| current.record);
-    for (name, member) in &app.members {
+    for (name, member) in app.members.iter().filter(|(name, _)| !app.duplicates.contains_key(*name)) {
         let known = previous
             .and_then(|record| Some((record, record.clusters.get(name).filter(|recorded| !recorded.left)?)));
         let recorded = match (known, member.ledger()) {
@@ -208,7 +208,7 @@ fn existing_clusters(app: &Application, roles: &Roles) -> BTreeMap<String, Clust
                     record.is_undoing() && member.is_reachable() && member.ledger().is_none();
                 let incumbent = incumbent.filter(|it| !(it.is_adopted() && is_handed_back));
                 // The incumbent that it has yet to get is no less of a rollout there.
-                let catch_up = recorded.catch_up.filter(|_| record.state == State::Completed);
+                let catch_up = recorded.catch_up.map(|_| CatchUp::Missed);
                 ClusterRecord {
                     incumbent,
                     unseen_since: recorded.unseen_since,

@@ -5,7 +5,7 @@ use baton_api::{Labels, Step, TrafficProvider};
 use super::application::{Application, Member, ReleaseInfo};
 use super::record::{CatchUp, ClusterRecord, Granted, Record, State};
 use super::roles::Roles;
-use crate::model::{Intent, Intents, ReleaseRef, Settings, Side, Stage, TrafficOptions};
+use crate::model::{Intent, Intents, Ledger, ReleaseRef, Settings, Side, Stage, TrafficOptions};
 
 /// The current Release, with the record that is being considered for it.
 #[derive(Clone, Copy)]
@@ -32,7 +32,11 @@ impl<'a> Rollout<'a> {
 
     /// The last step, up to the current one, that selects a cluster.
     pub fn step_in(&self, recorded: &ClusterRecord, member: &Member) -> Option<&'a Step> {
-        let taken = self.release.strategy.steps.get(..=self.record.step).filter(|_| recorded.placed)?;
+        self.step_up_to(self.record.step, recorded, member)
+    }
+
+    pub fn step_up_to(&self, last: usize, recorded: &ClusterRecord, member: &Member) -> Option<&'a Step> {
+        let taken = self.release.strategy.steps.get(..=last).filter(|_| recorded.placed)?;
         taken.iter().rev().find(|step| selects(step, &member.info.labels))
     }
 
@@ -55,6 +59,7 @@ impl<'a> Rollout<'a> {
         let observed = self.clusters().filter(|(_, recorded, _)| recorded.unseen_since.is_none());
         let intent = |(name, recorded, member): (&str, &ClusterRecord, &Member)| {
             let stage = match self.record.state {
+                _ if recorded.catch_up == Some(CatchUp::Queued) => Stage::Rolling,
                 State::Rolling => Stage::Rolling,
                 State::Completed if uninstalling => Stage::Leaving,
                 State::Completed if recorded.placed => Stage::Complete,
@@ -72,7 +77,15 @@ impl<'a> Rollout<'a> {
     fn intent(&self, cluster: &str, recorded: &ClusterRecord, member: &Member, stage: Stage) -> Intent {
         const UNUSED: (bool, u32, u32) = (false, 0, 0);
         const WHOLE: (bool, u32, u32) = (true, 100, 100);
-        let (incumbent, contender) = match (stage, self.step_in(recorded, member)) {
+        let is_queued = recorded.catch_up == Some(CatchUp::Queued);
+        let last_step = if is_queued { recorded.last_step } else { Some(self.record.step) };
+        let step = last_step.and_then(|last| self.step_up_to(last, recorded, member));
+        // A queued cluster may have missed the incumbent too.
+        let serving = match step {
+            None if is_queued => member.ledger().and_then(Ledger::settled_release),
+            _ => recorded.incumbent.as_ref(),
+        };
+        let (incumbent, contender) = match (stage, step) {
             (Stage::Rolling, Some(Step { capacity, traffic, .. })) => {
                 ((true, capacity.incumbent, traffic.incumbent), (true, capacity.contender, traffic.contender))
             }
@@ -98,19 +111,18 @@ impl<'a> Rollout<'a> {
             epoch: self.record.epoch,
             latest: self.record.latest,
             stage,
-            incumbent: recorded.incumbent.as_ref().and_then(|release| side(release, incumbent)),
+            incumbent: serving.and_then(|release| side(release, incumbent)),
             contender: side(&self.record.release, contender).filter(|_| recorded.placed && !dropped),
             contender_had_traffic: recorded.granted == Granted::Traffic,
             forced: self.release.annotations.force.is_some(),
-            suspended: self.is_suspended_in(member) || recorded.catch_up == Some(CatchUp::Queued),
+            suspended: self.is_suspended_in(member)
+                || recorded.catch_up == Some(CatchUp::Missed)
+                || (is_queued && step.is_none() && serving.is_none()),
             traffic: TrafficOptions {
                 // What is handed back gets its routes as they were.
                 gateway: strategy.traffic_provider == TrafficProvider::GatewayApi
                     && !(dropped && recorded.is_adopted()),
-                header: self
-                    .step_in(recorded, member)
-                    .filter(|_| stage == Stage::Rolling)
-                    .and_then(|step| step.header.clone()),
+                header: step.filter(|_| stage == Stage::Rolling).and_then(|step| step.header.clone()),
                 preview: strategy.preview,
             },
             settings: Settings {

@@ -5,7 +5,7 @@ use baton_api::OnFailure;
 use super::application::ReleaseInfo;
 use super::gates::NoEvidence;
 use super::progress::{ClusterRollout, Progress};
-use super::record::{CatchUp, Failure, Gate, Granted, Record, State};
+use super::record::{Failure, Gate, Granted, Record, State};
 use super::slot;
 use super::strategy::Rollout;
 use crate::model::Stage;
@@ -22,12 +22,13 @@ pub fn next(progress: &Progress) -> Record {
     }
     record.gate.take_if(|_| record.state != State::Rolling || record.achieved != Some(record.step));
     let has_failed = record.gate.as_ref().is_some_and(|gate| gate.failed.is_some());
-    let has_trouble = |cluster| progress.own(cluster).is_some_and(|own| own.trouble.is_some());
-    // A skipped cluster holds no rollout, but one that catches up must be able to halt the others.
-    let counts = |it: &&ClusterRollout| it.awaited || it.recorded.catch_up == Some(CatchUp::Moving);
     if record.is_undoing() || progress.is_answered() {
-        record.unhealthy =
-            !record.is_undoing() && (has_failed || progress.clusters.iter().filter(counts).any(has_trouble));
+        record.unhealthy = progress.clusters.iter().any(ClusterRollout::fails_to_catch_up)
+            || (!record.is_undoing()
+                && (has_failed
+                    || progress
+                        .awaited()
+                        .any(|it| progress.own(it).is_some_and(|own| own.trouble.is_some()))));
     }
     slot::update(progress, &mut record);
     record
@@ -70,12 +71,13 @@ fn watch_gate(progress: &Progress, record: &mut Record) {
     };
     match &progress.rollout.release.annotations.skip_gates {
         None => record.gate.get_or_insert(Gate::begin(progress.rollout.app.now)).watch(progress, step),
-        Some(why) => {
-            record.gate = None;
-            if !record.skipped_gates.iter().any(|(skipped, _)| *skipped == record.step) {
-                record.skipped_gates.push((record.step, why.clone()));
-            }
-        }
+        Some(_) => record.gate = None,
+    }
+    let unchecked = || progress.passes_unchecked(record).then(|| "no incumbent to compare with".to_owned());
+    if let Some(why) = progress.rollout.release.annotations.skip_gates.clone().or_else(unchecked)
+        && !record.skipped_gates.iter().any(|(skipped, _)| *skipped == record.step)
+    {
+        record.skipped_gates.push((record.step, why));
     }
 }
 
@@ -180,13 +182,10 @@ fn undo(progress: &Progress, record: &mut Record) {
 fn record_granted(rollout: Rollout, record: &mut Record) {
     let rollout = Rollout { record: &record.clone(), ..rollout };
     for (name, recorded, member) in rollout.clusters() {
-        if let Some(step) = rollout.step_in(recorded, member) {
-            let serves = step.traffic.contender > 0;
-            let granted = if serves { Granted::Traffic } else { Granted::Pods };
-            record
-                .clusters
-                .entry(name.into())
-                .and_modify(|recorded| recorded.granted = recorded.granted.max(granted));
-        }
+        let granted = Granted::by(rollout.step_in(recorded, member));
+        record
+            .clusters
+            .entry(name.into())
+            .and_modify(|recorded| recorded.granted = recorded.granted.max(granted));
     }
 }

@@ -37,7 +37,7 @@ pub fn summarise(progress: &Progress) -> Summary {
         message.hold(Phase::Blocked, finding, Some(remedy));
     }
     for finding in findings::blocks(progress) {
-        message.hold(Phase::Blocked, finding, findings::way_back(progress));
+        message.hold(Phase::Blocked, finding, findings::way_on(progress));
     }
     if let Some((finding, remedy)) = findings::suspension(progress) {
         let is_held =
@@ -51,10 +51,10 @@ pub fn summarise(progress: &Progress) -> Summary {
         message.phase = None;
     }
     if let Some(finding) = findings::absences(progress) {
-        message.hold(Phase::Pending, finding, findings::way_back(progress));
+        message.hold(Phase::Pending, finding, findings::way_on(progress));
     }
     if let Some(finding) = findings::stalls(progress).filter(|_| message.phase.is_none()) {
-        message.hold(Phase::Blocked, finding, findings::way_back(progress));
+        message.hold(Phase::Blocked, finding, findings::way_on(progress));
     }
     if let Some((is_awaited, finding, remedy)) = findings::queued_clusters(progress) {
         message.phase = message.phase.or(is_awaited.then_some(Phase::Queued));

@@ -9,7 +9,7 @@ use super::words::{about, incumbents, troubles};
 use crate::model::{Hold, ReleaseReport, Stage};
 use crate::plan::budget::Wait;
 use crate::plan::rollout::progress::{ClusterRollout, Progress, StepError};
-use crate::plan::rollout::record::{CatchUp, State};
+use crate::plan::rollout::record::State;
 use crate::plan::rollout::strategy::Rollout;
 use crate::plan::rollout::text::{MOST_LISTED, list, quote};
 use crate::plan::rollout::{Connectivity, slot};
@@ -37,6 +37,12 @@ pub fn way_back(progress: &Progress) -> Option<String> {
     let Rollout { app, roles, release, record } = progress.rollout;
     let incumbent = incumbents(roles, record).filter(|_| !record.is_undoing() && !release.deleting)?;
     Some(format!("To go back to {incumbent}: {}", Commands::on(app, release).set_aborted(true)))
+}
+
+/// The abort, or where there is nothing to go back to, the command that shows more.
+pub fn way_on(progress: &Progress) -> Option<String> {
+    let describe = Commands::on(progress.rollout.app, progress.rollout.release).describe();
+    way_back(progress).or(Some(format!("To see its pods and clusters: {describe}")))
 }
 
 /// What is wrong, and the command that goes on without those clusters, if the rollout can.
@@ -71,7 +77,10 @@ pub fn blocks(progress: &Progress) -> Vec<String> {
             "Step {} selects no cluster of this Release: label a Cluster to match, or apply a corrected Release.",
             quote(&step.name)
         ),
-        StepError::NoClusterLeft => "Every cluster of this Release is skipped, deleted or a duplicate. It goes on when one has caught up.".into(),
+        StepError::NoClusterLeft => match progress.placed().next() {
+Some(_) => "Every cluster of this Release is skipped. It goes on when one has caught up.".into(),
+None => "Every Cluster of this Release is deleted, a duplicate or closed to its namespace: restore one, or apply a new Release.".into(),
+},
     });
     let holds = progress.awaited().flat_map(|cluster| {
         let name = cluster.name;
@@ -231,7 +240,7 @@ pub fn activity(progress: &Progress) -> Option<String> {
             it.map(|it| format!("{} of {} pods of {} ready", it.healthy, it.wanted, it.label))
         };
         let doing = match cluster.holds().first() {
-            _ if cluster.recorded.catch_up == Some(CatchUp::Queued) => Some("about to catch up".into()),
+            _ if cluster.recorded.is_waiting_to_catch_up() => Some("about to catch up".into()),
             Some(Hold::Incumbent { .. }) => pods(cluster.incumbent()),
             Some(Hold::Contender) => pods(progress.own(cluster)),
             Some(Hold::Unconfirmed { .. }) => Some("moving traffic".into()),

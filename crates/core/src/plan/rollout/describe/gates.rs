@@ -71,7 +71,8 @@ pub fn no_evidence(progress: &Progress) -> Option<(String, String)> {
              or when another Cluster is labelled to match the step"
         ),
         NoEvidence::NoIncumbent => {
-            format!("each check compares with the incumbent, and there is none in {clusters}")
+            let checks = list(progress.checks_left_out(step).map(|check| &check.name), ", ");
+            format!("the check {checks} compares with the incumbent, and there is none in {clusters}")
         }
     };
     let skip = Commands::on(progress.rollout.app, progress.rollout.release).skip_gates();

@@ -7,7 +7,7 @@ use super::message::Message;
 use super::{findings, words};
 use crate::model::Hold;
 use crate::plan::rollout::progress::{ClusterRollout, Progress};
-use crate::plan::rollout::record::{ClusterRecord, State};
+use crate::plan::rollout::record::{ClusterRecord, Granted, State};
 use crate::plan::rollout::strategy::Rollout;
 use crate::plan::rollout::text::quote;
 use crate::plan::rollout::transition::is_taken_back;
@@ -82,7 +82,16 @@ pub fn tell_stage(progress: &Progress, message: &mut Message) -> Phase {
                 .any(ClusterRecord::is_adopted)
                 .then_some(" What was adopted has been handed back.");
             let lagging = progress.clusters.iter().filter(|it| it.skipped.is_some() && !it.achieved);
-            let except = words::about(lagging.map(|it| it.name), ", ", |list| format!(", except in {list}"));
+            let gone = record.clusters.iter().filter(|(name, it)| {
+                it.granted != Granted::Nothing
+                    && !it.left
+                    && !app.members.contains_key(*name)
+                    && !app.duplicates.contains_key(*name)
+            });
+            let left_out = lagging
+                .map(|it| it.name.to_owned())
+                .chain(gone.map(|(name, _)| format!("{name}, which Baton no longer manages")));
+            let except = words::about(left_out, ", ", |list| format!(", except in {list}"));
             let rest = [except.as_deref(), Some("."), handed].map(Option::unwrap_or_default).concat();
             (Phase::Aborted, format!("Aborted{cause}. Everything was {back}{rest}"))
         }
