@@ -47,6 +47,7 @@ fn a_cluster_that_is_pointed_at_another_member_is_lost_to_its_rollout_and_left_o
     let serving = app.serving_pods(LATE);
     fleet.set_kubeconfig(EARLY, joined_kubeconfig(LATE));
     wait_reason(EARLY, "Duplicate");
+    v2.target("full");
     let lost = format!("{EARLY} is unreachable (its kubeconfig now leads to {LATE})");
     assert_mentions(v2.wait_phase("ClusterUnreachable").message(), &[&lost]);
     assert_eq!(app.serving_pods(LATE), serving);
