@@ -125,3 +125,91 @@ fn a_suspended_release_writes_nothing_to_members_and_keeps_reporting() {
     v2.wait_achieved("canary");
     app.assert_runs(&BOTH, "v1=2 v2=2", "v1=2 v2=2");
 }
+
+/// A pod that repeats a key in each list where a create allows that and an apply does not.
+fn repeating(mut pod: Value) -> Value {
+    let env = [("MODE", "a"), ("EARLIER", "$(MODE)"), ("MODE", "b-$(MODE)")];
+    pod["containers"][0]["env"] =
+        env.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
+    pod["containers"][0]["ports"] = ["http", "metrics"]
+        .iter()
+        .map(|name| json!({"name": name, "containerPort": 8080, "protocol": "TCP"}))
+        .collect();
+    pod["hostAliases"] =
+        ["a", "b"].iter().map(|host| json!({"ip": "127.0.0.1", "hostnames": [host]})).collect();
+    pod["imagePullSecrets"] = json!([{"name": "pull"}, {"name": "pull"}]);
+    pod
+}
+
+#[test]
+fn what_only_a_create_accepts_is_installed_repaired_and_changed_as_it_is_written() {
+    let app = App::new();
+    let member = app.member(LATE);
+    let fields = json!({"text": {"type": "string"}, "any": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": {"type": "object", "properties": fields}}}});
+    member.create(Kind::CustomResourceDefinition, json!({"metadata": {"name": "triggerauthentications.keda.sh"}, "spec": {
+        "group": "keda.sh", "scope": "Namespaced", "names": {"kind": "TriggerAuthentication", "plural": "triggerauthentications"},
+        "versions": [{"name": "v1alpha1", "served": true, "storage": true, "schema": schema}],
+    }}));
+    let plain = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": "none"}]});
+    let mut hook = crate::hooks::hook(&app, "greet", "pre-install", 0);
+    hook["spec"]["template"]["spec"] = repeating(plain.clone());
+    let ship = |name: &str, job: &Value, custom: Value| {
+        let cron = json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "cron"},
+            "spec": {"schedule": "@daily", "jobTemplate": {"spec": {"template": {"spec": job}}}}});
+        let custom = json!({"apiVersion": "keda.sh/v1alpha1", "kind": "TriggerAuthentication", "metadata": {"name": "it"}, "spec": custom});
+        let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "it"}, "secrets": [{"name": "a"}, {"name": "a"}]});
+        let pod = repeating(json!({"containers": [{"name": "main", "image": name}]}));
+        let draft = app.release(name).replicas(1).set("spec/manifests/0/spec/template/spec", pod);
+        let all = [cron, custom, account, hook.clone(), secret("pull", "YQ==")];
+        all.into_iter().fold(draft, Draft::with).placement(json!({"regions": [{"name": "us"}]})).ship();
+    };
+    let stored = |kind, name: &str| {
+        let mut object = member.get(kind, name);
+        let place = object.pointer_mut("/spec/jobTemplate").map(Value::take);
+        place.unwrap_or(object)["spec"]["template"]["spec"].take()
+    };
+    let custom = || {
+        let found = kubectl(&[
+            "--context",
+            LATE,
+            "-n",
+            &app.namespace,
+            "get",
+            "triggerauthentications.keda.sh",
+            "it",
+            "-o=json",
+        ]);
+        serde_json::from_str::<Value>(&found).unwrap()["spec"].take()
+    };
+
+    let (mut job, long) = (repeating(plain.clone()), json!({"k".repeat(2000): 1, "null": null}));
+    (job["serviceAccountName"], job["priorityClassName"]) = ("it".into(), "high".into());
+    ship("v1", &job, json!({"text": null, "any": long}));
+    for (kind, name) in [(Kind::Deployment, "v1-web"), (Kind::Job, "v1-pre-greet"), (Kind::CronJob, "cron")] {
+        assert_eq!(stored(kind, name), repeating(stored(kind, name)), "{name}");
+    }
+    assert_eq!(custom(), json!({"any": long}));
+
+    let before = stored(Kind::Deployment, "v1-web");
+    let edit =
+        json!({"spec": {"template": {"spec": {"hostAliases": [{"ip": "127.0.0.1", "hostnames": ["c"]}]}}}});
+    member.patch(Kind::Deployment, "v1-web", edit);
+    wait_until("the edit is reverted", || stored(Kind::Deployment, "v1-web") == before);
+
+    let mut job = repeating(plain.clone());
+    job["containers"][0]["env"][0]["value"] = "c".into();
+    ship("v2", &job, json!({"text": "a", "any": {"other": null}}));
+    let cron = stored(Kind::CronJob, "cron");
+    assert_eq!(cron["containers"][0]["env"], job["containers"][0]["env"]);
+    assert_eq!([&cron["serviceAccountName"], &cron["priorityClassName"]], [&Value::Null; 2]);
+    assert_eq!(custom(), json!({"text": "a", "any": {"other": null}}));
+
+    ship("v3", &plain, json!({"text": null}));
+    let cron = stored(Kind::CronJob, "cron").to_string();
+    assert!(
+        ["env", "ports", "hostAliases", "imagePullSecrets"].iter().all(|list| !cron.contains(list)),
+        "{cron}"
+    );
+    assert!(custom()["text"].is_null() && custom()["any"].is_null(), "{}", custom());
+}

@@ -197,3 +197,123 @@ fn a_secret_whose_type_changes_is_replaced() {
     );
     app.wait_value(Kind::Secret, "token", "Yg==");
 }
+
+/// Runs a verb of kubectl on these objects in the member `LATE`.
+fn kubectl_on(app: &App, verb: &[&str], objects: &[Value]) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()).unwrap();
+    kubectl(
+        &[verb, &["--context", LATE, "-n", &app.namespace, "-f", file.path().to_str().unwrap()]].concat(),
+    );
+}
+
+fn holding(kind: Kind, name: &str, field: &str, entries: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": format!("{kind:?}"), "metadata": {"name": name}, field: entries})
+}
+
+#[test]
+fn what_is_taken_out_of_the_source_goes_and_what_others_added_stays() {
+    let app = App::new();
+    let member = app.member(LATE);
+    let data = |kind, name| member.get(kind, name)["data"].take();
+    let shared =
+        |entries| annotated(holding(Kind::Secret, "shared", "stringData", entries), "shared", "true");
+    let draft = |name, entries: Value| {
+        live(&app, name)
+            .replicas(1)
+            .set(
+                "spec/manifests/0/spec/template/spec/volumes",
+                json!([{"name": "v", "secret": {"secretName": "empty"}}]),
+            )
+            .with(holding(Kind::ConfigMap, "own", "data", entries.clone()))
+            .with(shared(entries))
+            .with(holding(Kind::Secret, "empty", "data", Value::Null))
+            .with(holding(Kind::Secret, "blank", "data", json!({"key": ""})))
+    };
+    app.hub().create(
+        Kind::ConfigMap,
+        holding(Kind::ConfigMap, "flags", "data", json!({"key": "a", "edited": "a"})),
+    );
+    draft("v1", json!({"key": "a", "edited": "a", "dropped": "a"}))
+        .set("spec/manifests/1/spec/externalIPs", json!(["192.0.2.1"]))
+        .ship();
+
+    // As the released version wrote it.
+    let mut earlier = shared(json!({"key": "a", "edited": "a", "dropped": "a", "earlier": "a"}));
+    earlier["metadata"]["labels"] = member.get(Kind::Secret, "shared")["metadata"]["labels"].take();
+    earlier["metadata"]["annotations"] = member.get(Kind::Secret, "shared")["metadata"]["annotations"].take();
+    kubectl_on(&app, &["apply", "--server-side", "--field-manager=baton"], &[earlier]);
+    let theirs = json!({"labels": {"theirs": "a"}, "annotations": {"theirs": "a"}});
+    let edited = [(Kind::ConfigMap, "flags"), (Kind::ConfigMap, "own"), (Kind::Secret, "shared")];
+    for (kind, name) in edited {
+        member.patch(kind, name, json!({"metadata": theirs, "data": {"edited": "Yg==", "added": "Yg=="}}));
+    }
+    member.patch(Kind::Service, "shop", json!({"spec": {"externalIPs": ["192.0.2.2"]}}));
+    ["empty", "blank"]
+        .iter()
+        .for_each(|name| member.patch(Kind::Secret, name, json!({"data": {"key": "Yg=="}})));
+
+    app.hub().patch(
+        Kind::ConfigMap,
+        "flags",
+        json!({"data": {"key": "b", "edited": null}, "binaryData": {"added": "AA=="}}),
+    );
+    app.wait_value(Kind::ConfigMap, "flags", "b");
+    assert_eq!(data(Kind::ConfigMap, "flags"), json!({"key": "b"}));
+    draft("v2", json!({"key": "a"})).ship();
+    assert_eq!(data(Kind::ConfigMap, "own"), json!({"key": "a", "added": "Yg=="}));
+    assert_eq!(data(Kind::Secret, "shared"), json!({"key": "YQ==", "added": "Yg=="}));
+    assert_eq!(
+        ["empty", "blank"].map(|name| data(Kind::Secret, name)),
+        [0, 1].map(|_| json!({"key": "Yg=="}))
+    );
+    assert_eq!(member.get(Kind::Service, "shop")["spec"]["externalIPs"], Value::Null);
+    for (kind, name) in edited {
+        let metadata = member.get(kind, name)["metadata"].take();
+        assert_eq!([&metadata["labels"]["theirs"], &metadata["annotations"]["theirs"]], ["a", "a"], "{name}");
+    }
+}
+
+#[test]
+fn an_adopted_object_loses_what_its_source_had_whoever_owns_it() {
+    let app = App::new();
+    let (member, old) = (app.prepare(LATE), json!({"key": "a", "old": "a"}));
+    let map = |name| holding(Kind::ConfigMap, name, "data", old.clone());
+    let web = deployment("web", &format!("{}:web", app.namespace), 1);
+    kubectl_on(&app, &["create"], &[web, map("flags"), holding(Kind::Secret, "empty", "data", json!({}))]);
+    kubectl_on(&app, &["apply"], &[map("applied")]);
+    kubectl_on(
+        &app,
+        &["apply", "--server-side"],
+        &[holding(Kind::Secret, "text", "stringData", old.clone())],
+    );
+    let chart = Chart::create().with("templates/map.yaml", &map("helmed").to_string());
+    helm(LATE, &["install", "other", &chart.path(), "-n", &app.namespace, "--set", "replicaCount=0"]);
+    for name in ["flags", "applied", "helmed"] {
+        member.patch(
+            Kind::ConfigMap,
+            name,
+            json!({"metadata": {"labels": {"theirs": "a"}}, "data": {"old": "b", "added": "b"}}),
+        );
+    }
+    let filled = json!({"certificate": "Yg==", "private-key": "Yg=="});
+    member.patch(Kind::Secret, "empty", json!({"data": filled}));
+
+    app.hub().create(Kind::ConfigMap, config_map("flags", "a"));
+    let own = [
+        config_map("applied", "a"),
+        config_map("helmed", "a"),
+        secret("text", "YQ=="),
+        holding(Kind::Secret, "empty", "data", json!({})),
+    ];
+    own.into_iter().fold(live(&app, "v1"), Draft::with).replicas(1).set("spec/adopt", true).ship();
+    let with_theirs = json!({"key": "a", "added": "b"});
+    for (name, expected) in
+        [("flags", &json!({"key": "a"})), ("applied", &with_theirs), ("helmed", &with_theirs)]
+    {
+        let map = member.get(Kind::ConfigMap, name);
+        assert_eq!((&map["data"], &map["metadata"]["labels"]["theirs"]), (expected, &json!("a")), "{name}");
+    }
+    assert_eq!(member.get(Kind::Secret, "text")["data"], json!({"key": "YQ=="}));
+    assert_eq!(member.get(Kind::Secret, "empty")["data"], filled);
+}

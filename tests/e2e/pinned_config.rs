@@ -191,3 +191,128 @@ fn bad_config_entries_are_refused_at_apply() {
         &["spec.config", "immutable"],
     );
 }
+
+/// Mostly what YAML, JSON or a template treats specially.
+fn any_text(random: &mut fastrand::Rng, length: usize) -> String {
+    let awkward =
+        Vec::from_iter(" \t\n\r\\\"'#:-\0\u{7f}\u{85}\u{92}\u{2028}\u{2029}\u{feff}\u{fffe}\u{ffff}".chars());
+    let mut letter = || match random.u8(..4) {
+        0 => random.char(..),
+        1 => random.char(..='\u{ff}'),
+        _ => awkward[random.usize(..awkward.len())],
+    };
+    (0..length).map(|_| letter()).collect()
+}
+
+fn base64(bytes: impl IntoIterator<Item = u8>) -> Value {
+    json!(k8s_openapi::ByteString(bytes.into_iter().collect()))
+}
+
+#[test]
+fn any_text_and_any_bytes_reach_a_member_in_every_kind_of_write() {
+    let (app, mut random) = (App::new(), fastrand::Rng::with_seed(1));
+    let mut data =
+        Value::from_iter((0..200).map(|at| (format!("text-{at}"), any_text(&mut random, at % 40))));
+    data["every"] = String::from_iter('\0'..='\u{ffff}').into();
+    (data["a"], data["b"]) = ("x\u{85}y".into(), "x\u{2028} y".into());
+    let bytes = Value::from_iter(
+        (0..50).map(|at| (format!("bytes-{at}"), base64((0..at * 7).map(|_| random.u8(..))))),
+    );
+    let source = |name: &str| json!({"metadata": {"name": name}, "data": data, "binaryData": bytes});
+    ["settings", "live"].iter().for_each(|name| _ = app.hub().create(Kind::ConfigMap, source(name)));
+    app.hub().create(Kind::Secret, json!({"metadata": {"name": "token"}, "data": bytes}));
+
+    let text = any_text(&mut random, 500);
+    let (env, annotations) = (json!([{"name": "TEXT", "value": text}]), json!({"example.com/text": text}));
+    let mut hook = crate::hooks::hook(&app, "greet", "pre-install", 0);
+    hook["spec"]["template"]["spec"]["containers"][0]["env"] = env.clone();
+    let shared = json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"key": text},
+        "metadata": {"name": "shared", "annotations": {"baton.dev/shared": "true"}}});
+    let entries = [("ConfigMap", "settings"), ("ConfigMap", "live"), ("Secret", "token")];
+    with_settings(&app, "v1")
+        .replicas(1)
+        .set("spec/config", Value::from_iter(entries.map(|(kind, name)| json!({"kind": kind, "name": name}))))
+        .set("spec/manifests/0/spec/template/spec/containers/0/env", env.clone())
+        .set("spec/manifests/1/metadata/annotations", annotations)
+        .with(hook)
+        .with(shared)
+        .ship();
+
+    let member = app.member(LATE);
+    for name in [&app.config_of(LATE, "v1-web").0, "live"] {
+        let copy = member.get(Kind::ConfigMap, name);
+        assert!(copy["data"] == data && copy["binaryData"] == bytes, "{name} differs from its source");
+    }
+    assert_eq!(member.get(Kind::Secret, "token")["data"], bytes);
+    assert_eq!(app.value_of(LATE, Kind::Secret, "shared"), base64(text.bytes()));
+    assert_eq!(member.get(Kind::Service, "shop")["metadata"]["annotations"]["example.com/text"], text);
+    for (kind, name) in [(Kind::Deployment, "v1-web"), (Kind::Job, "v1-pre-greet")] {
+        assert_eq!(member.get(kind, name)["spec"]["template"]["spec"]["containers"][0]["env"], env, "{name}");
+    }
+}
+
+const EMPTY_VALUES: &str = r#"
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: words
+  labels:
+    empty: {{ .Values.unset }}
+  annotations:
+    empty: {{ .Values.unset }}
+data:
+  empty: {{ .Values.unset }}
+  quoted: {{ .Values.text | b64dec | quote }}
+  {{- dict "separated" "x\u2028y" | toYaml | nindent 2 }}
+binaryData:
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: words}
+data:
+  empty: {{ .Values.unset }}
+stringData:
+  blank: {{ .Values.unset }}
+  text: {{ .Values.text | b64dec | quote }}
+---
+apiVersion: batch/v1
+kind: CronJob
+metadata: {name: words}
+spec:
+  schedule: "@daily"
+  jobTemplate:
+    spec:
+      template:
+        spec:
+          restartPolicy: Never
+          nodeSelector: {empty: null}
+          imagePullSecrets: [null]
+          volumes:
+          containers:
+            - {name: main, image: none, args: [null, a], env: [{name: A, value: null}], resources: {limits: {cpu: null}}}
+"#;
+
+#[test]
+fn a_charts_empty_values_and_text_are_stored_as_kubectl_stores_them() {
+    let (app, text) = (App::new(), any_text(&mut fastrand::Rng::with_seed(2), 2000));
+    let (chart, encoded) = (Chart::create().with("templates/words.yaml", EMPTY_VALUES), base64(text.bytes()));
+    let repository = Repository::of(&chart, &["1.0.0"]);
+    app.release("v1").chart(&repository.url, "1.0.0", json!({"text": encoded})).ship();
+
+    let (file, value) =
+        (tempfile::NamedTempFile::new().unwrap(), format!("text={}", encoded.as_str().unwrap()));
+    let rendered =
+        helm(LATE, &["template", &chart.path(), "--set-literal", &value, "-s", "templates/words.yaml"]);
+    std::fs::write(&file, rendered).unwrap();
+    kubectl(&["-n", &app.namespace, "create", "-f", file.path().to_str().unwrap()]);
+    for kind in [Kind::ConfigMap, Kind::Secret, Kind::CronJob] {
+        let stored = |cluster: Cluster| {
+            let object = cluster.get(kind, "words");
+            ["/data", "/spec", "/metadata/labels/empty", "/metadata/annotations/empty"]
+                .map(|it| object.pointer(it).cloned())
+        };
+        assert_eq!(stored(app.member(LATE)), stored(app.hub()), "{kind:?}");
+    }
+    let data = app.member(LATE).get(Kind::ConfigMap, "words")["data"].take();
+    assert_eq!(data, json!({"empty": "", "quoted": text, "separated": "x\u{2028}y"}));
+}

@@ -6,12 +6,12 @@ use baton_core::model::{AppKey, CheckRequest, Measurement, annotation, label};
 use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
 use kube::Api;
-use kube::api::{Patch, PatchParams};
+use kube::api::PatchParams;
 use serde_json::{Value, json};
 
 use super::jobs::job_result;
 use super::session::Session;
-use crate::runtime::{deadline, explain, if_same};
+use crate::runtime::{apply, deadline, explain, if_same};
 
 impl Session {
     /// `None` while the Job runs. `last` is when the run began whose result is already known.
@@ -38,10 +38,8 @@ impl Session {
         let api = Api::<Job>::namespaced(self.client.clone(), &application.namespace);
         let name = job_name(&request.names.release, &format!("check-{}", request.check.name));
         let Some(job) = deadline(api.get_opt(&name)).await? else {
-            let job = Patch::Apply(self.job_of(application, request, bundle, &name));
-            return deadline(api.patch(&name, &PatchParams::apply(keys::FIELD_MANAGER), &job))
-                .await
-                .map(|_| None);
+            let job = self.job_of(application, request, bundle, &name);
+            return apply(&api, &name, &PatchParams::apply(keys::FIELD_MANAGER), &job).await.map(|_| None);
         };
         let started =
             annotation(&job.metadata, keys::STARTED_AT).and_then(|text| text.parse::<Timestamp>().ok());

@@ -1,5 +1,6 @@
 //! What the hub and the members both need to talk to an API server.
 
+mod apply;
 mod cache;
 mod call;
 mod client;
@@ -8,6 +9,7 @@ mod queue;
 mod retry;
 mod write_fence;
 
+pub use apply::apply;
 pub use cache::{Cache, Cacheable, Gap, Guarded, Item, Unreadable, Update};
 pub use call::{
     AFTER_A_FAILURE, AFTER_A_STALE_VIEW, ONLY_IF_ABSENT, apply_params, deadline, explain, if_same,

@@ -58,7 +58,8 @@ impl WriteFence {
         config.default_retry = false;
         let layer = tower::layer::layer_fn(|inner| BoxService::new(Fenced { inner, fence: self.clone() }));
         let truncate = tower::util::MapResponseLayer::new(super::client::truncate);
-        let fenced = ClientBuilder::try_from(config)?.with_layer(&layer).with_layer(&truncate).build();
+        let escape = tower::util::MapRequestLayer::new(super::client::escape);
+        let fenced = ClientBuilder::try_from(config)?.with_layer(&(escape, truncate, layer)).build();
         Ok(retrying(fenced, repeat))
     }
 }

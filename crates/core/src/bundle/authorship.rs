@@ -16,7 +16,7 @@ fn manager(entry: &Value) -> &str {
 }
 
 /// A person or a deploying tool, and not a controller that fills in addresses or volumes.
-fn is_author(entry: &Value) -> bool {
+pub(super) fn is_author(entry: &Value) -> bool {
     let name = manager(entry);
     let is_controller =
         ["controller", "operator", "scheduler", "injector"].iter().any(|word| name.contains(word));
@@ -27,7 +27,7 @@ fn is_author(entry: &Value) -> bool {
 /// The tool that installed the object, as against someone who patched it afterwards.
 fn deployer(object: &Value) -> Option<&Value> {
     let is_known = |name: &str| {
-        ["helm", "kubectl", "kubectl-client-side-apply"].contains(&name)
+        ["helm", "kubectl", "kubectl-client-side-apply", "kubectl-create"].contains(&name)
             || DEPLOYING_CONTROLLERS.iter().any(|it| name.starts_with(it))
     };
     entries(object)
@@ -35,17 +35,22 @@ fn deployer(object: &Value) -> Option<&Value> {
         .max_by_key(|it| (is_known(manager(it)), it["fieldsV1"].to_string().len()))
 }
 
-fn union<'a>(entries: impl Iterator<Item = &'a Value>) -> Value {
-    fn add(all: &mut Value, fields: &Value) {
-        for (key, inner) in fields.as_object().into_iter().flatten() {
-            if all[key].is_null() {
-                all[key] = json!({});
-            }
-            add(&mut all[key], inner);
+pub(super) fn add(all: &mut Value, fields: &Value) {
+    for (key, inner) in fields.as_object().into_iter().flatten() {
+        if all[key].is_null() {
+            all[key] = json!({});
         }
+        add(&mut all[key], inner);
     }
+}
+
+fn union<'a>(entries: impl Iterator<Item = &'a Value>) -> Value {
     let mut all = json!({});
     entries.for_each(|entry| add(&mut all, &entry["fieldsV1"]));
+    // Whoever applies a Secret's `stringData` has written its `data`.
+    if let Some(keys) = all.get("f:stringData").cloned() {
+        add(&mut all, &json!({"f:data": keys}));
+    }
     all
 }
 

@@ -92,7 +92,11 @@ impl Pinned {
         source: Option<SourceId>,
         key: &Key,
     ) -> Self {
-        let subject = json!([application, id.name, content]);
+        let mut subject = json!([application, id.name, content]);
+        // An earlier version changed the text around these, and a member may still have such a copy.
+        if subject.to_string().contains(['\u{85}', '\u{2028}', '\u{2029}']) {
+            subject = json!([subject]);
+        }
         let digest = if id.is_secret() { key.digest(&subject) } else { digest(subject.to_string()) };
         let start: String = id.name.chars().take(LONGEST_NAME - DIGEST_IN_NAME - 1).collect();
         let name = format!("{}-{}", start.trim_end_matches(['.', '-']), &digest[..DIGEST_IN_NAME]);

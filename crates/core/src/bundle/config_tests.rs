@@ -132,3 +132,48 @@ fn a_source_is_shared_with_the_namespaces_that_it_lists() {
         assert_eq!(source.is_shared_with("shop"), expected, "{list:?}");
     }
 }
+
+#[test]
+fn an_empty_secret_is_live_and_a_key_that_it_lacks_is_left_for_the_member() {
+    let volume = json!({"name": "v", "secret": {"secretName": "it", "items": [{"key": "k", "path": "p"}]}});
+    let build = |fields| build("shop", b"", &[reader(volume.clone()), object("Secret", "it", fields)]);
+    for fields in
+        [json!({}), json!({"data": null}), json!({"data": {"k": null}}), json!({"stringData": {"k": ""}})]
+    {
+        let bundle = build(fields).unwrap();
+        assert_eq!((bundle.pinned.len(), bundle.live.len(), bundle.needs().count()), (0, 1, 1));
+    }
+    let pinned = json!({"metadata": {"annotations": {"baton.dev/config-mode": "Pinned"}}, "data": {"k": ""}});
+    for fields in [pinned, json!({"stringData": {"k": null, "other": "a"}})] {
+        assert_eq!(build(fields).unwrap().pinned.len(), 1);
+    }
+}
+
+#[test]
+fn only_text_that_an_earlier_version_changed_has_a_copy_of_another_name() {
+    for (text, is_as_before) in [("é", true), ("x\u{85}y", false), ("x\u{2028} y", false)] {
+        let content = Content::ConfigMap { data: [("k".into(), text.into())].into(), binary_data: [].into() };
+        let before = format!("it-{:.16}", digest(json!(["shop", "it", content]).to_string()));
+        let copy = Pinned::new("shop", &ObjectId::core("ConfigMap", "it"), &content, None, &Key(Vec::new()));
+        assert_eq!(copy.id.name == before, is_as_before, "{text:?}");
+    }
+}
+
+#[test]
+fn any_text_and_any_bytes_come_out_of_a_stored_bundle_as_they_went_in() {
+    for seed in 0..200 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let text = String::from_iter(
+            (0..random.u8(..)).map(|at| random.char(..=['\u{ff}', char::MAX][usize::from(at % 2)])),
+        );
+        let bytes = json!(k8s_openapi::ByteString((0..random.u8(..)).map(|_| random.u8(..)).collect()));
+        let fields = json!({"data": {"text": text}, "binaryData": {"bytes": bytes}});
+        let manifests = [
+            reader(json!({"name": "v", "configMap": {"name": "it"}})),
+            object("ConfigMap", "it", fields.clone()),
+        ];
+        let stored = build("shop", b"", &manifests).unwrap().compress().unwrap();
+        let copy = Bundle::expand(&stored).unwrap().pinned[0].content.manifest(json!({"name": "it"}));
+        assert_eq!(copy, object("ConfigMap", "it", fields), "seed {seed}");
+    }
+}

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::Sha256;
 
+use super::decode::as_decoded;
 use crate::model::{ObjectId, hex};
 
 /// Makes digests from which a short Secret value cannot be guessed.
@@ -35,12 +36,13 @@ pub enum Content {
 impl Content {
     /// `None` for any other kind, and for an object that cannot be decoded.
     pub fn read(id: &ObjectId, object: &Value) -> Option<Self> {
+        let object = || as_decoded(id, object.clone());
         if id.is("", "ConfigMap") {
-            let map = ConfigMap::deserialize(object).ok()?;
+            let map = ConfigMap::deserialize(object()).ok()?;
             let (data, binary_data) = (map.data.unwrap_or_default(), map.binary_data.unwrap_or_default());
             return Some(Self::ConfigMap { data, binary_data });
         }
-        let secret = id.is_secret().then(|| Secret::deserialize(object))?.ok()?;
+        let secret = id.is_secret().then(|| Secret::deserialize(object()))?.ok()?;
         let mut data = secret.data.unwrap_or_default();
         data.extend(
             secret.string_data.into_iter().flatten().map(|(key, text)| (key, ByteString(text.into()))),
@@ -67,6 +69,11 @@ impl Content {
     /// In bytes, as Kubernetes counts it.
     pub fn size(&self) -> usize {
         self.entries().map(|(_, size)| size).sum()
+    }
+
+    /// A Secret with no value in it, which a chart ships for a program to fill in.
+    pub fn is_empty_secret(&self) -> bool {
+        self.secret_type().is_some() && self.size() == 0
     }
 
     pub fn secret_type(&self) -> Option<&str> {

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::nesting::{self, TooDeep};
+use super::nulls;
 use crate::model::ObjectId;
 
 /// Why a source can never be installed.
@@ -109,7 +110,7 @@ pub fn decode(namespace: &str, manifests: Vec<(usize, Value)>) -> Result<Vec<Obj
     let decode_one = |(index, manifest): (usize, Value)| {
         let id = identify(index, &manifest)?;
         nesting::check(&manifest, &id)?;
-        let manifest = &with_base64_unwrapped(&id, manifest);
+        let manifest = &as_decoded(&id, manifest);
         check(&id, namespace, manifest)?;
         if !ids.insert(id.clone()) {
             return Err(Invalid::Duplicate(id));
@@ -120,8 +121,9 @@ pub fn decode(namespace: &str, manifests: Vec<(usize, Value)>) -> Result<Vec<Obj
     manifests.into_iter().map(decode_one).collect()
 }
 
-/// `base64` wraps its lines, and the API server accepts that.
-fn with_base64_unwrapped(id: &ObjectId, mut manifest: Value) -> Value {
+/// As the API server reads it. That accepts nulls, and the wrapped lines of `base64`.
+pub fn as_decoded(id: &ObjectId, manifest: Value) -> Value {
+    let mut manifest = nulls::resolved(id, manifest);
     let field = if id.is_secret() { "data" } else { "binaryData" };
     let values = manifest.get_mut(field).and_then(Value::as_object_mut).filter(|_| id.group.is_empty());
     for value in values.into_iter().flat_map(|values| values.values_mut()) {
@@ -229,6 +231,7 @@ pub fn unknown_fields(manifest: &Value) -> Vec<String> {
         }
     }
     let Some(id) = ObjectId::of(manifest) else { return Vec::new() };
+    let manifest = &as_decoded(&id, manifest.clone());
     let known = match (id.group.as_str(), id.kind.as_str()) {
         ("apps", "Deployment") => typed::<apps::v1::Deployment>(manifest).map(|it| json!(it)),
         ("", "Service") => typed::<core::v1::Service>(manifest).map(|it| json!(it)),

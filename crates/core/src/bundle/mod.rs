@@ -1,6 +1,7 @@
 //! A release's source, turned once into the objects that members get.
 
 mod acceptance;
+pub mod applicable;
 pub mod authorship;
 mod classify;
 mod codec;
@@ -12,7 +13,9 @@ mod decode;
 mod generated;
 mod hooks;
 pub mod nesting;
+mod nulls;
 mod outline;
+pub mod ownership;
 mod parsed;
 mod references;
 mod release_services;

@@ -190,10 +190,13 @@ impl ParsedRelease {
     pub fn bundle(&self, sources: &Sources, key: &Key) -> Result<Bundle, BundleError> {
         let (mut pinned, mut live, mut lacking) = (BTreeMap::new(), Vec::new(), Vec::new());
         for (Object { id, manifest }, source) in &self.own_config {
-            if let Some(key) = self.missing_keys(id, source).next() {
+            // A program finds it by its name, and cannot write to an immutable copy.
+            let is_to_be_filled = source.content.is_empty_secret() && source.mode.is_none();
+            if let Some(key) = self.missing_keys(id, source).next().filter(|_| !is_to_be_filled) {
                 return Err(Invalid::MissingKey { id: id.clone(), key }.into());
             }
-            if mode_of(id, None, source, &self.references)? == ConfigMode::Pinned {
+            let asked = is_to_be_filled.then_some(ConfigMode::Live);
+            if mode_of(id, asked, source, &self.references)? == ConfigMode::Pinned {
                 pinned.insert(id, Pinned::new(&self.application, id, &source.content, None, key));
             } else {
                 let (content, metadata) = (source.content.clone(), manifest["metadata"].clone());

@@ -1,6 +1,7 @@
 //! Makes the planner's moves on ConfigMaps and Secrets.
 
 use baton_api::keys;
+use baton_core::bundle::ownership::Replaces;
 use baton_core::bundle::{Content, Need, references};
 use baton_core::model::ObjectId;
 use baton_core::plan::moves::{ConfigMove, Failure};
@@ -9,6 +10,7 @@ use kube::Api;
 use kube::api::{DynamicObject, ListParams, ObjectMeta, Patch};
 use serde_json::{Value, json};
 
+use super::removal::prepare_removal;
 use super::{Executor, MoveError};
 use crate::member::copies::PINNED;
 use crate::runtime::{Guarded, ONLY_IF_ABSENT, apply_params, config_api, deadline, explain_about, if_same};
@@ -47,14 +49,18 @@ impl Executor<'_> {
         id: &ObjectId,
         mut object: Value,
         found: Option<&DynamicObject>,
+        replaces: Replaces<'_>,
     ) -> Result<(), MoveError> {
         if found.is_some_and(|found| found.metadata.deletion_timestamp.is_some()) {
             return Err(Failure::Other(format!("{id} is still being deleted")).into());
         }
         let version = found.and_then(|found| found.metadata.resource_version.as_deref());
         object["metadata"]["resourceVersion"] = version.unwrap_or(ONLY_IF_ABSENT).into();
-        let patched =
-            self.patch(&self.config_api(id), id, apply_params(), &Patch::Apply(&object), &object).await;
+        let api = self.config_api(id);
+        if let Some(found) = found {
+            prepare_removal(&api, id, found, &mut object, replaces).await?;
+        }
+        let patched = self.patch(&api, id, apply_params(), &Patch::Apply(&object), &object).await;
         patched
             .map_err(|error| MoveError::of_manifest(id, error))?
             .cache(|stored| self.session.copies.update(id, stored))
@@ -70,7 +76,7 @@ impl Executor<'_> {
         let labels = json!({keys::APPLICATION: self.application.name, keys::CONFIG: PINNED});
         let mut object = copy.content.manifest(json!({"name": id.name, "labels": labels}));
         object["immutable"] = true.into();
-        self.put(id, object, found.as_ref()).await
+        self.put(id, object, found.as_ref(), Replaces::AllData).await
     }
 
     async fn unpin(&self, id: &ObjectId) -> Result<(), MoveError> {

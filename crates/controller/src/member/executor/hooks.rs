@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{Executor, MoveError};
 use crate::member::jobs::job_result;
-use crate::runtime::{deadline, patch_params};
+use crate::runtime::{apply, deadline, patch_params};
 
 impl Executor<'_> {
     pub(super) async fn run_hook(&self, release: &str, hook: &str) -> Result<(), MoveError> {
@@ -24,10 +24,9 @@ impl Executor<'_> {
             }
             Some(job) => return Err(MoveError::not_ours(&id, &job.metadata)),
             None => {
-                let job = Patch::Apply(hook.for_release(&self.application.name, release));
+                let job = hook.for_release(&self.application.name, release);
                 let created =
-                    deadline(self.api().patch(&id.name, &PatchParams::apply(keys::FIELD_MANAGER), &job))
-                        .await;
+                    apply(&self.api(), &id.name, &PatchParams::apply(keys::FIELD_MANAGER), &job).await;
                 created.map_err(|error| MoveError::of_manifest(&id, error))?
             }
         };

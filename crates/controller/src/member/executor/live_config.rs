@@ -2,6 +2,7 @@
 
 use baton_api::keys;
 use baton_core::bundle::Origin;
+use baton_core::bundle::ownership::Replaces;
 use baton_core::model::{ObjectId, annotation, label};
 use baton_core::plan::moves::Failure;
 use kube::api::{DeleteParams, DynamicObject, Patch, Preconditions};
@@ -67,7 +68,9 @@ impl Executor<'_> {
         for (key, value) in [(&*user_key(own), &*source), (keys::SOURCE, &source), (keys::DIGEST, digest)] {
             metadata["annotations"][key] = value.into();
         }
-        self.put(id, content.manifest(metadata), found.as_ref()).await
+        let last = found.as_ref().map(|found| self.last_manifest(id, &found.metadata)).unwrap_or_default();
+        let replaces = if source == FROM_MANIFESTS { Replaces::Manifest(&last) } else { Replaces::AllData };
+        self.put(id, content.manifest(metadata), found.as_ref(), replaces).await
     }
 
     pub(super) async fn unfollow(&self, id: &ObjectId) -> Result<(), MoveError> {

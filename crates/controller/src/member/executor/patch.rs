@@ -4,14 +4,14 @@ use std::fmt::Debug;
 
 use baton_core::model::{ObjectId, alteration};
 use baton_core::plan::moves::Failure;
-use kube::Api;
 use kube::api::{Patch, PatchParams};
+use kube::{Api, Resource};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{Executor, MoveError};
-use crate::runtime::deadline;
+use crate::runtime::{apply, deadline};
 
 pub struct Patched<K> {
     /// None if only the dry run was made.
@@ -29,7 +29,7 @@ impl<K> Patched<K> {
 
 impl Executor<'_> {
     /// `expected` has the fields that the patch is meant to set.
-    pub(super) async fn patch<K: Clone + Debug + DeserializeOwned + Serialize>(
+    pub(super) async fn patch<K: Resource + Clone + Debug + DeserializeOwned + Serialize>(
         &self,
         api: &Api<K>,
         id: &ObjectId,
@@ -38,12 +38,24 @@ impl Executor<'_> {
         expected: &Value,
     ) -> kube::Result<Patched<K>> {
         if self.dry_run_first {
-            let reply = deadline(api.patch(&id.name, &params.clone().dry_run(), patch)).await?;
+            let reply = send(api, id, &params.clone().dry_run(), patch).await?;
             if let alteration @ Some(_) = alteration(id, expected, &json!(reply)) {
                 return Ok(Patched { stored: None, alteration });
             }
         }
-        let reply = deadline(api.patch(&id.name, &params, patch)).await?;
+        let reply = send(api, id, &params, patch).await?;
         Ok(Patched { alteration: alteration(id, expected, &json!(reply)), stored: Some(reply) })
+    }
+}
+
+async fn send<K: Resource + Clone + Debug + DeserializeOwned>(
+    api: &Api<K>,
+    id: &ObjectId,
+    params: &PatchParams,
+    patch: &Patch<&Value>,
+) -> kube::Result<K> {
+    match patch {
+        Patch::Apply(object) => apply(api, &id.name, params, object).await,
+        _ => deadline(api.patch(&id.name, params, patch)).await,
     }
 }

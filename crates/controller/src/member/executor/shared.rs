@@ -1,6 +1,7 @@
 //! Writes and removes the objects that an application's releases share, of whatever kind.
 
 use baton_api::keys;
+use baton_core::bundle::ownership::{Replaces, without_string_data};
 use baton_core::bundle::{Shared, is_route};
 use baton_core::model::{ObjectId, Selects, annotation, label};
 use baton_core::plan::moves::{Failure, is_never_deleted};
@@ -8,6 +9,7 @@ use kube::Api;
 use kube::api::{DynamicObject, PartialObjectMeta, Patch, PatchParams};
 use serde_json::Value;
 
+use super::removal::prepare_removal;
 use super::{Executor, MoveError};
 use crate::member::cached::AnyService;
 use crate::member::discovery::KindApi;
@@ -36,6 +38,7 @@ impl Executor<'_> {
         if is_cluster_scoped {
             object["metadata"]["labels"][keys::NAMESPACE] = self.application.namespace.as_str().into();
         }
+        object = without_string_data(object);
         let found =
             deadline(api.get_opt(&id.name)).await.map_err(|error| MoveError::of_manifest(id, error))?;
         let params = match &found {
@@ -57,6 +60,8 @@ impl Executor<'_> {
             }
             Some(found) => {
                 object["metadata"]["uid"] = serde_json::json!(found.metadata.uid);
+                let last = self.last_manifest(id, &found.metadata);
+                prepare_removal(&api, id, found, &mut object, Replaces::Manifest(&last)).await?;
                 apply_params()
             }
         };

@@ -26,12 +26,13 @@ const MOST_EXPANDED: u64 = 64 << 20;
 const SEPARATOR: &str = "\n---";
 
 impl Executor<'_> {
-    pub(super) async fn hide_from_helm(&self) -> Result<(), MoveError> {
+    /// Gives the objects as Helm last wrote them.
+    pub(super) async fn hide_from_helm(&self) -> Result<Vec<Value>, MoveError> {
         let is_batons = |id: &ObjectId| {
             let mut bundles = self.artifacts.bundles.values();
             bundles.any(|bundle| bundle.original(id).is_some() || bundle.needs().any(|need| need.id == *id))
         };
-        self.edit_helm_records(&|record| {
+        let hide = |record: &mut Value| {
             let manifest = record["manifest"].as_str().unwrap_or_default().to_owned();
             let others = manifest.split(SEPARATOR).filter(|document| {
                 yaml::objects(document.as_bytes())
@@ -42,8 +43,10 @@ impl Executor<'_> {
                 record[STASH] = json!({"manifest": manifest, "hooks": record["hooks"].take()});
             }
             record["manifest"] = others.into();
-        })
-        .await
+        };
+        let records = self.edit_helm_records(&hide).await?;
+        let manifests = records.iter().filter_map(|record| record[STASH]["manifest"].as_str());
+        Ok(manifests.flat_map(|text| yaml::objects(text.as_bytes()).unwrap_or_default()).collect())
     }
 
     pub(super) async fn show_to_helm(&self) -> Result<(), MoveError> {
@@ -53,10 +56,11 @@ impl Executor<'_> {
             }
         })
         .await
+        .map(drop)
     }
 
     /// Edits the last revision, which is the one that `helm uninstall` reads, of each Helm release in the snapshot.
-    async fn edit_helm_records(&self, edit: &(dyn Fn(&mut Value) + Sync)) -> Result<(), MoveError> {
+    async fn edit_helm_records(&self, edit: &(dyn Fn(&mut Value) + Sync)) -> Result<Vec<Value>, MoveError> {
         let snapshot = self.snapshot()?;
         let manifests = snapshot
             .workloads
@@ -66,10 +70,11 @@ impl Executor<'_> {
         let releases: BTreeSet<_> =
             manifests.filter_map(|it| it["metadata"]["annotations"][RELEASE_NAME].as_str()).collect();
         if releases.is_empty() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let api = self.api::<Secret>();
         let revisions = deadline(api.list_metadata(&ListParams::default().labels("owner=helm"))).await?.items;
+        let mut records = Vec::new();
         for release in releases {
             let own =
                 revisions.iter().filter(|it| it.labels().get("name").is_some_and(|name| name == release));
@@ -89,8 +94,9 @@ impl Executor<'_> {
                 let written = deadline(api.patch(&id.name, &patch_params(), &Patch::Merge(patch))).await;
                 written.map_err(|error| MoveError::about(&id, error))?;
             }
+            records.push(record);
         }
-        Ok(())
+        Ok(records)
     }
 }
 

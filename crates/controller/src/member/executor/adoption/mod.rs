@@ -6,6 +6,7 @@ mod relabel;
 use baton_api::keys;
 use baton_core::bundle;
 use baton_core::bundle::authorship::{handed_back, holds, taken_over};
+use baton_core::bundle::ownership::with_source_taken_over;
 use baton_core::bundle::{Bundle, Shared, Workload};
 use baton_core::model::{ADOPTED, ObjectId, Selects, annotation};
 use baton_core::plan::moves::Failure;
@@ -93,7 +94,7 @@ impl<'a> Executor<'a> {
             }
         }
 
-        self.hide_from_helm().await?;
+        let recorded_by_helm = self.hide_from_helm().await?;
         let relabelled = deployments.iter().map(|(workload, found)| {
             let metadata = json!({"labels": workload.identity(application, ADOPTED), "annotations": workload.annotations()});
             self.relabel(workload, found, json!(workload.pod_labels(application, ADOPTED)), metadata)
@@ -102,8 +103,9 @@ impl<'a> Executor<'a> {
 
         for (shared, KindApi { api, is_cluster_scoped }, found) in objects {
             let mut object = json!(found);
+            object["metadata"]["managedFields"] = taken_over(&object);
+            object["metadata"]["managedFields"] = with_source_taken_over(&object, &recorded_by_helm);
             let metadata = &mut object["metadata"];
-            metadata["managedFields"] = taken_over(&json!(found));
             metadata["labels"][keys::APPLICATION] = application.as_str().into();
             metadata["annotations"][keys::ADOPTED_FROM] =
                 shared.manifest["metadata"]["annotations"][keys::ADOPTED_FROM].clone();
