@@ -55,4 +55,5 @@ mod stored_state;
 mod surface;
 mod throttling;
 mod traffic;
+mod under_load;
 mod upgrade;

@@ -1,6 +1,7 @@
 //! One cluster: its API server, controller manager and stand-in kubelet.
 
 use std::net::{Ipv4Addr, SocketAddrV4, TcpListener};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 
@@ -83,6 +84,12 @@ impl ControlPlane {
     /// The requests of Baton's accounts, from now on.
     pub fn audit_log(&self) -> Result<AuditLog> {
         AuditLog::at_end(&self.host.folder.scratch().join(self.name()).join("audit.log"))
+    }
+
+    /// The Unix socket to which the API server sends HTTP CONNECT, in place of dialling a Service.
+    /// A listener there can stand in for Services. Beside a real node the API server dials them, and this is `None`.
+    pub fn egress_socket(&self) -> Option<PathBuf> {
+        self.host.real_node.is_none().then(|| self.host.folder.scratch().join(egress::socket(self.name())))
     }
 
     pub(super) fn access(&self) -> &Access {
@@ -175,7 +182,7 @@ async fn start_api_server(host: &Host, access: &Access, client: &Client) -> Resu
     ]);
     // A real node has a network of its own, where the API server has to reach the kubelet.
     if host.real_node.is_none() {
-        std::fs::write(host.folder.scratch().join(name).join("egress.yaml"), egress::CONFIG)?;
+        std::fs::write(host.folder.scratch().join(name).join("egress.yaml"), egress::config(name))?;
         command.arg(format!("--egress-selector-config-file={name}/egress.yaml"));
     }
     let server = host.spawn(&format!("{name}-apiserver"), &mut command)?;
@@ -191,8 +198,9 @@ async fn start_controller_manager(host: &Host, name: &str, client: &Client) -> R
         "--leader-elect=false",
         "--kube-api-qps=2000",
         "--kube-api-burst=4000",
-        // There are no metrics, so it only keeps replicas within their bounds.
+        // By default an autoscaler looks every 15 s, and waits for 5 minutes before it shrinks anything.
         "--horizontal-pod-autoscaler-sync-period=1s",
+        "--horizontal-pod-autoscaler-downscale-stabilization=3s",
         &format!("--controllers={CONTROLLERS}"),
         &format!("--kubeconfig={name}/kubeconfig"),
         &format!("--service-account-private-key-file={name}/service-accounts.key"),

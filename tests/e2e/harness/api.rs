@@ -14,6 +14,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {
+    APIService,
     Application,
     CapacityTarget,
     ClusterRole,
@@ -53,6 +54,7 @@ impl Kind {
 
     fn api_version(self) -> &'static str {
         match self {
+            Self::APIService => "apiregistration.k8s.io/v1",
             Self::CronJob | Self::Job => "batch/v1",
             Self::Application | Self::Cluster | Self::Release | Self::RolloutBudget => "baton.dev/v1alpha1",
             Self::InstallationTarget | Self::CapacityTarget | Self::TrafficTarget => "baton.dev/v1alpha1",
@@ -76,7 +78,8 @@ impl Kind {
         let (version, plural) = (self.api_version(), format!("{self:?}s").to_lowercase());
         let root = if version == "v1" { "api" } else { "apis" };
         match self {
-            Self::Cluster
+            Self::APIService
+            | Self::Cluster
             | Self::ClusterRole
             | Self::ClusterRoleBinding
             | Self::CustomResourceDefinition

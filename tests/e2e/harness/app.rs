@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::fleet::{self, controller_log};
 use super::guard::{Guard, release_of, serving_pods};
-use super::{BOTH, Cluster, Draft, Fault, Kind, Release, block_on, member, name_of, wait_until};
+use super::{BOTH, Cluster, Draft, Fault, Kind, Release, block_on, member, metrics_api, name_of, wait_until};
 
 /// The application `shop`. Dropping it fails the test if its endpoints ever broke a rule, prints
 /// its state if the test has failed, and removes it.
@@ -186,6 +186,12 @@ impl App {
             &format!("{deployment}/scale"),
             json!({"spec": {"replicas": replicas}}),
         );
+    }
+
+    /// From now on the ready endpoints of the Service `shop` use that much CPU between them, in equal
+    /// parts. The other pods use none. See [`Draft::scaled_by_load`].
+    pub fn set_load(&self, member: &str, millicores: u64) {
+        metrics_api::set_load(member, &self.namespace, millicores);
     }
 
     /// The Deployment that the autoscaler `shop` is for, or null.

@@ -84,6 +84,16 @@ impl Draft {
         self.with(route).strategy("trafficProvider", "GatewayAPI")
     }
 
+    /// With an autoscaler that wants one pod for each 100 millicores of `App::set_load`.
+    pub fn scaled_by_load(self, least: u32, most: u32) -> Self {
+        let mut autoscaler = autoscaler(least, most);
+        let target = json!({"type": "Utilization", "averageUtilization": 50});
+        autoscaler["spec"]["metrics"] =
+            json!([{"type": "Resource", "resource": {"name": "cpu", "target": target}}]);
+        self.set("spec/manifests/0/spec/template/spec/containers/0/resources/requests/cpu", "200m")
+            .with(autoscaler)
+    }
+
     pub fn into_object(self) -> Value {
         self.object
     }

@@ -15,8 +15,8 @@ use tokio::task::JoinHandle;
 use super::fleet::RUNTIME;
 use super::{Cluster, Kind, wait_until};
 
-const SERVICE_LABEL: &str = "kubernetes.io/service-name";
-const SERVICE: &str = "shop";
+pub(super) const SERVICE_LABEL: &str = "kubernetes.io/service-name";
+pub(super) const SERVICE: &str = "shop";
 
 /// What must be true of the ready endpoints at every moment.
 #[derive(Debug, Default)]
@@ -112,7 +112,7 @@ pub fn serving_pods(member: &Cluster, service: &str) -> BTreeSet<String> {
         .collect()
 }
 
-fn ready_pods(slice: &EndpointSlice) -> Vec<String> {
+pub(super) fn ready_pods(slice: &EndpointSlice) -> Vec<String> {
     let endpoints = slice.endpoints.iter();
     endpoints
         .filter(|endpoint| endpoint.conditions.as_ref().is_some_and(|it| it.ready == Some(true)))

@@ -7,6 +7,7 @@ mod etcd;
 mod fleet;
 pub mod gateway;
 mod guard;
+mod metrics_api;
 pub mod netns;
 pub mod network;
 pub mod node;
