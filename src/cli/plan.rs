@@ -1,5 +1,6 @@
 //! `baton plan`
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -33,6 +34,9 @@ pub struct Args {
     charts: chart::Options,
 }
 
+/// By namespace and application: the Release that came last in the files.
+type Incumbents = BTreeMap<(String, String), (String, Bundle)>;
+
 pub async fn run(args: Args, namespace: &str) -> Result<()> {
     let mut objects = Vec::new();
     for file in &args.files {
@@ -49,7 +53,7 @@ pub async fn run(args: Args, namespace: &str) -> Result<()> {
     });
     let (sources, charts): (Sources, _) = (sources.collect(), Charts::new(args.charts.clone()));
 
-    let (mut planned, mut failed) = (0, 0);
+    let (mut planned, mut failed, mut incumbents) = (0, 0, Incumbents::new());
     for (file, object) in &objects {
         let (kind, group) =
             (object["kind"].as_str().unwrap_or_default(), object["apiVersion"].as_str().unwrap_or_default());
@@ -64,7 +68,7 @@ pub async fn run(args: Args, namespace: &str) -> Result<()> {
         let name = object["metadata"]["name"].as_str().unwrap_or_default();
         let outcome = match api::validate(object) {
             Ok(()) if !is_planned => continue,
-            Ok(()) => plan(object, &namespace_of(object), &sources, &charts, &args)
+            Ok(()) => plan(object, &namespace_of(object), &sources, &charts, &args, &mut incumbents)
                 .await
                 .map_err(|it| vec![format!("{it:#}")]),
             Err(faults) => Err(faults),
@@ -97,6 +101,7 @@ async fn plan(
     sources: &Sources,
     charts: &Charts,
     args: &Args,
+    incumbents: &mut Incumbents,
 ) -> Result<String> {
     let name = object["metadata"]["name"].as_str().unwrap_or_default();
     let mut spec = object["spec"].clone();
@@ -121,7 +126,10 @@ async fn plan(
     );
     bundle.notes.extend(annotations.mistakes);
     bundle.check_against(&spec.strategy).context(field)?;
-    Ok(preview::describe(&release, &spec, &bundle, args.size))
+    let application = (namespace.to_owned(), spec.application.clone());
+    let text = preview::describe(&release, &spec, &bundle, incumbents.get(&application), args.size);
+    incumbents.insert(application, (release, bundle));
+    Ok(text)
 }
 
 /// A field that is null is one that was left out, except within manifests and values.

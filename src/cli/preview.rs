@@ -3,8 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use baton_api::{ReleaseSpec, Step, TrafficProvider};
-use baton_core::bundle::{Bundle, Hook, HookPhase, Shared, Workload, deployment_name, job_name};
+use baton_core::bundle::{
+    Bundle, Hook, HookPhase, Shared, Timing, Verdict, Workload, deployment_name, job_name,
+};
 use baton_core::plan::replicas::percent_of;
+use baton_core::plan::rollout::list;
 use baton_core::plan::split::{SplitSide, split};
 
 use super::output::table;
@@ -13,8 +16,14 @@ use super::output::table;
 const FAR_POINTS: f64 = 10.0;
 const FAR_FACTOR: f64 = 1.5;
 
-/// `size` is for autoscaled Deployments.
-pub fn describe(release: &str, spec: &ReleaseSpec, bundle: &Bundle, size: Option<u32>) -> String {
+/// `size` is for autoscaled Deployments. `incumbent` is an earlier Release of the application, with its name.
+pub fn describe(
+    release: &str,
+    spec: &ReleaseSpec,
+    bundle: &Bundle,
+    incumbent: Option<&(String, Bundle)>,
+    size: Option<u32>,
+) -> String {
     let size_of = |it: &Workload| it.bounds.zip(size).map_or(it.full_size, |(bounds, size)| bounds.fit(size));
     let chart =
         bundle.chart.iter().map(|chart| format!("Chart version {}, {}\n", chart.version, chart.digest));
@@ -75,9 +84,52 @@ pub fn describe(release: &str, spec: &ReleaseSpec, bundle: &Bundle, size: Option
             it.id, bundle.namespace
         )
     });
-    let notes: Vec<_> = autoscaled.chain(wide).chain(bundle.notes.iter().cloned()).chain(warnings).collect();
+    let unknown = bundle.shared.iter().filter(|it| it.is_of_unknown_kind()).map(|it| &it.id);
+    let unknown = Some(list(unknown, ", ")).filter(|it| !it.is_empty()).map(|it| {
+        format!("Baton cannot judge {it}. Such an object goes in first if it is new, and a change of it waits until the old pods have stopped.")
+    });
+    let waiting = incumbent.into_iter().flat_map(|(name, old)| waiting_changes(name, old, bundle));
+    let notes: Vec<_> = autoscaled
+        .chain(wide)
+        .chain(unknown)
+        .chain(waiting)
+        .chain(pods_outside_services(spec, bundle))
+        .chain(bundle.notes.iter().cloned())
+        .chain(warnings)
+        .collect();
     let notes = notes.iter().map(|note| note.replace(char::is_control, " ") + "\n");
     text + if notes.len() > 0 { "\n" } else { "" } + &notes.collect::<String>()
+}
+
+fn waiting_changes(incumbent: &str, old: &Bundle, new: &Bundle) -> Vec<String> {
+    let changes = new.shared.iter().filter(|it| it.scales.is_none()).filter_map(|object| {
+        let verdict = match old.object(&object.id) {
+            Some(old) => object.judge_against(old),
+            None => Verdict { timing: object.timing_as_new(&[old]), unjudged: None },
+        };
+        let when = match verdict.timing {
+            Timing::First => return None,
+            Timing::WithTraffic => "when the contender takes all the traffic",
+            Timing::AfterPods => "when the old pods have stopped",
+        };
+        let why = verdict.unjudged.map(|field| format!(" Baton cannot judge the change of {field}."));
+        Some(format!("After {incumbent}, {} takes this form {when}.{}", object.id, why.unwrap_or_default()))
+    });
+    changes.collect()
+}
+
+fn pods_outside_services(spec: &ReleaseSpec, bundle: &Bundle) -> Option<String> {
+    let step =
+        spec.strategy.steps.iter().find(|it| it.capacity.contender > 0 && it.traffic.contender == 0)?;
+    let needs_service = |it: &&Workload| {
+        let has_gate = it.manifest["spec"]["template"]["spec"]["readinessGates"][0].is_object();
+        it.services.iter().any(|name| has_gate || bundle.service(name).is_some_and(Shared::is_for_peers))
+    };
+    let workload = bundle.workloads.iter().find(needs_service)?;
+    Some(format!(
+        "Warning: the pods of {} may become Ready only behind a Service, and the weight of 0 at step {} keeps them out.",
+        workload.name, step.name
+    ))
 }
 
 #[derive(Debug, PartialEq)]
@@ -137,7 +189,12 @@ fn objects(release: &str, bundle: &Bundle) -> Vec<Vec<String>> {
     let shared = bundle.shared.iter().map(|it| {
         vec![
             it.id.to_string(),
-            if it.scales.is_some() { "autoscaler, paused in a rollout" } else { "shared" }.into(),
+            if it.scales.is_some() && it.id.is_autoscaler() {
+                "autoscaler, one for each side in a rollout"
+            } else {
+                "shared"
+            }
+            .into(),
         ]
     });
     let pinned = bundle

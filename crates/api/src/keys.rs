@@ -9,6 +9,7 @@ pub const SCALE: &str = "baton.dev/scale";
 pub const SUSPEND: &str = "baton.dev/suspend";
 pub const UNINSTALL: &str = "baton.dev/uninstall";
 pub const SHARED: &str = "baton.dev/shared";
+pub const APPLY_FIRST: &str = "baton.dev/apply-first";
 pub const CONFIG_MODE: &str = "baton.dev/config-mode";
 pub const SHARE_WITH: &str = "baton.dev/share-with";
 

@@ -17,6 +17,10 @@ pub struct Strategy {
     /// The time between traffic leaving pods and their removal. "0s" is allowed.
     #[serde(default = "default_drain")]
     pub drain: Duration,
+    /// How long new pods are behind a Service before the old ones leave it, so that a load balancer
+    /// outside the cluster can register them. By default there is none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overlap: Option<Duration>,
     /// How long a pod may be merely slow, counted from the last progress, before it is unhealthy.
     #[serde(default = "default_progress_deadline")]
     pub progress_deadline: Duration,

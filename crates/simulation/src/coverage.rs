@@ -22,7 +22,7 @@ kinds! {
     MOVES, kind_of_move, Move,
     Move::Config(ConfigMove::Pin { .. }), Move::Config(ConfigMove::Unpin(_)), Move::Config(ConfigMove::Check(_)),
     Move::Config(ConfigMove::Follow { .. }), Move::Config(ConfigMove::Unfollow(_)),
-    Move::WriteLedger(_), Move::DeleteLedger, Move::Apply { .. }, Move::Remove(_),
+    Move::WriteLedger(_), Move::DeleteLedger, Move::Apply { .. }, Move::DryRun { .. }, Move::Remove(_),
     Move::ApplyWorkload { .. }, Move::RepairWorkload { .. }, Move::DeleteWorkload { .. },
     Move::Hook { .. }, Move::DeleteHooks { .. }, Move::Adopt, Move::HandBack,
     Move::Select { .. }, Move::SetTrafficLabel { .. },
@@ -32,7 +32,7 @@ kinds! {
 kinds! {
     FAILURES, kind_of_failure, Failure,
     Failure::Refused(_), Failure::Altered(_), Failure::Missing(_), Failure::InUse(_),
-    Failure::Unfinished(_), Failure::HookFailed(_), Failure::Other(_)
+    Failure::Unfinished(_), Failure::HookFailed(_), Failure::Paused(_), Failure::Other(_)
 }
 
 #[derive(Default)]

@@ -21,6 +21,10 @@ const STRATEGIES: [&str; 10] = [
 const PARTS: [&str; 9] =
     ["role", "definition", "account", "autoscaler", "hooks", "route", "settings", "flags", "secret"];
 
+/// A history has some of these too.
+const RARE_PARTS: [&str; 8] =
+    ["rights", "network-policy", "ingress", "gadget", "disruption-budget", "keda", "readiness-gate", "peers"];
+
 /// What may happen in one history, besides releases that are steered, aborted and deleted.
 #[derive(Clone, Copy, PartialEq)]
 enum Disruption {
@@ -78,6 +82,9 @@ pub fn history(seed: u64) -> String {
         remedies: Vec::new(),
         rng,
     };
+    let rare = Vec::from_iter(RARE_PARTS.into_iter().filter(|_| generator.one_in(9)));
+    generator.parts.retain(|part| *part != "autoscaler" || !rare.contains(&"keda"));
+    generator.parts.extend(rare);
     // What is adopted has no worker to take over from the contender's.
     generator.has_worker &= !generator.adopts;
     generator.write();
@@ -112,6 +119,9 @@ impl Generator {
         } else {
             self.lines.push("create-secret".into());
         }
+        if self.one_in(6) {
+            self.lines.push("pod-stop 8s".into());
+        }
         let first = self.release(!self.adopts);
         self.lines.push(first);
         for turn in 0..self.rng.usize(2..=7) {
@@ -137,8 +147,19 @@ impl Generator {
             Disruption::FailingChecks if self.rng.bool() => "few,checked",
             _ => self.pick(&STRATEGIES),
         };
-        self.steps.push(strategy.split(',').filter(|step| !step.is_empty()).chain(["full"]).collect());
-        let size = if self.one_in(5) && !self.adopts && !self.parts.contains(&"autoscaler") {
+        // Whether such pods are ready at weight 0 depends on how far they had come before.
+        let needs_weight = self.parts.iter().any(|part| matches!(*part, "readiness-gate" | "peers"));
+        let steps = Vec::from_iter(
+            strategy
+                .split(',')
+                .filter(|step| !(step.is_empty() || (needs_weight && matches!(*step, "staging" | "blue")))),
+        );
+        let strategy = steps.join(",");
+        self.steps.push(steps.into_iter().chain(["full"]).collect());
+        let size = if self.one_in(5)
+            && !self.adopts
+            && !self.parts.iter().any(|part| matches!(*part, "autoscaler" | "keda"))
+        {
             self.pick(&SIZES)
         } else {
             self.size
@@ -156,6 +177,7 @@ impl Generator {
         for (option, is_set) in [
             (" strategy.onFailure=Abort", self.one_in(6)),
             (" strategy.preview=true", self.one_in(8)),
+            (" strategy.overlap=3s", self.one_in(6)),
             (" adopt=true", self.adopts),
             (&placement, self.changes_clusters && !self.one_in(3)),
             (" manifests.0.spec.paused=true", !at_once && self.one_in(30)),
@@ -182,6 +204,7 @@ impl Generator {
             14 if self.parts.contains(&"autoscaler") => {
                 (format!("autoscale {} in early", self.rng.u32(7..=9)), false)
             }
+            14 if self.parts.contains(&"keda") => (format!("pause shop {} in early", self.size + 1), false),
             15 if self.parts.contains(&"flags") => (format!("flags {}", self.lines.len()), !is_disrupted),
             _ => (self.start_disruption(newest), false),
         };

@@ -9,6 +9,7 @@ mod coverage;
 mod faults;
 mod history;
 mod hub;
+mod needs;
 mod promises;
 mod script;
 mod transcript;

@@ -10,6 +10,7 @@ use baton_core::plan::replicas::percent_of;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::cluster::{Cluster, Job, SERVICE, WEB};
+use crate::needs::{self, Need};
 
 /// Watches one application in one cluster.
 #[derive(Default)]
@@ -32,6 +33,7 @@ pub struct Checker {
     last_served: BTreeMap<String, Timestamp>,
     /// By release and hook.
     succeeded: BTreeSet<(String, String)>,
+    needs_met: BTreeSet<String>,
 }
 
 impl Checker {
@@ -90,10 +92,7 @@ impl Checker {
                     cluster.live.workloads.iter().find(|it| it.release == *release && it.name == *workload);
                 let is_scaled =
                     found.is_some_and(|it| it.replicas > 0 && it.replicas != *replicas && it.name == WEB);
-                ensure!(
-                    !is_scaled || cluster.autoscaled.as_ref() != Some(release),
-                    "it fought the autoscaler: {write}"
-                );
+                ensure!(!is_scaled || !cluster.is_autoscaled(release), "it fought the autoscaler: {write}");
             }
             Move::Hook { release, hook } => {
                 let is_settled = ledger.is_some_and(|it| it.settled.as_ref() == Some(release));
@@ -128,6 +127,14 @@ impl Checker {
             let is_return = !is_new && settled.is_some_and(|settled| settled >= release);
             ensure!(has_run || is_return, "{release} asks for pods before its hooks have succeeded");
         }
+        let needs = needs::of(cluster);
+        for Need { release, what, is_met } in &needs {
+            // An incumbent's pods come back even if the member refuses its objects.
+            let is_due = self.needs_met.contains(what)
+                || release.as_ref().is_some_and(|it| !self.incumbents.contains(it));
+            ensure!(*is_met || !is_due, "it is not so that {what}");
+        }
+        self.needs_met = needs.into_iter().filter(|it| it.is_met).map(|it| it.what).collect();
         let (before, unanswered) = (self.selected, std::mem::take(&mut self.unanswered));
         self.reset_baseline(cluster);
         let after = self.selected;
@@ -161,7 +168,7 @@ impl Checker {
     }
 
     pub fn before_removal(&self, pod: &Pod, cluster: &Cluster, now: Timestamp) -> Result<()> {
-        if !pod.is_ready() || self.floor() == 0 {
+        if !pod.is_ready() || self.floor() == 0 || cluster.is_autoscaled(&pod.release) {
             return Ok(());
         }
         if pod.workload != WEB {

@@ -46,7 +46,7 @@ impl Worker {
         match watch {
             Watch::Ledger => differ(view.ledger.as_slice(), live.ledger.as_slice()),
             Watch::Workloads => differ(&view.workloads, &live.workloads),
-            Watch::Pods => differ(&view.pods, &live.pods),
+            Watch::Pods => differ(&view.pods, &live.pods) || differ(&view.stopping_pods, &live.stopping_pods),
             Watch::Services => {
                 differ(&view.services, &live.services)
                     || differ(&view.release_services, &live.release_services)
@@ -61,8 +61,9 @@ impl Worker {
         match watch {
             Watch::Ledger => view.ledger.clone_from(&live.ledger),
             Watch::Workloads => view.workloads.clone_from(&live.workloads),
-            Watch::Pods => view.pods.clone_from(&live.pods),
+            Watch::Pods => (view.pods, view.stopping_pods) = (live.pods.clone(), live.stopping_pods.clone()),
             Watch::Services => {
+                view.other_services = live.other_services.clone();
                 (view.services, view.release_services) =
                     (live.services.clone(), live.release_services.clone());
             }
@@ -113,7 +114,7 @@ impl Worker {
             Move::Adopt | Move::HandBack => {
                 [Watch::Workloads, Watch::Services].into_iter().for_each(|watch| self.catch_up(watch, live));
             }
-            Move::Hook { .. } | Move::DeleteHooks { .. } | Move::Route(..) => {}
+            Move::DryRun { .. } | Move::Hook { .. } | Move::DeleteHooks { .. } | Move::Route(..) => {}
         }
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use baton_api::keys;
 use baton_core::bundle;
 use baton_core::model::{
-    AppKey, Bounds, Cause, Endpoints, Pod, PodState, Provides, ReleaseService, Selects, Service, Workload,
-    annotation, label,
+    AppKey, Bounds, Cause, Deletion, Endpoints, Pod, PodState, Provides, ReleaseService, Selects, Service,
+    Workload, annotation, label,
 };
 use jiff::SignedDuration;
 use k8s_openapi::api::apps::v1::Deployment;
@@ -62,9 +62,7 @@ impl Cacheable for Pod {
 
     fn read(pod: &core::Pod, _: Option<&Self>) -> Option<(AppKey, Self)> {
         let (metadata, status) = (&pod.metadata, pod.status.as_ref()?);
-        if metadata.deletion_timestamp.is_some()
-            || matches!(status.phase.as_deref(), Some("Failed" | "Succeeded"))
-        {
+        if matches!(status.phase.as_deref(), Some("Failed" | "Succeeded")) {
             return None;
         }
         let observed = Self {
@@ -75,6 +73,10 @@ impl Cacheable for Pod {
             on: label(metadata, keys::TRAFFIC) == Some("on"),
             in_release_service: label(metadata, keys::IN_RELEASE_SERVICE) == Some("true"),
             state: PodState::read(metadata.creation_timestamp.as_ref()?.0, status),
+            deletion: metadata.deletion_timestamp.as_ref().map(|end| Deletion {
+                grace: SignedDuration::from_secs(metadata.deletion_grace_period_seconds.unwrap_or_default()),
+                end: end.0,
+            }),
         };
         Some((AppKey::labelled_on(metadata)?, observed))
     }

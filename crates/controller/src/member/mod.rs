@@ -15,6 +15,7 @@ mod jobs;
 mod kubeconfig;
 mod ledger;
 mod liveness;
+mod other_services;
 mod prober;
 mod session;
 mod survey;

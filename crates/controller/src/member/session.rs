@@ -19,6 +19,7 @@ use super::cached::AnyService;
 use super::copies::{Copies, Holder};
 use super::ledger::StoredLedger;
 use super::liveness::Verdict;
+use super::other_services::OtherServices;
 use super::prober::{Prober, Question};
 use super::{Fault, Hub, Member, Reason};
 use crate::runtime::{Cache, Gap, KUBE_SYSTEM, deadline};
@@ -36,6 +37,7 @@ pub struct Session {
     pub(super) pods: Cache<Pod>,
     pub(super) services: Cache<AnyService>,
     pub(super) endpoints: Cache<Endpoints>,
+    pub(super) other_services: OtherServices,
     pub(super) reports: Mutex<HashMap<AppKey, Arc<Report>>>,
     pub(super) plan_states: Mutex<HashMap<AppKey, Box<PlanState>>>,
     /// The last epoch under which the member answered a write.
@@ -59,6 +61,7 @@ impl Session {
             pods: Cache::default(),
             services: Cache::default(),
             endpoints: Cache::default(),
+            other_services: OtherServices::default(),
             reports: Mutex::default(),
             plan_states: Mutex::default(),
             answered_epochs: Mutex::default(),
@@ -85,11 +88,15 @@ impl Session {
                 AnyService::ReleaseService(release_service) => release_services.push(release_service.clone()),
             }
         }
+        let (pods, stopping_pods) =
+            self.pods.values(application).into_iter().partition(|pod| pod.deletion.is_none());
         Observed {
             ledger,
             unreadable_ledger,
             workloads: self.workloads.values(application),
-            pods: self.pods.values(application),
+            pods,
+            stopping_pods,
+            other_services: self.other_services.get(application),
             services,
             release_services,
             endpoints: self.endpoints.values(application),

@@ -25,6 +25,9 @@ pub async fn reconcile(
     hub: Arc<dyn Hub>,
     application: AppKey,
 ) -> anyhow::Result<Option<Duration>> {
+    let intent = member.intents.lock().get(&application).cloned();
+    let next_list = session.other_services.refresh(&session.client, &application, intent.as_deref()).await;
+    // It may have changed during the list.
     let Some(intent) = member.intents.lock().get(&application).cloned() else {
         session.plan_states.lock().remove(&application);
         session.reports.lock().remove(&application);
@@ -51,7 +54,7 @@ pub async fn reconcile(
         let clock = Clock::at(Timestamp::now());
         (moves::plan(&intent, &observed, &artifacts, &mut state, &clock), clock.next_change())
     };
-    let mut again: Vec<Duration> = Vec::new();
+    let mut again = Vec::from_iter(next_list);
     if causes::explain_waiting_pods(&session.client, &application.namespace, &mut report).await {
         again.push(CAUSES_EVERY);
     }

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::decode::{Invalid, Object};
 use super::references::has_pods;
 use super::targeting::{covers, scaled_deployment};
-use super::{Key, Needs, Shared, Workload};
+use super::{Form, Key, Needs, Shared, Workload};
 use crate::model::{Bounds, Provides, digest, fit_label};
 
 pub fn is_per_release(object: &Object) -> bool {
@@ -53,6 +53,7 @@ pub fn classify(objects: Vec<(Object, Needs)>, key: &Key) -> (Vec<Workload>, Vec
             name: fit_label(&deployment.id.name),
             full_size: bounds.map_or(replicas, |bounds| bounds.fit(replicas)),
             bounds,
+            has_stable_selector: bounds.is_none() && others().any(|it| scales(it, &deployment)),
             budget: budget.map(|budget| budget.id.name.clone()),
             services: services.map(|(service, _)| service.id.name.clone()).collect(),
             needs,
@@ -81,6 +82,7 @@ pub fn classify(objects: Vec<(Object, Needs)>, key: &Key) -> (Vec<Workload>, Vec
             needs: has_pods(&manifest).then_some(needs),
             id,
             manifest,
+            form: Form::AsWritten,
         }
     };
     let shared = shared.iter().map(share).collect();
@@ -97,16 +99,23 @@ pub fn overlaps(objects: &[Object]) -> impl Iterator<Item = String> {
                 .is_some_and(|mode| mode.starts_with("ReadWriteOnce"))
         })
     };
-    objects.iter().filter(|it| is_per_release(it)).filter_map(move |Object { id, manifest }| {
-        let volumes = manifest["spec"]["template"]["spec"]["volumes"].as_array().into_iter().flatten();
-        let claim = volumes
-            .filter_map(|it| it["persistentVolumeClaim"]["claimName"].as_str())
-            .find(|it| is_exclusive(it));
-        let recreates =
-            (manifest["spec"]["strategy"]["type"] == "Recreate").then(|| "has the strategy Recreate".into());
-        let why = claim.map(|claim| format!("mounts the ReadWriteOnce claim {claim}")).or(recreates)?;
-        Some(format!("Warning: {id} {why}, and in a rollout the pods of two releases run at once."))
-    })
+    let exclusive =
+        objects.iter().filter(|it| is_per_release(it)).filter_map(move |Object { id, manifest }| {
+            let volumes = manifest["spec"]["template"]["spec"]["volumes"].as_array().into_iter().flatten();
+            let claim = volumes
+                .filter_map(|it| it["persistentVolumeClaim"]["claimName"].as_str())
+                .find(|it| is_exclusive(it));
+            let recreates = (manifest["spec"]["strategy"]["type"] == "Recreate")
+                .then(|| "has the strategy Recreate".into());
+            let why = claim.map(|claim| format!("mounts the ReadWriteOnce claim {claim}")).or(recreates)?;
+            Some(format!("Warning: {id} {why}, and in a rollout the pods of two releases run at once."))
+        });
+    let scaled_twice = objects
+        .iter()
+        .filter(|it| is_per_release(it) && objects.iter().filter(|scaler| scales(scaler, it)).count() > 1);
+    exclusive.chain(scaled_twice.map(|it| {
+        format!("Warning: {} is scaled horizontally too, so its VerticalPodAutoscaler starts each release with no history.", it.id)
+    }))
 }
 
 fn scales(autoscaler: &Object, deployment: &Object) -> bool {

@@ -3,8 +3,10 @@
 mod acceptance;
 pub mod applicable;
 pub mod authorship;
+mod autoscalers;
 mod classify;
 mod codec;
+mod compatibility;
 mod config;
 #[cfg(test)]
 mod config_tests;
@@ -30,8 +32,10 @@ mod tests;
 use std::collections::BTreeSet;
 
 pub use acceptance::{Acceptance, acceptance};
+pub use autoscalers::{pause_of, paused_replicas};
 use baton_api::ResolvedChart;
 pub use codec::gzip;
+pub use compatibility::{Timing, Verdict, covers_same_pods, is_network_policy};
 pub use config::{Live, Need, Needs, Origin, Pinned};
 pub use content::{Content, Key, Source, SourceId, Sources};
 pub use decode::{Invalid, unknown_fields};
@@ -79,6 +83,9 @@ pub struct Workload {
     pub bounds: Option<Bounds>,
     /// The PodDisruptionBudget that covers its pods.
     pub budget: Option<String>,
+    /// Its selector names no release, since a VerticalPodAutoscaler keeps its history by that selector.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_stable_selector: bool,
     /// The Services that select its pods.
     pub services: BTreeSet<String>,
     pub needs: Needs,
@@ -102,6 +109,50 @@ pub struct Shared {
     /// None unless it makes pods.
     pub needs: Option<Needs>,
     pub manifest: Value,
+    #[serde(skip)]
+    pub form: Form,
+}
+
+/// What a rollout has made of a shared object. A bundle has each as it was written.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Form {
+    #[default]
+    AsWritten,
+    /// Made from the version with this digest, to suit more than one release.
+    Adapted { base: String },
+    /// For one release, under another name.
+    Copy,
+}
+
+impl Shared {
+    pub fn adapted(&self, manifest: Value) -> Self {
+        let provides = match self.id.is_service() {
+            true => Provides::of(&self.id, &manifest, self.provides.is_routed()),
+            false => self.provides.clone(),
+        };
+        let form = Form::Adapted { base: self.digest.clone() };
+        Self {
+            digest: digest(format!("{}/{manifest}", self.digest)),
+            provides,
+            manifest,
+            form,
+            ..self.clone()
+        }
+    }
+
+    fn copied(&self, name: String, mut manifest: Value) -> Self {
+        manifest["metadata"]["name"] = name.as_str().into();
+        Self { id: ObjectId { name, ..self.id.clone() }, form: Form::Copy, ..self.adapted(manifest) }
+    }
+
+    pub fn is_headless(&self) -> bool {
+        self.id.is_service() && self.manifest["spec"]["clusterIP"] == "None"
+    }
+
+    /// Whether it is a Service by which pods find each other before they are ready.
+    pub fn is_for_peers(&self) -> bool {
+        self.is_headless() && self.manifest["spec"]["publishNotReadyAddresses"] == true
+    }
 }
 
 impl Bundle {

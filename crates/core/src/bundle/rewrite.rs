@@ -17,14 +17,14 @@ fn budget_label(budget: &str) -> String {
 
 /// The selector of a Service whose pods Baton chooses.
 pub fn selector(application: &str, service: &str, selects: &Selects) -> Labels {
-    let (key, value) = match selects {
-        Selects::Release(label) => (keys::RELEASE, label.as_str()),
-        Selects::Split => (keys::TRAFFIC, "on"),
-    };
     let membership = format!("{}{service}", keys::SERVICE_PREFIX);
-    [(keys::APPLICATION, application), (&membership, "true"), (key, value)]
-        .map(|(k, v)| (k.into(), v.into()))
-        .into()
+    let narrowing = match selects {
+        Selects::Release(label) => Some((keys::RELEASE, label.as_str())),
+        Selects::Split => Some((keys::TRAFFIC, "on")),
+        Selects::All => None,
+    };
+    let labels = [(keys::APPLICATION, application), (&membership, "true")].into_iter().chain(narrowing);
+    labels.map(|(key, value)| (key.into(), value.into())).collect()
 }
 
 impl Workload {
@@ -60,7 +60,7 @@ impl Workload {
         for (key, value) in self.identity(application, release) {
             deployment["metadata"]["labels"][&key] = value.as_str().into();
             // A selector cannot be changed, and an adopted Deployment may be handed back.
-            if release != ADOPTED {
+            if release != ADOPTED && !(self.has_stable_selector && key == keys::RELEASE) {
                 deployment["spec"]["selector"]["matchLabels"][key] = value.into();
             }
         }
@@ -72,6 +72,30 @@ impl Workload {
 }
 
 impl Shared {
+    fn budget_selector(&self, application: &str) -> Value {
+        json!({"matchLabels": {keys::APPLICATION: application, budget_label(&self.id.name): "true"}})
+    }
+
+    /// A PodDisruptionBudget for only the pods of these releases, and with `only_on` for those that are on.
+    pub fn for_serving_pods(
+        &self,
+        application: &str,
+        releases: &[&str],
+        only_on: bool,
+        min_available: u32,
+    ) -> Self {
+        let (mut manifest, mut selector) = (self.manifest.clone(), self.budget_selector(application));
+        selector["matchExpressions"] = json!([{"key": keys::RELEASE, "operator": "In", "values": releases}]);
+        if only_on {
+            selector["matchLabels"][keys::TRAFFIC] = "on".into();
+        }
+        if let Some(spec) = manifest["spec"].as_object_mut() {
+            spec.extend([("selector".into(), selector), ("minAvailable".into(), min_available.into())]);
+            spec.remove("maxUnavailable");
+        }
+        Self { is_pods_budget: false, ..self.adapted(manifest) }
+    }
+
     pub fn for_application(&self, application: &str, release: &str, selects: Option<&Selects>) -> Value {
         let mut object = self.manifest.clone();
         if let Some(workload) = &self.scales {
@@ -85,8 +109,7 @@ impl Shared {
         }
         // A selector on a version would leave one side uncovered.
         if self.is_pods_budget && release != ADOPTED {
-            object["spec"]["selector"] =
-                json!({"matchLabels": {keys::APPLICATION: application, budget_label(&self.id.name): "true"}});
+            object["spec"]["selector"] = self.budget_selector(application);
         }
         object["metadata"]["labels"][keys::APPLICATION] = application.into();
         object["metadata"]["annotations"][keys::DIGEST] = self.digest.as_str().into();

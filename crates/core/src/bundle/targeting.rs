@@ -4,27 +4,6 @@ use baton_api::{Labels, Selector};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::decode::Object;
-use crate::model::Bounds;
-
-const KEDA_DEFAULT_MOST: u32 = 100;
-
-impl Bounds {
-    pub(super) fn of(Object { id, manifest }: &Object) -> Option<Self> {
-        let count = |field: &str| manifest["spec"][field].as_u64().map(|it| it.min(i32::MAX as u64) as u32);
-        match id.kind.as_str() {
-            "HorizontalPodAutoscaler" => {
-                Some(Self { least: count("minReplicas").unwrap_or(1), most: count("maxReplicas")? })
-            }
-            "ScaledObject" => Some(Self {
-                least: count("idleReplicaCount").or(count("minReplicaCount")).unwrap_or(0),
-                most: count("maxReplicaCount").unwrap_or(KEDA_DEFAULT_MOST),
-            }),
-            _ => None,
-        }
-    }
-}
-
 /// Where an autoscaler names its target.
 pub fn target_of(manifest: &Value) -> Option<&'static str> {
     let group = manifest["apiVersion"].as_str()?.split_once('/')?.0;
@@ -45,8 +24,11 @@ pub fn scaled_deployment(manifest: &Value) -> Option<&str> {
 
 /// Whether a PodDisruptionBudget covers a workload's pods.
 pub fn covers(budget: &Value, workload: &Value) -> bool {
+    budget["kind"] == "PodDisruptionBudget" && selects_pods(&budget["spec"]["selector"], workload)
+}
+
+pub fn selects_pods(selector: &Value, workload: &Value) -> bool {
     let Some(labels) = workload.pointer("/spec/template/metadata/labels") else { return false };
-    budget["kind"] == "PodDisruptionBudget"
-        && Selector::deserialize(&budget["spec"]["selector"])
-            .is_ok_and(|selector| selector.matches(&Labels::deserialize(labels).unwrap_or_default()))
+    Selector::deserialize(selector)
+        .is_ok_and(|selector| selector.matches(&Labels::deserialize(labels).unwrap_or_default()))
 }

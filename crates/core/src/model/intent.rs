@@ -75,6 +75,8 @@ pub struct ReleaseRef {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Settings {
     pub drain: SignedDuration,
+    #[serde(skip_serializing_if = "SignedDuration::is_zero")]
+    pub overlap: SignedDuration,
     pub deadline: SignedDuration,
     pub min_ready_percent: u32,
 }
@@ -120,7 +122,7 @@ mod tests {
             contender_had_traffic: true,
             forced: false,
             suspended: false,
-            settings: Settings { drain, deadline, min_ready_percent: 100 },
+            settings: Settings { drain, overlap: SignedDuration::ZERO, deadline, min_ready_percent: 100 },
             traffic: TrafficOptions { gateway: true, header, preview: false },
         };
         let intents = Intents::from([("eu".into(), intent)]);

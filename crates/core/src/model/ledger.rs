@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{ObjectId, Provides, ReleaseRef, Routing};
+use super::{Bounds, ObjectId, Provides, ReleaseRef, Routing};
+use baton_api::Labels;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
@@ -15,9 +16,14 @@ pub struct Ledger {
     pub settled: Option<String>,
     /// The inventory of shared objects. An entry is written before its object, and outlasts it.
     pub objects: Vec<Entry>,
-    /// While autoscaling is paused: what each Deployment of the settled release ran when it stopped.
+    /// While a rollout changes what is autoscaled: the full size of each Deployment.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sizes: Option<Sizes>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub autoscalers: Option<SideAutoscalers>,
+    /// By the name of a ScaledObject that a rollout has removed: the annotations that a person paused it with.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub pauses: BTreeMap<String, Labels>,
     /// By the label of their release.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub hooks: BTreeMap<String, Hooks>,
@@ -49,6 +55,18 @@ impl Routes {
     }
 }
 
+/// The autoscalers that the sides of a rollout have. It is written before them, and outlasts them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SideAutoscalers {
+    /// The capacities and weights that they are for. None once they are to go.
+    pub step: Option<String>,
+    /// The step's traffic has yet to move, so they are for the pods that serve meanwhile.
+    pub is_waiting: bool,
+    /// By the name of the Deployment.
+    pub bounds: BTreeMap<String, Bounds>,
+}
+
 /// Replicas, by the Deployment's name in the manifests.
 pub type Sizes = BTreeMap<String, u32>;
 
@@ -65,6 +83,9 @@ pub struct Entry {
     pub id: ObjectId,
     /// The digest of the installed version, or none while a write is unconfirmed.
     pub digest: Option<String>,
+    /// The digest of the version that an adapted one was made from, or that an unconfirmed write replaces.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
     #[serde(rename = "reach", default, skip_serializing_if = "Provides::is_empty")]
     pub provides: Provides,
     /// The labels of the releases that have this object.
@@ -72,12 +93,19 @@ pub struct Entry {
     /// It is the autoscaler of one release's Deployment.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub scales: bool,
+    /// It is a copy for one release, which lasts only while a rollout needs it.
+    #[serde(rename = "copy", default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_copy: bool,
 }
 
 impl Ledger {
     /// Whether the member has been told things that a hub at `epoch` has forgotten.
     pub fn is_later_than(&self, epoch: i64, latest_sequence: i64) -> bool {
         self.epoch > epoch || self.releases.iter().any(|release| release.sequence > latest_sequence)
+    }
+
+    pub fn entry(&self, id: &ObjectId) -> Option<&Entry> {
+        self.objects.iter().find(|entry| entry.id == *id)
     }
 
     pub fn has(&self, label: &str) -> bool {

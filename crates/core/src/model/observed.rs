@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use baton_api::Labels;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Bounds, Cause, Ledger, ObjectId, PodState, Provides, preview_name, stored};
@@ -15,9 +16,12 @@ pub struct Observed {
     pub workloads: Vec<Arc<Workload>>,
     /// Without those that are being deleted or have ended.
     pub pods: Vec<Arc<Pod>>,
+    pub stopping_pods: Vec<Arc<Pod>>,
     pub services: Vec<Arc<Service>>,
     pub release_services: Vec<Arc<ReleaseService>>,
     pub endpoints: Vec<Arc<Endpoints>>,
+    /// The selectors of the namespace's other Services, by name. They are read only during a rollout.
+    pub other_services: Arc<BTreeMap<String, Labels>>,
     pub pinned: BTreeSet<ObjectId>,
     /// The live objects that count the application among their users.
     pub live: BTreeMap<ObjectId, LiveCopy>,
@@ -67,6 +71,14 @@ pub struct Pod {
     /// Whether it is in its release Services.
     pub in_release_service: bool,
     pub state: PodState,
+    pub deletion: Option<Deletion>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Deletion {
+    pub grace: SignedDuration,
+    /// When the grace period ends.
+    pub end: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -102,6 +114,8 @@ pub enum Selects {
     Release(String),
     /// The pods that are on, of any release.
     Split,
+    /// Every pod of every release.
+    All,
 }
 
 /// One EndpointSlice.
@@ -123,18 +137,20 @@ impl Selects {
         match self {
             Self::Release(label) => format!("release={label}"),
             Self::Split => "split".into(),
+            Self::All => "all".into(),
         }
     }
 
     pub fn decode(text: &str) -> Option<Self> {
         let release = text.strip_prefix("release=").map(|label| Self::Release(label.into()));
-        release.or((text == "split").then_some(Self::Split))
+        release.or([Self::Split, Self::All].into_iter().find(|it| it.encode() == text))
     }
 
     pub fn covers(&self, pod: &Pod) -> bool {
         match self {
             Self::Release(label) => *label == pod.release,
             Self::Split => pod.on,
+            Self::All => true,
         }
     }
 

@@ -10,6 +10,8 @@ use super::Cause;
 pub const STARTING: &str = "ContainerCreating";
 pub const NOT_READY: &str = "NotReady";
 
+const GATED: &str = "ReadinessGatesNotReady";
+
 const SHORTEST_STABLE_RUN: SignedDuration = SignedDuration::from_secs(30);
 /// The kubelet, too, forgets a crash after ten good minutes.
 const LONGEST_STABLE_RUN: SignedDuration = SignedDuration::from_mins(10);
@@ -39,6 +41,8 @@ pub struct PodState {
     pub ready_since: Option<Timestamp>,
     /// When a running pod that had been ready stopped being so.
     pub lost_readiness: Option<Timestamp>,
+    /// Since when its containers have been ready, while a readiness gate keeps the pod from being so.
+    pub gated_since: Option<Timestamp>,
     /// A failure that waiting will not fix.
     pub failure: Option<Cause>,
     pub last_crash: Option<Crash>,
@@ -65,6 +69,7 @@ impl PodState {
 
         let ready = condition("Ready");
         let ready_since = ready.filter(|ready| ready.status == "True").map(changed);
+        let gate = ready.filter(|it| it.reason.as_deref() == Some(GATED));
         let started =
             main.map(running_since).collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().max());
         let waiting_for = match condition("PodScheduled").filter(|scheduled| scheduled.status == "False") {
@@ -72,6 +77,7 @@ impl PodState {
                 unscheduled.reason.as_deref().unwrap_or("Unschedulable"),
                 unscheduled.message.as_deref().unwrap_or_default(),
             ),
+            None if let Some(gate) = gate => Cause::new(GATED, gate.message.as_deref().unwrap_or_default()),
             None if started.is_some() => Cause::new(NOT_READY, "running, but not ready"),
             None if status.container_statuses.is_some() => {
                 Cause::new(STARTING, "its containers have not started")
@@ -86,7 +92,9 @@ impl PodState {
         Self {
             created,
             ready_since,
+            gated_since: gate.and(condition("ContainersReady")).map(changed),
             lost_readiness: ready
+                .filter(|_| gate.is_none())
                 .map(changed)
                 .filter(|changed| ready_since.is_none() && started.is_some_and(|started| *changed > started)),
             failure: failures(false).next(),

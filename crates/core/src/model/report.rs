@@ -46,7 +46,15 @@ pub enum Hold {
     Route {
         route: String,
     },
+    /// The new pods are behind the Service, and the old ones stay there for `strategy.overlap`.
+    Overlapping,
     Draining,
+    /// A change waits for pods that are stopping.
+    Stopping,
+    /// A readiness gate of the contender's pods stays shut while this Service may not select them.
+    Gated {
+        service: String,
+    },
     /// A hook's Job has yet to succeed.
     Hook {
         job: String,

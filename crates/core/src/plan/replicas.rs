@@ -9,7 +9,7 @@ pub fn percent_of(size: u32, percent: u32) -> u32 {
 }
 
 /// `size × numerator / denominator`, rounded up.
-fn scaled(size: u32, numerator: u32, denominator: u32) -> u32 {
+pub fn scaled(size: u32, numerator: u32, denominator: u32) -> u32 {
     (u64::from(size) * u64::from(numerator)).div_ceil(u64::from(denominator.max(1))).min(MOST) as u32
 }
 

@@ -39,13 +39,20 @@ pub fn on_node(
     let conditions = [
         ("PodReadyToStartContainers", (!has_network).then(|| ("", String::new()))),
         ("Initialized", incomplete),
-        ("Ready", not_ready.clone()),
+        ("Ready", not_ready.clone().or_else(|| shut_gate(pod))),
         ("ContainersReady", not_ready),
         ("PodScheduled", None),
     ];
+    let of_others = before
+        .conditions
+        .iter()
+        .flatten()
+        .filter(|old| conditions.iter().all(|(kind, _)| old.type_ != *kind));
+    let mut all = Vec::from_iter(of_others.cloned());
+    all.extend(conditions.map(|(kind, why_not)| condition(&before, kind, why_not, now)));
     PodStatus {
         phase: Some(if never_started { "Pending" } else { "Running" }.into()),
-        conditions: Some(conditions.map(|(kind, why_not)| condition(&before, kind, why_not, now)).into()),
+        conditions: Some(all),
         pod_ips: address.clone().map(|ip| vec![PodIP { ip }]),
         pod_ip: address,
         start_time: Some(Time(start)),
@@ -53,6 +60,27 @@ pub fn on_node(
         container_statuses: Some(containers),
         ..before
     }
+}
+
+/// The first readiness gate whose condition nobody has set to true.
+fn shut_gate(pod: &Pod) -> Option<(&'static str, String)> {
+    let is_open = |gate: &str| {
+        pod.status
+            .iter()
+            .flat_map(|it| &it.conditions)
+            .flatten()
+            .any(|it| it.type_ == gate && it.status == "True")
+    };
+    let gate = pod
+        .spec
+        .iter()
+        .flat_map(|it| &it.readiness_gates)
+        .flatten()
+        .find(|it| !is_open(&it.condition_type))?;
+    Some((
+        "ReadinessGatesNotReady",
+        format!("corresponding condition of pod readiness gate {:?} does not exist.", gate.condition_type),
+    ))
 }
 
 /// A Job's pod succeeds at once, and fails if it crashes. With any other fault it never ends.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use baton_core::bundle::{deployment_name, job_name};
+use baton_core::bundle::{Form, deployment_name, job_name};
 use baton_core::model::ADOPTED;
 use jiff::Timestamp;
 
@@ -21,7 +21,7 @@ impl Cluster {
                 self.broken.retain(|broken, _| name.as_ref().is_some_and(|name| name != broken));
                 let unready = self.live.pods.iter_mut().filter(|pod| !pod.is_ready() && !is_pending(pod));
                 for pod in unready.filter(|pod| !self.broken.contains_key(&pod.release)) {
-                    Arc::make_mut(pod).state = state_after_start(pod, None, now);
+                    Arc::make_mut(pod).state = state_after_start(pod, None, &self.bundles, now);
                 }
             }
             Change::Refuse(name) => _ = self.refused.insert(name.clone()),
@@ -31,7 +31,7 @@ impl Cluster {
                 let mut turns = 0..*count;
                 for pod in self.live.pods.iter_mut().filter(|pod| pod.release == *release) {
                     let fault = (pod.is_ready() || turns.next().is_none()).then_some(PodFault::NeverReady);
-                    Arc::make_mut(pod).state = state_after_start(pod, fault, now);
+                    Arc::make_mut(pod).state = state_after_start(pod, fault, &self.bundles, now);
                 }
             }
             Change::Allow => {
@@ -44,17 +44,44 @@ impl Cluster {
             Change::Run(bundle) => {
                 let mut start = |_| {
                     let mut pod = self.new_pod(ADOPTED, WEB, now);
-                    pod.state = state_after_start(&pod, None, now);
+                    pod.state = state_after_start(&pod, None, &self.bundles, now);
                     Arc::new(pod)
                 };
                 let pods = (0..bundle.workloads[0].full_size).map(&mut start).collect();
                 self.unmanaged = Some((bundle.clone(), pods));
             }
             Change::Autoscale(replicas) => {
-                if let Some(release) = self.autoscaled.clone() {
+                for (release, autoscaler) in Vec::from_iter(self.autoscalers().cloned()) {
+                    let bound = |field: &str| {
+                        autoscaler.manifest["spec"][field]
+                            .as_u64()
+                            .filter(|_| autoscaler.form == Form::Copy)
+                            .map(|it| it as u32)
+                    };
+                    self.scale(
+                        &release,
+                        bound("minReplicas")
+                            .unwrap_or(0)
+                            .max(*replicas)
+                            .min(bound("maxReplicas").unwrap_or(u32::MAX)),
+                    );
+                }
+            }
+            Change::Pause(name, replicas) => {
+                if let Some((release, object)) =
+                    self.objects.values_mut().find(|(_, it)| it.id.is_scaled_object() && it.id.name == *name)
+                {
+                    let pause = [("autoscaling.keda.sh/paused-replicas".into(), replicas.to_string())].into();
+                    *object = Arc::new(object.with_pause(&pause));
+                    let release = release.clone();
                     self.scale(&release, *replicas);
                 }
             }
+            Change::OtherService(name) => {
+                Arc::make_mut(&mut self.live.other_services)
+                    .insert(name.clone(), [("app".into(), WEB.into())].into());
+            }
+            Change::PodsStopIn(time) => self.stop = *time,
             Change::Scale(release, replicas) => self.scale(release, *replicas),
             Change::Remove(name) => {
                 self.live.workloads.retain(|it| deployment_name(&it.release, &it.name) != *name);
@@ -71,7 +98,7 @@ impl Cluster {
 
     fn break_pods(&mut self, release: &str, fault: PodFault, count: usize, now: Timestamp) {
         for pod in self.live.pods.iter_mut().filter(|pod| pod.release == release).take(count) {
-            Arc::make_mut(pod).state = state_after_start(pod, Some(fault), now);
+            Arc::make_mut(pod).state = state_after_start(pod, Some(fault), &self.bundles, now);
         }
     }
 

@@ -7,10 +7,12 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use baton_core::bundle::Bundle;
+use baton_core::bundle::{Bundle, Shared};
 use baton_core::model::{
-    Cause, Endpoints, NOT_READY, ObjectId, Observed, Pod, PodState, Routing, Workload, release_service_name,
+    Cause, Deletion, Endpoints, NOT_READY, ObjectId, Observed, Pod, PodState, Routing, Workload,
+    release_service_name,
 };
+use baton_core::plan::moves::Bundles;
 use jiff::{SignedDuration, Timestamp};
 pub use moves::{Alteration, Request};
 
@@ -19,19 +21,20 @@ use crate::script::{GatewayAnswer, PodFault};
 /// The Deployment and the Service that the promises are about.
 pub const WEB: &str = "web";
 pub const SERVICE: &str = "shop";
+pub const PEERS: &str = "peers";
+const OUTSIDE: &str = "it is not behind its Service";
 const PENDING: &str = "Pending";
 
 #[derive(Clone, Default)]
 pub struct Cluster {
     pub live: Observed,
-    /// The digests of the shared objects.
-    pub objects: BTreeMap<ObjectId, String>,
+    /// The shared objects, each with the release that it was written for.
+    pub objects: BTreeMap<ObjectId, (String, Arc<Shared>)>,
     /// What each release's pods are made from.
     pub bundles: BTreeMap<String, Arc<Bundle>>,
     /// What the Services select, whether or not `live.endpoints` show that yet.
     pub selected: Vec<Arc<Endpoints>>,
-    /// The release that the autoscaler is for.
-    pub autoscaled: Option<String>,
+
     /// By release and hook.
     pub jobs: BTreeMap<(String, String), Job>,
     pub route: Route,
@@ -47,6 +50,8 @@ pub struct Cluster {
     pub has_secret: bool,
     /// How long a pod or a Job takes.
     pub start: SignedDuration,
+    /// How long a pod takes to stop.
+    pub stop: SignedDuration,
     pods_made: u32,
 }
 
@@ -70,9 +75,21 @@ fn is_of(pod: &Pod, workload: &Workload) -> bool {
     pod.release == workload.release && pod.workload == workload.name
 }
 
-fn state_after_start(pod: &Pod, fault: Option<PodFault>, now: Timestamp) -> PodState {
+/// The Service that has to select a pod before it becomes ready.
+fn awaited_service(pod: &Pod, bundles: &Bundles) -> Option<&'static str> {
+    let workload = bundles.get(&pod.release)?.workload(&pod.workload)?;
+    let has_gate = workload.manifest["spec"]["template"]["spec"]["readinessGates"].is_array();
+    has_gate.then_some(SERVICE).or(workload.services.contains(PEERS).then_some(PEERS))
+}
+
+fn state_after_start(pod: &Pod, fault: Option<PodFault>, bundles: &Bundles, now: Timestamp) -> PodState {
     let state = PodState { created: pod.state.created, ..PodState::default() };
     match fault {
+        None if let Some(service) = awaited_service(pod, bundles) => PodState {
+            gated_since: (service == SERVICE).then_some(now),
+            waiting_for: Some(Cause::new(NOT_READY, OUTSIDE)),
+            ..state
+        },
         None => PodState { ready_since: Some(now), ..state },
         Some(PodFault::Crash) => {
             PodState { failure: Some(Cause::new("CrashLoopBackOff", "exit code 1")), ..state }
@@ -182,6 +199,7 @@ impl Cluster {
                 waiting_for: Some(Cause::new(PENDING, "")),
                 ..PodState::default()
             },
+            deletion: None,
         }
     }
 
@@ -202,8 +220,42 @@ impl Cluster {
 
     pub fn start_pod(&mut self, now: Timestamp) {
         if let Some(pod) = self.live.pods.iter_mut().find(|pod| is_pending(pod)) {
-            Arc::make_mut(pod).state = state_after_start(pod, self.broken.get(&pod.release).copied(), now);
+            Arc::make_mut(pod).state =
+                state_after_start(pod, self.broken.get(&pod.release).copied(), &self.bundles, now);
         }
+    }
+
+    /// A pod that has been waiting for a Service, which now selects it.
+    pub fn admitted_pod(&self) -> Option<usize> {
+        self.live.pods.iter().position(|pod| {
+            let selects = || self.live.service(awaited_service(pod, &self.bundles)?)?.selects.as_ref();
+            pod.state.waiting_for.as_ref().is_some_and(|it| it.detail == OUTSIDE)
+                && selects().is_some_and(|it| it.covers(pod))
+        })
+    }
+
+    pub fn admit_pod(&mut self, now: Timestamp) {
+        if let Some(pod) = self.admitted_pod().map(|index| Arc::make_mut(&mut self.live.pods[index])) {
+            pod.state =
+                PodState { created: pod.state.created, ready_since: Some(now), ..PodState::default() };
+        }
+    }
+
+    pub fn delete_pod(&mut self, pod: &Pod, now: Timestamp) {
+        self.live.pods.retain(|it| it.name != pod.name);
+        let deletion = Some(Deletion { grace: self.stop, end: now + self.stop });
+        self.live
+            .stopping_pods
+            .extend((!self.stop.is_zero()).then(|| Arc::new(Pod { deletion, ..pod.clone() })));
+    }
+
+    /// Each with the release that it is for.
+    pub fn autoscalers(&self) -> impl Iterator<Item = &(String, Arc<Shared>)> {
+        self.objects.values().filter(|(_, object)| object.id.is_autoscaler())
+    }
+
+    pub fn is_autoscaled(&self, release: &str) -> bool {
+        self.autoscalers().any(|(own, _)| own == release)
     }
 
     /// The next Job to end, when, and how.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use baton_core::bundle::{Bundle, Origin, Shared, deployment_name, is_route, job_name};
+use baton_core::bundle::{Bundle, Origin, Shared, deployment_name, is_route, job_name, pause_of};
 use baton_core::model::{
     ADOPTED, LiveCopy, ObjectId, Observed, Pod, ReleaseService, Routing, Selects, Service, Workload,
 };
@@ -48,7 +48,19 @@ impl Cluster {
     /// Why the member would not take the move at all.
     pub fn rejection(&self, write: &Move) -> Option<Failure> {
         let id = match write {
+            Move::Apply { release, id, .. }
+                if id.is_scaled_object() && !self.live.workloads.iter().any(|it| it.release == *release) =>
+            {
+                return Some(Failure::Refused(format!("{id} has no Deployment")));
+            }
+            Move::Remove(id) => {
+                let pause = pause_of(&self.objects.get(id)?.1.manifest);
+                let is_known =
+                    pause.is_empty() || self.live.ledger.as_ref()?.pauses.get(&id.name) == Some(&pause);
+                return (!is_known).then_some(Failure::Paused(pause));
+            }
             Move::Apply { id, .. }
+            | Move::DryRun { id, .. }
             | Move::Config(ConfigMove::Pin { id, .. } | ConfigMove::Follow { id, .. }) => id.clone(),
             Move::ApplyWorkload { release, workload, .. } => {
                 ObjectId::deployment(&deployment_name(release, workload))
@@ -79,7 +91,7 @@ impl Cluster {
                 let found =
                     self.live.workloads.iter().find(|it| it.release == *release && it.name == *workload);
                 let grows = found.is_some_and(|it| it.bounds.is_none() && *replicas > it.replicas);
-                let is_new = found.is_none() && *replicas > 0 && self.autoscaled.is_none();
+                let is_new = found.is_none() && *replicas > 0 && self.autoscalers().next().is_none();
                 Some(Alteration::Replicas(replicas.saturating_add_signed(fault.filter(|_| grows || is_new)?)))
             }
             Move::Select { .. } | Move::ApplyReleaseService { .. } => {
@@ -92,8 +104,10 @@ impl Cluster {
     /// Whether the move would only look at something.
     pub fn is_read(&self, write: &Move) -> bool {
         match write {
-            Move::Config(ConfigMove::Check(_)) => true,
-            Move::Apply { id, digest, .. } => id.is_definition() && self.objects.get(id) == Some(digest),
+            Move::Config(ConfigMove::Check(_)) | Move::DryRun { .. } => true,
+            Move::Apply { id, object, .. } => {
+                id.is_definition() && self.objects.get(id).is_some_and(|(_, it)| it.digest == object.digest)
+            }
             Move::Hook { release, hook } => self.jobs.contains_key(&(release.clone(), hook.clone())),
             Move::Route(_, routing) => {
                 self.route.written.as_ref().map_or(routing.shares.is_empty(), |written| written == routing)
@@ -110,8 +124,8 @@ impl Cluster {
             Move::Route(id, routing) => return self.weigh_route(id, routing),
             Move::WriteLedger(ledger) => live.ledger = Some(Arc::new(ledger.clone())),
             Move::DeleteLedger => live.ledger = None,
-            Move::Apply { release, id, selects, .. } => {
-                let object = bundles[release].object(id).expect("a release has the object that it applies");
+            Move::DryRun { .. } => {}
+            Move::Apply { release, id, object, selects } => {
                 let is_new = !self.objects.contains_key(id);
                 self.apply(release, object, selects.clone(), request);
                 if id.is_definition() && is_new {
@@ -165,17 +179,15 @@ impl Cluster {
     }
 
     fn apply(&mut self, release: &str, object: &Shared, selects: Option<Selects>, request: &Request) {
-        let Shared { id, digest, provides, scales, .. } = object;
+        let Shared { id, provides, .. } = object;
         if id.is_service() {
             let service =
                 Service { name: id.name.clone(), selects, intact: true, provides: provides.clone() };
             put(&mut self.live.services, service, |it| it.name == id.name);
         } else if is_route(id) {
             self.route.written = request.view.ledger.as_ref().map(|ledger| ledger.routes.routing.clone());
-        } else if scales.is_some() {
-            self.autoscaled = Some(release.into());
         }
-        self.objects.insert(id.clone(), digest.clone());
+        self.objects.insert(id.clone(), (release.into(), Arc::new(object.clone())));
     }
 
     fn remove(&mut self, id: &ObjectId) {
@@ -184,7 +196,7 @@ impl Cluster {
             self.live.release_services.retain(|it| it.name != id.name);
         }
         self.route.written.take_if(|_| is_route(id));
-        self.autoscaled.take_if(|_| id.kind == "HorizontalPodAutoscaler");
+
         self.objects.remove(id);
     }
 

@@ -89,12 +89,17 @@ pub enum Change {
     /// Starts a Deployment and its Service, as kubectl would.
     Run(Arc<Bundle>),
     Autoscale(u32),
+    /// Pauses the ScaledObject of this name at this size.
+    Pause(String, u32),
+    /// Creates a Service outside the Release that selects `app: web`.
+    OtherService(String),
     Scale(String, u32),
     /// Deletes the Deployment, Service or Job of this name.
     Remove(String),
     CreateSecret,
     Gateway(GatewayAnswer),
     PodsStartIn(SignedDuration),
+    PodsStopIn(SignedDuration),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -224,6 +229,9 @@ fn change(words: &[&str]) -> Result<Change> {
         ["gateway", "accepts"] => Change::Gateway(GatewayAnswer::Accept),
         ["gateway", "rejects"] => Change::Gateway(GatewayAnswer::Reject),
         ["gateway", "is-silent"] => Change::Gateway(GatewayAnswer::Nothing),
+        ["pause", name, replicas] => Change::Pause(name.into(), replicas.parse()?),
+        ["create-service", name] => Change::OtherService(name.into()),
+        ["pod-stop", time] => Change::PodsStopIn(time.parse()?),
         ["pod-start", time] => Change::PodsStartIn(time.parse()?),
         _ => bail!("there is no such command"),
     })

@@ -75,6 +75,35 @@ parts:
         kind: HorizontalPodAutoscaler
         metadata: {name: shop}
         spec: {scaleTargetRef: {kind: Deployment, name: web}, minReplicas: $replicas, maxReplicas: 9}
+  keda:
+    manifests:
+      - {apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: shop}, spec: {scaleTargetRef: {name: web}, minReplicaCount: $replicas}}
+  vertical:
+    manifests:
+      - {apiVersion: autoscaling.k8s.io/v1, kind: VerticalPodAutoscaler, metadata: {name: shop}, spec: {targetRef: {kind: Deployment, name: web}}}
+  disruption-budget:
+    manifests:
+      - {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: shop}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: web}}}}
+  # In each of the next four, a release's version is of no use to another's pods or clients.
+  rights:
+    manifests:
+      - {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: own}, rules: [{verbs: [get], resourceNames: [$release]}]}
+  network-policy:
+    manifests.0.spec.template.metadata.labels.build: $release
+    manifests:
+      - {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: open}, spec: {podSelector: {matchLabels: {build: $release}}, ingress: [{}]}}
+  ingress:
+    manifests.1.spec.ports.0.name: $release
+    manifests:
+      - {apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: shop}, spec: {defaultBackend: {service: {name: shop, port: {name: $release}}}}}
+  gadget:
+    manifests: [{apiVersion: example.com/v1, kind: Gadget, metadata: {name: gadget}, spec: {of: $release}}]
+  # Pods become ready only once the Service `shop`, or `peers`, selects them.
+  readiness-gate:
+    manifests.0.spec.template.spec.readinessGates: [{conditionType: example.com/registered}]
+  peers:
+    manifests:
+      - {apiVersion: v1, kind: Service, metadata: {name: peers}, spec: {selector: {app: web}, clusterIP: None, publishNotReadyAddresses: true}}
   hooks:
     manifests:
       - {apiVersion: batch/v1, kind: Job, metadata: {name: migrate, annotations: {helm.sh/hook: "pre-install,pre-upgrade"}}}

@@ -28,6 +28,8 @@ enum Reconcile {
     RemovePod,
     AddPods,
     StartPod,
+    AdmitPod,
+    StopPod,
     EndJob,
     UpdateEndpoints,
     AcceptRoute,
@@ -93,6 +95,12 @@ impl World {
         for (index, Instance { cluster, worker, is_disconnected, .. }) in self.instances.iter().enumerate() {
             add(Event::Kubernetes(Reconcile::AddPods), index, now_if(cluster.short().is_some()));
             add(Event::Kubernetes(Reconcile::StartPod), index, cluster.next_pod_start());
+            add(Event::Kubernetes(Reconcile::AdmitPod), index, now_if(cluster.admitted_pod().is_some()));
+            add(
+                Event::Kubernetes(Reconcile::StopPod),
+                index,
+                cluster.live.stopping_pods.first().and_then(|pod| Some(pod.deletion?.end)),
+            );
             add(Event::Kubernetes(Reconcile::RemovePod), index, now_if(cluster.surplus().is_some()));
             add(Event::Kubernetes(Reconcile::EndJob), index, cluster.next_job_end().map(|(_, time, _)| time));
             add(Event::Kubernetes(Reconcile::UpdateEndpoints), index, now_if(cluster.endpoints_lag()));
@@ -143,11 +151,13 @@ impl World {
         match event {
             Reconcile::AddPods => cluster.add_pods(now),
             Reconcile::StartPod => cluster.start_pod(now),
+            Reconcile::AdmitPod => cluster.admit_pod(now),
+            Reconcile::StopPod => _ = cluster.live.stopping_pods.remove(0),
             Reconcile::EndJob => cluster.end_job(),
             Reconcile::RemovePod => {
                 let pod = cluster.surplus().expect("the event was possible").clone();
                 checker.before_removal(&pod, cluster, now)?;
-                cluster.live.pods.retain(|it| it.name != pod.name);
+                cluster.delete_pod(&pod, now);
             }
             Reconcile::UpdateEndpoints => {
                 checker.before_traffic_changes(cluster, now);
@@ -158,7 +168,7 @@ impl World {
                 cluster.route.accepted.clone_from(&cluster.route.written);
             }
         }
-        if matches!(event, Reconcile::StartPod | Reconcile::RemovePod) {
+        if matches!(event, Reconcile::StartPod | Reconcile::AdmitPod | Reconcile::RemovePod) {
             cluster.reselect();
         }
         let outcome = checker.after_change(cluster);

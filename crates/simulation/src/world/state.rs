@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use baton_core::bundle::{deployment_name, job_name};
+use baton_api::keys;
+use baton_core::bundle::{Form, Shared, deployment_name, job_name, pause_of, paused_replicas};
 use baton_core::model::release_service_name;
 use baton_core::plan::rollout::Summary;
 
@@ -84,15 +85,34 @@ fn sizes(cluster: &Cluster) -> String {
     by_release(cluster.live.workloads.iter().map(|it| (&it.release, it.replicas)).chain(others))
 }
 
+fn describe(release: &str, object: &Shared) -> String {
+    let (id, spec) = (&object.id, &object.manifest["spec"]);
+    let paused =
+        paused_replicas(&pause_of(&object.manifest)).map(|it| format!(" paused at {it}")).unwrap_or_default();
+    match (&object.form, id.kind.as_str()) {
+        (Form::Copy, "HorizontalPodAutoscaler") => {
+            format!("{id} from {} to {}", spec["minReplicas"], spec["maxReplicas"])
+        }
+        _ if object.scales.is_some() => format!("{id} for {release}{paused}"),
+        (Form::Adapted { .. }, "PodDisruptionBudget") => {
+            let releases =
+                spec["selector"]["matchExpressions"][0]["values"].to_string().replace(['"', '[', ']'], "");
+            let on =
+                if spec["selector"]["matchLabels"][keys::TRAFFIC].is_string() { " that are on" } else { "" };
+            format!("{id} for {} pods of {releases}{on}", spec["minAvailable"])
+        }
+        (Form::Adapted { .. }, _) => format!("{id} adapted"),
+        _ if spec["of"].is_string() => format!("{id} of {release}"),
+        _ => id.to_string(),
+    }
+}
+
 fn objects(cluster: &Cluster) -> String {
     let live = &cluster.live;
     let mut all = Vec::from_iter(
         live.workloads.iter().map(|it| format!("Deployment {}", deployment_name(&it.release, &it.name))),
     );
-    all.extend(cluster.objects.keys().map(|id| match &cluster.autoscaled {
-        Some(release) if id.kind == "HorizontalPodAutoscaler" => format!("{id} for {release}"),
-        _ => id.to_string(),
-    }));
+    all.extend(cluster.objects.values().map(|(release, object)| describe(release, object)));
     all.extend(live.release_services.iter().map(|it| format!("Service {}", it.name)));
     all.extend(cluster.jobs.keys().map(|(release, hook)| format!("Job {}", job_name(release, hook))));
     all.extend(live.pinned.iter().map(ToString::to_string));
@@ -151,7 +171,13 @@ impl World {
         let instances = self.instances.iter().map(|instance| {
             // A definition is never deleted, so it tells only whether a rollout got as far as that.
             let objects = instance.cluster.objects.iter().filter(|(id, _)| !id.is_definition());
-            let versions = list(objects.map(|(id, digest)| format!("{id} {digest:.6}")), ", ");
+            let versions = list(
+                objects.map(|(id, (release, it))| match it.form {
+                    Form::AsWritten => format!("{id} {:.6}", it.digest),
+                    _ => describe(release, it),
+                }),
+                ", ",
+            );
             format!(
                 "{} runs {}, serves {}, has {versions}",
                 instance.title,

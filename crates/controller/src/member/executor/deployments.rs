@@ -91,7 +91,8 @@ impl Executor<'_> {
             let selects = |key: &str| found.spec.as_ref()?.selector.match_labels.as_ref()?.get(key).cloned();
             (release == ADOPTED && self.owns(&found.metadata))
                 || (selects(keys::APPLICATION).as_ref() == Some(&self.application.name)
-                    && selects(keys::RELEASE).as_deref() == Some(release))
+                    && selects(keys::RELEASE).as_deref().or(label(&found.metadata, keys::RELEASE))
+                        == Some(release))
         };
         if let Some(found) = found.as_ref().filter(|found| !is_ours(found)) {
             let taken = format!(
@@ -127,6 +128,12 @@ impl Executor<'_> {
             .map_or_else(Timestamp::now, |observed| observed.value.scaled_at);
         let generation = found.as_ref().and_then(|found| found.metadata.generation).unwrap_or_default() + 1;
         object["spec"]["replicas"] = replicas.into();
+        // It cannot change, and an earlier Baton may have chosen another.
+        if let Some(spec) =
+            found.as_ref().and_then(|found| found.spec.as_ref()).filter(|_| manifest.is_some())
+        {
+            object["spec"]["selector"] = json!(spec.selector);
+        }
         // Left out while Baton is their only owner, they would fall to 1.
         if let Some(spec) = object["spec"]
             .as_object_mut()

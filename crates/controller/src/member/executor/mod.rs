@@ -95,7 +95,10 @@ impl Executor<'_> {
             Move::Config(action) => self.configure(action).await,
             Move::WriteLedger(ledger) => self.write_ledger(ledger).await,
             Move::DeleteLedger => self.delete_ledger().await,
-            Move::Apply { release, id, selects, .. } => self.apply(release, id, selects.as_ref()).await,
+            Move::Apply { release, object, selects, .. } => {
+                self.apply(release, object, selects.as_ref()).await
+            }
+            Move::DryRun { release, id } => self.dry_run(release, id).await,
             Move::Remove(id) => self.remove(id).await,
             Move::ApplyWorkload { release, workload, replicas } => {
                 self.apply_workload(release, workload, Some(*replicas)).await

@@ -20,7 +20,13 @@ impl Executor<'_> {
         let shared = || {
             let mut versions =
                 bundles.iter().filter(|(it, _)| *it != ADOPTED).filter_map(|(_, it)| it.object(id));
-            Some(versions.find(|it| annotation(found, keys::DIGEST) == Some(&it.digest))?.manifest.clone())
+            let base = self.observed.ledger.as_ref().and_then(|ledger| ledger.entry(id)?.base.as_deref());
+            Some(
+                versions
+                    .find(|it| [annotation(found, keys::DIGEST), base].contains(&Some(&it.digest)))?
+                    .manifest
+                    .clone(),
+            )
         };
         let live = || {
             let sequence = *users(found).get(&self.application.name)?;

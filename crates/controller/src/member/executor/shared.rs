@@ -2,18 +2,18 @@
 
 use baton_api::keys;
 use baton_core::bundle::ownership::{Replaces, without_string_data};
-use baton_core::bundle::{Shared, is_route};
-use baton_core::model::{ObjectId, Selects, annotation, label};
+use baton_core::bundle::{Shared, is_route, pause_of};
+use baton_core::model::{ADOPTED, ObjectId, Selects, annotation, label};
 use baton_core::plan::moves::{Failure, is_never_deleted};
 use kube::Api;
-use kube::api::{DynamicObject, PartialObjectMeta, Patch, PatchParams};
+use kube::api::{DynamicObject, ObjectMeta, PartialObjectMeta, Patch, PatchParams};
 use serde_json::Value;
 
 use super::removal::prepare_removal;
 use super::{Executor, MoveError};
 use crate::member::cached::AnyService;
 use crate::member::discovery::KindApi;
-use crate::runtime::{Cacheable, apply_params, deadline, if_same};
+use crate::runtime::{Cacheable, apply, apply_params, deadline, if_same};
 
 const HELM_POLICY: &str = "helm.sh/resource-policy";
 
@@ -21,24 +21,10 @@ impl Executor<'_> {
     pub(super) async fn apply(
         &self,
         release: &str,
-        id: &ObjectId,
+        shared: &Shared,
         selects: Option<&Selects>,
     ) -> Result<(), MoveError> {
-        let shared = self
-            .artifacts
-            .bundles
-            .get(release)
-            .and_then(|bundle| bundle.object(id))
-            .ok_or(MoveError::Stale)?;
-        let mut object = shared.for_application(&self.application.name, release, selects);
-        let KindApi { api, is_cluster_scoped } = self.api_for_shared(shared).await?;
-        if let Some(Ok(ledger)) = self.session.ledger(self.application).filter(|_| is_route(id)) {
-            ledger.routes.routing.rewrite(&mut object, &self.application.namespace);
-        }
-        if is_cluster_scoped {
-            object["metadata"]["labels"][keys::NAMESPACE] = self.application.namespace.as_str().into();
-        }
-        object = without_string_data(object);
+        let (id, (api, mut object)) = (&shared.id, self.prepare(release, shared, selects).await?);
         let found =
             deadline(api.get_opt(&id.name)).await.map_err(|error| MoveError::of_manifest(id, error))?;
         let params = match &found {
@@ -82,6 +68,58 @@ impl Executor<'_> {
         established
     }
 
+    pub(super) async fn dry_run(&self, release: &str, id: &ObjectId) -> Result<(), MoveError> {
+        let shared = self
+            .artifacts
+            .bundles
+            .get(release)
+            .and_then(|bundle| bundle.object(id))
+            .ok_or(MoveError::Stale)?;
+        let (api, object) = self.prepare(release, shared, None).await?;
+        let failed = |error| MoveError::of_manifest(id, error);
+        match deadline(api.get_metadata_opt(&id.name)).await.map_err(failed)? {
+            Some(found) if !self.owns(&found.metadata) && id.is_definition() => Ok(()),
+            Some(found) if !self.owns(&found.metadata) => Err(MoveError::not_ours(id, &found.metadata)),
+            _ => apply(&api, &id.name, &apply_params().dry_run(), &object).await.map(drop).map_err(failed),
+        }
+    }
+
+    /// Where an object goes, and what is sent there.
+    async fn prepare(
+        &self,
+        release: &str,
+        shared: &Shared,
+        selects: Option<&Selects>,
+    ) -> Result<(Api<DynamicObject>, Value), MoveError> {
+        let mut object = shared.for_application(&self.application.name, release, selects);
+        let KindApi { api, is_cluster_scoped } = self.api_for_shared(shared).await?;
+        if let Some(Ok(ledger)) = self.session.ledger(self.application).filter(|_| is_route(&shared.id)) {
+            ledger.routes.routing.rewrite(&mut object, &self.application.namespace);
+        }
+        if is_cluster_scoped {
+            object["metadata"]["labels"][keys::NAMESPACE] = self.application.namespace.as_str().into();
+        }
+        Ok((api, without_string_data(object)))
+    }
+
+    /// The pause that a person has put on a ScaledObject must be in the ledger before the object goes.
+    fn ensure_pause_is_recorded(&self, id: &ObjectId, found: &ObjectMeta) -> Result<(), MoveError> {
+        let pause = pause_of(&serde_json::json!({"metadata": found}));
+        let manifests = self
+            .artifacts
+            .bundles
+            .iter()
+            .filter(|(release, _)| *release != ADOPTED)
+            .filter_map(|(_, it)| it.object(id));
+        let is_known = manifests.map(|it| pause_of(&it.manifest)).any(|written| written == pause)
+            || self
+                .observed
+                .ledger
+                .as_ref()
+                .is_some_and(|ledger| ledger.pauses.get(&id.name) == Some(&pause));
+        if pause.is_empty() || is_known { Ok(()) } else { Err(Failure::Paused(pause).into()) }
+    }
+
     pub(super) fn cache_if_service(&self, id: &ObjectId, object: DynamicObject) {
         if id.is_service()
             && let Ok(service) = object.try_parse()
@@ -99,7 +137,7 @@ impl Executor<'_> {
         let found = deadline(api.get_metadata_opt(&id.name)).await?;
         // A later release has it as live config.
         let is_live = |found: &PartialObjectMeta<_>| label(&found.metadata, keys::CONFIG).is_some();
-        let is_autoscaler = matches!(id.kind.as_str(), "HorizontalPodAutoscaler" | "ScaledObject");
+        let is_autoscaler = id.is_autoscaler();
         let is_kept = |found: &PartialObjectMeta<_>| {
             annotation(&found.metadata, HELM_POLICY) == Some("keep") && !is_autoscaler
         };
@@ -107,6 +145,9 @@ impl Executor<'_> {
             found.filter(|found| self.owns(&found.metadata) && !is_live(found) && !is_kept(found))
         {
             if found.metadata.deletion_timestamp.is_none() {
+                if id.is_scaled_object() {
+                    self.ensure_pause_is_recorded(id, &found.metadata)?;
+                }
                 let deleted =
                     deadline(api.delete_opt(&id.name, &if_same(&found.metadata.uid.unwrap_or_default())))
                         .await;

@@ -114,8 +114,13 @@ pub fn judge_workload(
     let starting =
         || pods.iter().filter(|(_, health)| *health == PodHealth::Starting).map(|(pod, _)| &pod.state);
     // A pod that replaces another on a settled Deployment gets the whole deadline.
-    let waiting =
-        |began| starting().map(|pod| pod.lost_readiness.unwrap_or(pod.created)).fold(began, Ord::min);
+    // A readiness gate may have been shut for long only because no Service selected the pod.
+    let waiting = |began| {
+        starting()
+            .filter(|pod| pod.gated_since.is_none())
+            .map(|pod| pod.lost_readiness.unwrap_or(pod.created))
+            .fold(began, Ord::min)
+    };
     let since = progress.max(waiting(shortfall.began));
     let since_by_pods = workload.scaled_at.max(last_ready).max(waiting(clock.now()));
 

@@ -71,7 +71,8 @@ pub fn resize(
             && equipped
             && (workload.live.is_none() || !workload.is_shrinking());
         let shrinks = surplus == Surplus::Free && !relabelling && !draining.contains(workload.release);
-        let replicas = if grows || shrinks { workload.wanted } else { workload.replicas() };
+        let replicas =
+            if (grows || shrinks) && !workload.autoscaled { workload.wanted } else { workload.replicas() };
 
         let (release, name) = (workload.release.to_owned(), workload.name.to_owned());
         // Not even with no replicas, which a policy may raise.
@@ -80,7 +81,12 @@ pub fn resize(
             live.edited || live.replicas != replicas
         });
         let write = if workload.role == Role::Leftover && !workload.runs() {
-            Some(Move::DeleteWorkload { release, workload: name })
+            // The ledger lists the release, and so what its pods need, for as long as its Deployment is there.
+            cluster
+                .stopping(workload.release)
+                .next()
+                .is_none()
+                .then_some(Move::DeleteWorkload { release, workload: name })
         } else if workload.autoscaled {
             stale.then_some(Move::RepairWorkload { release, workload: name })
         } else {

@@ -3,23 +3,33 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
+use jiff::SignedDuration;
+
 use super::workload::{Role, WorkloadState};
 use super::{Artifacts, Bundles, LiveSources};
-use crate::bundle::deployment_name;
-use crate::model::{Clock, Intent, Observed, Pod, Routes, Selects, Side};
-use crate::plan::health::{Shortfall, WorkloadHealth, judge_pod, judge_workload, settings_in_service};
+use crate::bundle::{Shared, deployment_name};
+use crate::model::{Clock, Deletion, Intent, Observed, Pod, Routes, Selects, Side, SideAutoscalers};
+use crate::plan::health::{
+    PodHealth, Shortfall, WorkloadHealth, judge_pod, judge_workload, settings_in_service,
+};
 use crate::plan::replicas::percent_of;
 
+/// How long a kubelet may take to kill what is left at the end of a grace period.
+const KILL_TIME: SignedDuration = SignedDuration::from_secs(5);
+
 /// Who writes replicas.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scaling<'a> {
     /// No release has an autoscaler.
     Fixed,
     /// This release's autoscalers are in charge.
     Automatic(&'a str),
-    /// They are being removed, and the ledger has no sizes yet.
+    /// They are being removed, and the ledger has yet to get the sizes that they leave.
     Pausing,
-    Paused,
+    /// Baton is in charge. `sole` gets its autoscalers back once it is at size.
+    Paused { sole: Option<&'a str> },
+    /// Each side that has traffic has its own.
+    EachSide(&'a SideAutoscalers),
 }
 
 pub struct ClusterState<'a> {
@@ -30,6 +40,8 @@ pub struct ClusterState<'a> {
     pub clock: &'a Clock,
     pub workloads: Vec<WorkloadState<'a>>,
     pub scaling: Scaling<'a>,
+    /// The objects that a release has to itself for now.
+    pub copies: Vec<(&'a str, Shared)>,
     /// The Services whose traffic is to be shared or handed over, with what they select now.
     /// `DesiredState` fills this in, as it depends on the weights.
     pub contested: BTreeMap<&'a str, &'a Selects>,
@@ -51,6 +63,7 @@ impl<'a> ClusterState<'a> {
             clock,
             workloads: Vec::new(),
             scaling: Scaling::Fixed,
+            copies: Vec::new(),
             contested: BTreeMap::new(),
         };
         let mut shapes = BTreeMap::new();
@@ -78,8 +91,14 @@ impl<'a> ClusterState<'a> {
 
             let min_ready = live.map(|live| live.min_ready).unwrap_or_default();
             let pods = observed.pods.iter().filter(|pod| pod.release == *release && pod.workload == *name);
-            let pods: Vec<_> =
-                pods.map(|pod| (&**pod, judge_pod(&pod.state, min_ready, intent.settings, clock))).collect();
+            let judge = |pod: &'a Pod| match judge_pod(&pod.state, min_ready, intent.settings, clock) {
+                // It is as ready as it can be until it is given traffic. The move then waits for its gate.
+                PodHealth::Starting if cluster.service_awaited_by(pod, services).is_some() => {
+                    PodHealth::Healthy
+                }
+                health => health,
+            };
+            let pods: Vec<_> = pods.map(|pod| (&**pod, judge(pod))).collect();
             let key = (release.clone(), name.clone());
 
             let health = live.map_or_else(WorkloadHealth::default, |live| {
@@ -155,6 +174,58 @@ impl<'a> ClusterState<'a> {
         self.workloads
             .iter()
             .all(|workload| workload.release == release || !(workload.runs() || workload.wanted > 0))
+    }
+
+    /// The pods of a release that are stopping. One whose node is lost stays listed long after its grace period.
+    pub fn stopping(&self, release: &str) -> impl Iterator<Item = Deletion> {
+        let deletions = self
+            .observed
+            .stopping_pods
+            .iter()
+            .filter(move |pod| pod.release == release)
+            .filter_map(|pod| pod.deletion);
+        deletions.filter(|it| !self.clock.passed(it.end, KILL_TIME))
+    }
+
+    /// Whether a release has pods, stopping ones too, or is to get some.
+    pub fn is_active(&self, release: &str) -> bool {
+        self.workloads.iter().any(|it| it.release == release && (it.runs() || it.wanted > 0))
+            || self.stopping(release).next().is_some()
+    }
+
+    /// A Service that does not select a pod whose readiness gate is shut. A load balancer opens it only for an endpoint.
+    pub fn service_awaited_by<'s>(&self, pod: &Pod, services: &'s BTreeSet<String>) -> Option<&'s String> {
+        let leaves_out = |name: &&String| {
+            self.observed.service(name).and_then(|it| it.selects.as_ref()).is_some_and(|it| !it.covers(pod))
+        };
+        pod.state.gated_since.and_then(|_| services.iter().find(leaves_out))
+    }
+
+    /// A Service as a side has it, and the contender first.
+    pub fn service(&self, name: &str) -> Option<&'a Shared> {
+        [Role::Contender, Role::Incumbent]
+            .into_iter()
+            .find_map(|role| self.bundles.get(self.label(role)?)?.service(name))
+    }
+
+    /// Whether pods find their peers by this Service, and have another for their traffic.
+    pub fn is_only_for_peers(&self, service: &str) -> bool {
+        let is_for_peers = |name: &str| self.service(name).is_some_and(Shared::is_for_peers);
+        let mut behind = self.workloads.iter().filter(|it| it.services.contains(service));
+        is_for_peers(service) && behind.all(|it| it.services.iter().any(|name| !is_for_peers(name)))
+    }
+
+    /// Whether requests are sent to it now. With no Service to share, that goes by its weight.
+    pub fn has_traffic(&self, workload: &WorkloadState<'a>) -> bool {
+        let Some(_) = self.contested_services(workload).next() else {
+            return self.side(workload.role).is_some_and(|side| side.weight > 0)
+                || !self.has(Role::Incumbent);
+        };
+        self.routes().routing.releases().contains(workload.release)
+            || self.contested_services(workload).any(|(_, selects)| {
+                selects.is_release(workload.release)
+                    || workload.pods.iter().any(|(pod, _)| selects.covers(pod))
+            })
     }
 
     /// The releases that have pods for this Service, or are to get some.

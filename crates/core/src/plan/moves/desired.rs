@@ -6,13 +6,16 @@ use Role::{Contender, Incumbent, Leftover};
 use jiff::SignedDuration;
 
 use super::PlanState;
-use super::cluster::ClusterState;
+use super::cluster::{ClusterState, Scaling};
 use super::workload::{Role, WorkloadState};
 use crate::model::{Hold, Selects, Stage};
 use crate::plan::replicas::with_shortfall;
 
 /// How long force still waits for an incumbent that is only slow, where not waiting costs traffic.
 const FORCED_WAIT: SignedDuration = SignedDuration::from_secs(30);
+
+/// A readiness gate that needs no Service may take this long to open.
+const GATE_WAIT: SignedDuration = SignedDuration::from_secs(5);
 
 #[derive(Clone)]
 pub struct DesiredState<'a> {
@@ -37,7 +40,10 @@ impl<'a> DesiredState<'a> {
         let (mut incumbent_weight, mut contender_weight) = (weight(Incumbent), weight(Contender));
         let given_up = intent.forced && incumbent_has_failed(cluster, state);
 
-        keep_unshared_services(cluster);
+        let follows_autoscalers = matches!(cluster.scaling, Scaling::EachSide(it) if !it.is_waiting);
+        if !follows_autoscalers {
+            keep_unshared_services(cluster);
+        }
         let interim = !given_up && new_pods_would_serve(cluster, contender_weight);
         if interim {
             (incumbent_weight, contender_weight) = (1, 0);
@@ -48,7 +54,7 @@ impl<'a> DesiredState<'a> {
                     workload.wanted.min(workload.replicas())
                 };
             }
-        } else if intent.forced && contender_weight > 0 {
+        } else if intent.forced && contender_weight > 0 && !follows_autoscalers {
             make_up_shortfall(cluster);
         }
 
@@ -94,6 +100,7 @@ impl<'a> DesiredState<'a> {
             let weighted = releases_behind.iter().any(|release| self.weight(cluster.role_of(release)) > 0);
             if let Some(selects) = &service.selects
                 && releases_behind.len() > 1
+                && !cluster.is_only_for_peers(&service.name)
                 && (weighted || !cluster.has(Incumbent))
             {
                 cluster.contested.insert(&service.name, selects);
@@ -143,6 +150,7 @@ impl<'a> DesiredState<'a> {
         if !contender_ready {
             self.holds.push(Hold::Contender);
         }
+        self.holds.extend(shut_gate(cluster));
         if let Some(service) = self.unsplittable(cluster) {
             self.may_move = false;
             self.holds.push(Hold::Unsplittable { service: service.into() });
@@ -155,9 +163,17 @@ impl<'a> DesiredState<'a> {
     }
 
     fn unsplittable(&self, cluster: &ClusterState<'a>) -> Option<&'a str> {
-        if self.contender_weight == 0 || self.contender_takes_all() {
+        // A Service that cannot be split changes over at once, which takes pods that are ready outside it.
+        let is_gated =
+            cluster.of(Contender).flat_map(|it| &it.pods).any(|(pod, _)| pod.state.gated_since.is_some());
+        if self.contender_weight == 0 || (self.contender_takes_all() && !is_gated) {
             return None;
         }
+        Self::with_other_ports(cluster)
+    }
+
+    /// A contested Service that the sides send to different target ports.
+    pub fn with_other_ports(cluster: &ClusterState<'a>) -> Option<&'a str> {
         cluster.contested.keys().copied().find(|service| {
             let provides =
                 |role| Some(&cluster.bundles.get(cluster.label(role)?)?.service(service)?.provides);
@@ -165,6 +181,23 @@ impl<'a> DesiredState<'a> {
             provides(Contender).zip(other).is_some_and(|(own, other)| own.contradicts(other))
         })
     }
+}
+
+/// At weight 0, a readiness gate that opens only behind a Service never opens.
+fn shut_gate(cluster: &ClusterState) -> Option<Hold> {
+    let is_kept_out = cluster.side(Contender).is_some_and(|side| side.weight == 0);
+    let pods = cluster
+        .of(Contender)
+        .filter(|it| is_kept_out && it.wanted > 0)
+        .flat_map(|it| it.pods.iter().map(|(pod, _)| (pod, it.services)));
+    let (since, service) = pods
+        .filter_map(|(pod, services)| pod.state.gated_since.zip(cluster.service_awaited_by(pod, services)))
+        .min()?;
+    Some(if cluster.clock.passed(since, GATE_WAIT) {
+        Hold::Gated { service: service.clone() }
+    } else {
+        Hold::Contender
+    })
 }
 
 fn is_refused(cluster: &ClusterState, state: &PlanState) -> bool {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use baton_api::Labels;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{ConfigMove, Move};
@@ -37,6 +38,8 @@ pub enum Failure {
     Missing(String),
     /// A pod uses the copy that was to go.
     InUse(String),
+    /// The ScaledObject that was to go has these annotations, by which a person has paused it.
+    Paused(Labels),
     /// It has begun, and has yet to end.
     Unfinished(String),
     /// A hook's Job has failed.
@@ -79,7 +82,7 @@ impl FailedMove {
     fn pause(&self) -> SignedDuration {
         let doubling = FIRST_RETRY * (1 << (self.tries - 1).min(16));
         match self.failure {
-            Failure::Missing(_) | Failure::Unfinished(_) | Failure::HookFailed(_) => {
+            Failure::Paused(_) | Failure::Missing(_) | Failure::Unfinished(_) | Failure::HookFailed(_) => {
                 doubling.min(LONGEST_SEARCH_PAUSE)
             }
             Failure::InUse(_) => doubling.min(LONGEST_USE_PAUSE),
@@ -94,6 +97,7 @@ impl Subject {
         match write.clone() {
             Move::WriteLedger(_) | Move::DeleteLedger => Self::Ledger,
             Move::Apply { release, id, .. }
+            | Move::DryRun { release, id }
             | Move::Config(ConfigMove::Pin { release, id } | ConfigMove::Follow { release, id, .. }) => {
                 Self::Version(release, id)
             }
@@ -193,12 +197,24 @@ impl Failures {
             _ if ignores_routes && matches!(subject, Subject::Route(_)) => None,
             Failure::Refused(why) => subject.release().is_none().then(|| why.clone()),
             Failure::Altered(what) => Some(what.clone()),
+            Failure::Paused(pause) => (failed.tries >= TRIES_BEFORE_REPORTING).then(|| {
+                let keys = Vec::from_iter(pause.keys().map(String::as_str)).join(" and ");
+                format!("Baton has to {}, which a person has paused: take {keys} off it", failed.write)
+            }),
             Failure::Missing(_) | Failure::InUse(_) | Failure::HookFailed(_) => None,
             Failure::Unfinished(_) if subject.release().is_some() => None,
             Failure::Unfinished(what) => {
                 (failed.tries >= TRIES_BEFORE_REPORTING_A_WAIT).then(|| what.clone())
             }
             Failure::Other(why) => (failed.tries >= TRIES_BEFORE_REPORTING).then(|| why.clone()),
+        })
+    }
+
+    /// The ScaledObjects that were found paused, by name.
+    pub fn pauses(&self) -> impl Iterator<Item = (&str, &Labels)> {
+        self.moves.iter().filter_map(|(subject, failed)| match (subject, &failed.failure) {
+            (Subject::Object(id), Failure::Paused(pause)) => Some((id.name.as_str(), pause)),
+            _ => None,
         })
     }
 

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use super::cluster::ClusterState;
 use super::objects::is_never_deleted;
-use super::{Move, Plan, PlanState, config, hooks};
+use super::{Move, Plan, PlanState, WATCH_TIMEOUT, config, hooks};
 use crate::model::{Hold, Ledger, ObjectId, Report};
 
 pub fn plan(cluster: &ClusterState, state: &mut PlanState) -> Plan {
     let (intent, observed) = (cluster.intent, cluster.observed);
     let mut plan = Plan { moves: Vec::new(), report: Report::default() };
     let listed = observed.ledger.iter().flat_map(|ledger| &ledger.objects).map(|entry| &entry.id);
-    let mut rest = listed.filter(|id| !is_never_deleted(id) && !state.removed.contains(id)).peekable();
+    let rest = Vec::from_iter(listed.filter(|id| !is_never_deleted(id) && !state.removed.contains(id)));
 
     if !observed.services.is_empty() || !observed.release_services.is_empty() {
         state.unserved_since = None;
@@ -32,8 +32,11 @@ pub fn plan(cluster: &ClusterState, state: &mut PlanState) -> Plan {
         } else {
             plan.report.holds.push(Hold::Draining);
         }
-    } else if rest.peek().is_some() || !hooks::unused(cluster, state).is_empty() {
-        plan.moves = rest.cloned().map(Move::Remove).chain(hooks::unused(cluster, state)).collect();
+    } else if !rest.is_empty() && has_pods(cluster, state) {
+        plan.report.holds.push(Hold::Stopping);
+    } else if !rest.is_empty() || !hooks::unused(cluster, state).is_empty() {
+        plan.moves =
+            rest.into_iter().cloned().map(Move::Remove).chain(hooks::unused(cluster, state)).collect();
     } else if !(observed.pinned.is_empty() && observed.live.is_empty()) {
         plan.moves = config::all_but(cluster, &BTreeSet::new());
         plan.report.holds.extend(state.failures.why_still_in_use().map(|why| Hold::InUse { why }));
@@ -46,11 +49,28 @@ pub fn plan(cluster: &ClusterState, state: &mut PlanState) -> Plan {
 
     // A departure can be called off, and then nothing may be taken for installed.
     if let Some(old) = observed.ledger.as_deref() {
-        let mut ledger = Ledger { epoch: intent.epoch, settled: None, sizes: None, ..old.clone() };
+        let mut pauses = old.pauses.clone();
+        pauses.extend(state.failures.pauses().map(|(name, pause)| (name.to_owned(), pause.clone())));
+        let mut ledger = Ledger {
+            epoch: intent.epoch,
+            pauses,
+            settled: None,
+            sizes: None,
+            autoscalers: None,
+            ..old.clone()
+        };
         ledger.objects.iter_mut().for_each(|entry| entry.digest = None);
         if ledger != *old {
             plan.moves = vec![Move::WriteLedger(ledger)];
         }
     }
     plan
+}
+
+/// The garbage collector takes a moment to delete the pods of a Deployment that is gone.
+fn has_pods(cluster: &ClusterState, state: &mut PlanState) -> bool {
+    let (observed, since) = (cluster.observed, *state.unserved_since.get_or_insert(cluster.clock.now()));
+    observed.stopping_pods.iter().any(|pod| cluster.stopping(&pod.release).next().is_some())
+        || (!observed.pods.is_empty()
+            && !cluster.clock.passed(since, cluster.intent.settings.drain.saturating_add(WATCH_TIMEOUT)))
 }

@@ -4,7 +4,9 @@
 //! plans again after making them.
 
 mod adoption;
+mod budgets;
 mod capacity;
+mod changes;
 mod cluster;
 mod config;
 mod desired;
@@ -23,6 +25,7 @@ mod state;
 mod tests;
 mod traffic;
 mod unanswered;
+mod versions;
 mod workload;
 mod write;
 
@@ -38,7 +41,7 @@ use workload::Role;
 pub use write::{ConfigMove, Move};
 
 use crate::bundle::{Bundle, Source, SourceId};
-use crate::model::{Clock, Hold, Intent, Observed, Report, Stage};
+use crate::model::{Clock, Hold, Intent, Observed, Report, SideAutoscalers, Stage};
 
 /// How long a change that is expected may take to show in the watches before it is given up on.
 const WATCH_TIMEOUT: SignedDuration = SignedDuration::from_secs(30);
@@ -79,6 +82,7 @@ pub fn plan(
 ) -> Plan {
     let mut cluster = ClusterState::new(intent, observed, artifacts, &mut state.shortfalls, clock);
     scaling::size(&mut cluster);
+    cluster.copies = [scaling::sides::copies(&cluster), versions::policy_copies(&cluster, state)].concat();
     state.unanswered.review(&cluster);
     let mut plan = match reason_to_stop(&cluster) {
         Some(hold) => Plan { moves: Vec::new(), report: Report { holds: vec![hold], ..Report::default() } },
@@ -173,7 +177,16 @@ fn unexplained_refusal(plan: &Plan, cluster: &ClusterState, state: &PlanState) -
 
 fn pause_autoscaling(cluster: &ClusterState, state: &PlanState) -> Plan {
     let removals = scaling::removals(cluster, state);
-    let ledger = objects::ledger_before(&removals, cluster, None, cluster.routes(), state);
+    let autoscalers = cluster
+        .observed
+        .ledger
+        .as_ref()
+        .and_then(|it| it.autoscalers.clone())
+        .filter(|_| !removals.is_empty());
+    // Once their removal has begun, a return to their step must not find them.
+    let autoscalers = autoscalers.map(|it| SideAutoscalers { step: None, ..it });
+    let found = objects::Findings { settled: None, routes: cluster.routes(), autoscalers };
+    let ledger = objects::ledger_before(&removals, cluster, found, state);
     Plan {
         moves: ledger.map_or(removals, |ledger| vec![Move::WriteLedger(ledger)]),
         report: Report::default(),

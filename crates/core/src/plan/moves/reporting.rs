@@ -6,7 +6,6 @@ use jiff::SignedDuration;
 
 use super::PlanState;
 use super::cluster::ClusterState;
-use super::desired::DesiredState;
 use super::workload::Role;
 use crate::model::{Cause, MOST_SAD_PODS, ReleaseReport, Trouble};
 use crate::plan::health::PodHealth;
@@ -94,30 +93,4 @@ fn broken_route(cluster: &ClusterState, state: &PlanState) -> Option<Cause> {
     let installed = cluster.observed.ledger.as_ref()?.objects.iter().find(|entry| entry.id == *id)?;
     (installed.digest.as_ref() == Some(&own.digest) && own.provides != old.provides)
         .then(|| Cause::new("RouteNotAccepted", why).that_may_clear())
-}
-
-/// Notes on traffic that is not where the weights would have one think.
-pub fn unseen_traffic(cluster: &ClusterState, desired: &DesiredState) -> Vec<String> {
-    let is_split = desired.contender_weight > 0 && desired.incumbent_weight > 0;
-    let own =
-        |service: &&String| cluster.of(Role::Contender).any(|workload| workload.services.contains(*service));
-    let unshared =
-        cluster.of(Role::Incumbent).flat_map(|workload| workload.services).filter(|it| is_split && !own(it));
-    let unshared = unshared.map(|it| {
-        format!(
-            "Warning: the contender has no Service {it}, so this step tests it with none of that traffic."
-        )
-    });
-    let shares = cluster.routes().routing.shares.values().flatten();
-    let down = shares.filter(|share| share.is_down).map(|share| {
-        format!("{} has no ready pod, so its share of the routes goes to the other side.", share.release)
-    });
-    let contender = cluster
-        .label(Role::Contender)
-        .filter(|it| desired.contender_weight == 0 && cluster.routes().exposed.contains(*it));
-    let is_routed = |label: &&str| cluster.routes().routing.releases().contains(*label);
-    let lingering = contender
-        .filter(|it| !is_routed(it))
-        .map(|it| format!("{it} keeps its pods, and may get requests, until the routes are accepted."));
-    unshared.chain(down).chain(lingering).collect()
 }

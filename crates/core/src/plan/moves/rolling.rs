@@ -1,9 +1,10 @@
 //! The ordinary plan: joins what config, objects, traffic and capacity each want, in a safe order.
 
+use super::changes::{self, Changes};
 use super::cluster::ClusterState;
 use super::desired::DesiredState;
-use super::objects::Changes;
-use super::{Move, Plan, PlanState, capacity, config, hooks, objects, reporting, scaling, stages, traffic};
+use super::scaling::sides;
+use super::{Move, Plan, PlanState, capacity, config, hooks, objects, scaling, stages, traffic};
 use crate::bundle::is_route;
 use crate::model::{Hold, Report};
 use crate::plan::health::PodHealth;
@@ -20,11 +21,18 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
     let mut traffic = traffic::provider(cluster).route(cluster, &desired, &changes, state);
     let mut applies =
         changes.due(cluster, &desired, |id| traffic.moved || (traffic.routes_may_change && is_route(id)));
+    if applies.is_empty() {
+        applies = changes::dry_runs(cluster, state);
+    }
+    let is_tried = !matches!(applies.first(), Some(Move::DryRun { .. }));
     let mut hooks = hooks::due(cluster, state);
     let config = config::provide(cluster, &mut applies, &hooks.before_pods, state);
     // An apply carries the selector that was seen, and could undo the new one.
     let is_reselected = |name: &str| {
-        traffic.moves.iter().any(|it| matches!(it, Move::Select { service, .. } if service == name))
+        traffic.moves.iter().any(|it| match it {
+            Move::Select { service, .. } => service == name,
+            other => matches!(other, Move::Apply { id, .. } if id.name == name),
+        })
     };
     applies.retain(|it| !matches!(it, Move::Apply { id, .. } if id.is_service() && is_reselected(&id.name)));
     // A route that is being written or removed is confirmed afterwards.
@@ -32,9 +40,11 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
     let previews = traffic::release_services::previews(cluster);
     let capacity = capacity::resize(cluster, &desired, &traffic, &applies, &config, state);
     let mut removals = objects::unused(cluster, state);
-    let objects_settled = changes.is_empty() && removals.is_empty();
-    let waived =
-        cluster.intent.forced && removals.is_empty() && changes.are_all_refusals_of_incumbent(cluster, state);
+    let objects_settled = is_tried && changes.is_empty() && removals.is_empty();
+    let waived = cluster.intent.forced
+        && is_tried
+        && removals.is_empty()
+        && changes.are_all_refusals_of_incumbent(cluster, state);
     // A shared workload that is still at an old version may refer to old config.
     if objects_settled {
         removals = config::unused(cluster);
@@ -42,12 +52,21 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
 
     removals.extend(hooks::unused(cluster, state));
 
-    let notes = reporting::unseen_traffic(cluster, &desired);
+    let progress = sides::Progress { has_moved: traffic.moved, is_sized: capacity.sized };
+    let (autoscalers, pause) = sides::next(cluster, &desired, progress, state);
+    let notes = [
+        config.notes.clone(),
+        scaling::notes(cluster),
+        Vec::from_iter(pause),
+        changes::notes(cluster, state),
+        traffic::notes(cluster, &desired),
+    ];
     let mut holds = Vec::from_iter(hooks.hold.into_iter().chain(desired.holds));
     // Its Job may need any of the release's accounts and config.
     hooks.moves.retain(|_| applies.is_empty() && config.installed);
     holds.extend(traffic.hold);
     holds.extend(capacity.draining.then_some(Hold::Draining));
+    holds.extend(awaits_stopping_pods(cluster, &changes).then_some(Hold::Stopping));
     let mut report = Report {
         installed: (objects_settled || waived)
             && config.installed
@@ -57,17 +76,27 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
         routed: traffic.routed && !desired.interim,
         holds,
         withheld: config.withheld.clone(),
-        notes: [config.notes.clone(), scaling::notes(cluster), notes].concat(),
+        notes: notes.concat(),
         ..Report::default()
     };
 
     let mut moves =
         [config.moves, applies, traffic.moves, previews, capacity.moves, removals, hooks.moves].concat();
     let settled = desired.sole_server.filter(|_| traffic.moved);
-    if let Some(ledger) = objects::ledger_before(&moves, cluster, settled, &traffic.routes, state) {
+    let found = objects::Findings { settled, routes: &traffic.routes, autoscalers };
+    if let Some(ledger) = objects::ledger_before(&moves, cluster, found, state) {
         moves = vec![Move::WriteLedger(ledger)];
         report.installed = false;
     }
     stages::defer(&mut moves, cluster, state);
     Plan { moves, report }
+}
+
+/// A step waits for what comes after the last pod of a release, unless that pod may outlast the deadline.
+fn awaits_stopping_pods(cluster: &ClusterState, changes: &Changes) -> bool {
+    cluster.workloads.iter().map(|workload| workload.release).any(|release| {
+        cluster.stopping(release).any(|it| it.grace < cluster.intent.settings.deadline)
+            && !cluster.workloads.iter().any(|it| it.release == release && (it.runs() || it.wanted > 0))
+            && (changes.awaits_pods || objects::is_kept_for(cluster, release))
+    })
 }

@@ -56,8 +56,11 @@ impl Stall {
 
         let since = *self.last_progress.get_or_insert(clock.now());
         let deadline = intent.settings.deadline;
-        let patience =
-            deadline.max(WATCH_TIMEOUT).saturating_add(intent.settings.drain).saturating_add(MARGIN);
+        let patience = deadline
+            .max(WATCH_TIMEOUT)
+            .saturating_add(intent.settings.drain)
+            .saturating_add(intent.settings.overlap)
+            .saturating_add(MARGIN);
         clock
             .passed(since, patience)
             .then(|| format!("no progress within {}{}", Duration(deadline), self.cause(cluster)))

@@ -1,6 +1,7 @@
 //! What a worker remembers between plans. Losing it costs time, and never safety.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -9,7 +10,7 @@ use super::failures::{Failure, Failures};
 use super::stall::Stall;
 use super::unanswered::UnansweredWrites;
 use super::{ConfigMove, Move};
-use crate::bundle::Need;
+use crate::bundle::{Need, Shared};
 use crate::model::{ObjectId, Routing};
 use crate::plan::health::Shortfall;
 
@@ -18,11 +19,16 @@ pub struct PlanState {
     /// Of each Deployment, by release and name.
     pub(super) shortfalls: BTreeMap<(String, String), Shortfall>,
     pub(super) unconfirmed_since: Option<Timestamp>,
+    /// Since when each pod has been behind its Services, by its name.
+    pub(super) endpoint_since: BTreeMap<String, Timestamp>,
+    pub(super) autoscaling_paused_since: Option<Timestamp>,
     /// When a departing application was first seen without its Services.
     pub(super) unserved_since: Option<Timestamp>,
     /// Writes that succeeded, and that the ledger does not tell of yet.
-    pub(super) applied: BTreeMap<ObjectId, String>,
+    pub(super) applied: BTreeMap<ObjectId, Arc<Shared>>,
     pub(super) removed: BTreeSet<ObjectId>,
+    /// Those that have succeeded, for the present contender.
+    pub(super) dry_runs: Vec<Move>,
     /// Each is a release and one of its hooks.
     pub(super) finished_hooks: BTreeSet<(String, String)>,
     pub(super) deleted_hooks: BTreeSet<String>,
@@ -63,7 +69,11 @@ impl PlanState {
         }
         self.failures.record(write, outcome.clone().err(), now);
         match (outcome, write) {
-            (Ok(()), Move::Apply { id, digest, .. }) => _ = self.applied.insert(id.clone(), digest.clone()),
+            (Ok(()), Move::Apply { id, object, .. }) => _ = self.applied.insert(id.clone(), object.clone()),
+            (Ok(()), Move::DryRun { release, .. }) => {
+                self.dry_runs.retain(|it| matches!(it, Move::DryRun { release: own, .. } if own == release));
+                self.dry_runs.push(write.clone());
+            }
             (Ok(()), Move::Config(ConfigMove::Check(need))) => _ = self.found.1.insert(need.clone()),
             (Ok(()), Move::Remove(id)) => _ = self.removed.insert(id.clone()),
             (Ok(()), Move::Hook { release, hook }) => {

@@ -102,8 +102,12 @@ fn cluster(text: &str) -> Observed {
 fn next(intent: &Intent, mut observed: Observed) -> Plan {
     let bundles = ["v1", "v2"].map(|label| (label.to_owned(), bundle())).into();
     let artifacts = Artifacts { bundles, ..Artifacts::default() };
-    let (mut state, Shared { id, digest, .. }) = (PlanState::default(), bundle().shared[0].clone());
-    state.record(&Move::Apply { release: "v1".into(), id, digest, selects: None }, Ok(()), NOW);
+    let (mut state, object) = (PlanState::default(), Arc::new(bundle().shared[0].clone()));
+    state.record(
+        &Move::Apply { release: "v1".into(), id: object.id.clone(), object, selects: None },
+        Ok(()),
+        NOW,
+    );
     loop {
         let plan = plan(intent, &observed, &artifacts, &mut state, &Clock::at(NOW));
         let [write @ Move::WriteLedger(ledger)] = &plan.moves[..] else { return plan };

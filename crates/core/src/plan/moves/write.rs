@@ -1,8 +1,9 @@
 //! The writes that a plan can ask of a member.
 
 use std::fmt;
+use std::sync::Arc;
 
-use crate::bundle::Need;
+use crate::bundle::{Form, Need, Shared};
 use crate::model::{Ledger, ObjectId, Routing, Selects};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -14,8 +15,13 @@ pub enum Move {
     Apply {
         release: String,
         id: ObjectId,
-        digest: String,
+        object: Arc<Shared>,
         selects: Option<Selects>,
+    },
+    /// Only asks whether the member would take this release's version.
+    DryRun {
+        release: String,
+        id: ObjectId,
     },
     Remove(ObjectId),
     /// Creates, scales or repairs a Deployment.
@@ -74,6 +80,10 @@ impl fmt::Display for Move {
             Self::Config(write) => write.fmt(f),
             Self::WriteLedger(ledger) => write!(f, "write the ledger at epoch {}", ledger.epoch),
             Self::DeleteLedger => write!(f, "delete the ledger"),
+            Self::Apply { id, object, .. } if matches!(object.form, Form::Adapted { .. }) => {
+                write!(f, "adapt {id} to both sides")
+            }
+            Self::DryRun { release, id } => write!(f, "try {id} from {release}"),
             Self::Apply { release, id, .. } => write!(f, "apply {id} from {release}"),
             Self::Remove(id) => write!(f, "remove {id}"),
             Self::ApplyWorkload { release, workload, replicas } => {

@@ -58,7 +58,10 @@ impl<'a> ClusterRollout<'a> {
 
     pub fn is_blocked(&self) -> bool {
         let lasts = |hold: &Hold| {
-            matches!(hold, Hold::Unsplittable { .. } | Hold::NoPodsForService { .. } | Hold::Ahead)
+            matches!(
+                hold,
+                Hold::Unsplittable { .. } | Hold::NoPodsForService { .. } | Hold::Gated { .. } | Hold::Ahead
+            )
         };
         self.holds().iter().any(lasts)
             || self.report.is_some_and(|report| report.stalled.is_some())

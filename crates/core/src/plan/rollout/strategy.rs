@@ -127,6 +127,7 @@ impl<'a> Rollout<'a> {
             },
             settings: Settings {
                 drain: strategy.drain.0,
+                overlap: strategy.overlap.unwrap_or_default().0,
                 deadline: strategy.progress_deadline.0,
                 min_ready_percent: strategy.min_ready_percent,
             },

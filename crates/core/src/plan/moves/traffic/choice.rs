@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use super::headless;
 use crate::model::Pod;
 use crate::plan::health::PodHealth;
 use crate::plan::moves::cluster::ClusterState;
@@ -61,7 +62,9 @@ fn choices<'p, 'a>(cluster: &ClusterState<'a>, workload: &'p WorkloadState<'a>) 
     let choice = |&(pod, health): &(&'a Pod, PodHealth)| PodChoice {
         workload,
         pod,
-        healthy: health == PodHealth::Healthy,
+        // Its gate is about to open, and no pod leaves until it is listed.
+        healthy: health == PodHealth::Healthy
+            || (health == PodHealth::Starting && pod.state.gated_since.is_some()),
         on: pod.on,
     };
     let mut choices: Vec<_> = workload.pods.iter().map(choice).collect();
@@ -126,6 +129,10 @@ pub fn while_held<'p, 'a>(cluster: &'p ClusterState<'a>, desired: &DesiredState)
             choices.iter_mut().filter(|choice| disallowed && choice.workload.role == Role::Contender)
         {
             choice.on = false;
+        }
+
+        for choice in &mut choices {
+            choice.on |= headless::awaited_by(cluster, desired, choice.workload, choice.pod).is_some();
         }
 
         let counts = |choice: &PodChoice| choice.on && choice.healthy;

@@ -15,9 +15,9 @@ use crate::model::{
     Hold, ObjectId, Pod, ReleaseService, RouteShare, Routes, Routing, Stage, release_service_name,
 };
 use crate::plan::health::PodHealth;
+use crate::plan::moves::changes::Changes;
 use crate::plan::moves::cluster::ClusterState;
 use crate::plan::moves::desired::DesiredState;
-use crate::plan::moves::objects::Changes;
 use crate::plan::moves::workload::{Role, WorkloadState};
 use crate::plan::moves::{Move, PlanState};
 
@@ -54,7 +54,15 @@ impl Provider for Gateway {
         let has_arrived = is_steady && goal.as_ref() == Some(&next.routing);
 
         // Direct callers follow the routes forwards. On the way back they wait for nothing.
-        let waits = !has_arrived && cluster.intent.stage == Stage::Rolling && desired.contender_weight > 0;
+        // So do pods whose readiness gate opens only behind the Service.
+        let is_gated = cluster
+            .of(Role::Contender)
+            .flat_map(|it| &it.pods)
+            .any(|(pod, _)| pod.state.gated_since.is_some());
+        let waits = !has_arrived
+            && !is_gated
+            && cluster.intent.stage == Stage::Rolling
+            && desired.contender_weight > 0;
         let mut traffic = Pods.route(
             cluster,
             &DesiredState { may_move: desired.may_move && !waits, ..desired.clone() },
@@ -228,11 +236,16 @@ fn is_served(cluster: &ClusterState, routing: &Routing) -> bool {
             release_services::of_release(cluster, service, &share.release).is_none()
                 && behind(cluster, service, share).all(|workload| {
                     let to_remove = to_remove(cluster, workload);
-                    let mut keepers = workload
+                    let keepers = workload
                         .pods
                         .iter()
                         .filter(|(pod, health)| *health == PodHealth::Healthy && !to_remove.contains(pod));
-                    keepers.all(|(pod, _)| pod.in_release_service && cluster.observed.is_endpoint(&copy, pod))
+                    let (ready, gated): (Vec<&Pod>, Vec<_>) =
+                        keepers.map(|(pod, _)| *pod).partition(|pod| pod.is_ready());
+                    (gated.is_empty() || !ready.is_empty())
+                        && ready
+                            .iter()
+                            .all(|pod| pod.in_release_service && cluster.observed.is_endpoint(&copy, pod))
                 })
         })
     })

@@ -2,14 +2,18 @@
 
 mod choice;
 mod gateway;
+mod headless;
+mod notes;
 mod pods;
 pub mod release_services;
 
 use std::collections::BTreeSet;
 
+pub use notes::notes;
+
+use super::changes::Changes;
 use super::cluster::ClusterState;
 use super::desired::DesiredState;
-use super::objects::Changes;
 use super::{Move, PlanState};
 use crate::model::{Hold, Routes};
 

@@ -6,12 +6,12 @@
 use jiff::Timestamp;
 
 use super::choice::PodChoice;
-use super::{Provider, Traffic, choice};
+use super::{Provider, Traffic, choice, headless};
 use crate::model::{Hold, Selects};
 use crate::plan::health::PodHealth;
+use crate::plan::moves::changes::Changes;
 use crate::plan::moves::cluster::ClusterState;
 use crate::plan::moves::desired::DesiredState;
-use crate::plan::moves::objects::Changes;
 use crate::plan::moves::workload::Role;
 use crate::plan::moves::{Move, PlanState, WATCH_TIMEOUT};
 
@@ -32,6 +32,7 @@ impl Provider for Pods {
 enum Next<'a> {
     Make(Vec<Move>),
     Confirm(&'a str),
+    Overlap,
 }
 
 fn route<'a>(
@@ -41,11 +42,12 @@ fn route<'a>(
     state: &mut PlanState,
 ) -> Traffic<'a> {
     let since = state.unconfirmed_since.take().unwrap_or(cluster.clock.now());
-    let repairs = repairs(cluster);
+    note_endpoints(cluster, state);
+    let repairs = repairs(cluster, desired);
     let next = match repairs.is_empty() {
         false => Err(Next::Make(repairs)),
-        true if desired.may_move => advance(cluster, desired, changes, since),
-        true => hold(cluster, desired, since),
+        true if desired.may_move => advance(cluster, desired, changes, since, state),
+        true => admit_peers(cluster, desired).and_then(|()| hold(cluster, desired, since)),
     };
     let done = next.is_ok() && !changes.lacks_a_service();
     let nothing_to_move =
@@ -61,6 +63,7 @@ fn route<'a>(
     match next.and_then(|()| confirm_uncontested(cluster)) {
         Ok(()) => {}
         Err(Next::Make(moves)) => traffic.moves = moves,
+        Err(Next::Overlap) => traffic.hold = Some(Hold::Overlapping),
         Err(Next::Confirm(service)) => {
             traffic.routed = false;
             state.unconfirmed_since = Some(since);
@@ -72,11 +75,14 @@ fn route<'a>(
 }
 
 /// Edited selectors are put back, and a Service with one release behind it selects that release.
-fn repairs(cluster: &ClusterState) -> Vec<Move> {
+fn repairs(cluster: &ClusterState, desired: &DesiredState) -> Vec<Move> {
     let repairs = cluster.observed.services.iter().filter_map(|service| {
         let current = service.selects.as_ref()?;
         let selects = match Vec::from_iter(cluster.releases_behind(&service.name))[..] {
             [only] => Selects::Release(only.into()),
+            [_, _, ..] if cluster.is_only_for_peers(&service.name) => {
+                headless::peers(cluster, desired, &service.name)
+            }
             _ => current.clone(),
         };
         (!service.intact || selects != *current)
@@ -91,10 +97,9 @@ fn stale_labels(cluster: &ClusterState) -> Vec<Move> {
         |service: &String| cluster.observed.service(service).and_then(|service| service.selects.as_ref());
     let narrowly_selected = cluster.workloads.iter().filter(|workload| {
         !workload.is_shrinking()
-            && workload
-                .services
-                .iter()
-                .all(|service| selects(service).is_some_and(|it| it.is_release(workload.release)))
+            && workload.services.iter().all(|service| {
+                selects(service).is_some_and(|it| it.is_release(workload.release) || *it == Selects::All)
+            })
     });
     let stale = narrowly_selected.flat_map(|workload| &workload.pods).filter(|(pod, _)| !pod.on);
     stale.map(|(pod, _)| Move::SetTrafficLabel { pod: pod.name.clone(), on: true }).collect()
@@ -105,6 +110,7 @@ fn advance<'a>(
     desired: &DesiredState,
     changes: &Changes,
     since: Timestamp,
+    state: &PlanState,
 ) -> Result<(), Next<'a>> {
     let goal = desired.selector(cluster);
     let choices = choice::at_goal(cluster, desired);
@@ -140,6 +146,7 @@ fn advance<'a>(
     }))?;
     confirm_additions(cluster, &choices)?;
     confirm_before_removal(cluster, &choices, since)?;
+    overlap(cluster, &choices, state)?;
 
     make(cluster.contested.iter().filter_map(|(service, selects)| {
         changes
@@ -147,6 +154,48 @@ fn advance<'a>(
             .or_else(|| (**selects != goal).then(|| select(service, &goal)))
     }))?;
     make(labelled().filter(|choice| choice.pod.on && !choice.on).map(|choice| set_label(choice, false)))
+}
+
+fn note_endpoints(cluster: &ClusterState, state: &mut PlanState) {
+    let earlier = std::mem::take(&mut state.endpoint_since);
+    for workload in cluster.workloads.iter().filter(|_| !cluster.intent.settings.overlap.is_zero()) {
+        let is_listed =
+            |pod| workload.services.iter().all(|service| cluster.observed.is_endpoint(service, pod));
+        for (pod, _) in workload.pods.iter().filter(|(pod, _)| is_listed(pod)) {
+            let since = earlier.get(&pod.name).copied().unwrap_or(cluster.clock.now());
+            state.endpoint_since.insert(pod.name.clone(), since);
+        }
+    }
+}
+
+/// Keeps the pods that are to leave until those that stay have been endpoints for the overlap.
+fn overlap<'a>(
+    cluster: &ClusterState<'a>,
+    choices: &[PodChoice<'_, 'a>],
+    state: &PlanState,
+) -> Result<(), Next<'a>> {
+    let leaves =
+        |it: &PodChoice<'_, 'a>| !it.on && it.pod.is_ready() && cluster.is_selected(it.workload, it.pod);
+    let newest =
+        choices.iter().filter(|it| it.on).filter_map(|it| state.endpoint_since.get(&it.pod.name)).max();
+    let is_over = |since: &Timestamp| cluster.clock.passed(*since, cluster.intent.settings.overlap);
+    if !choices.iter().any(leaves) || newest.is_none_or(is_over) { Ok(()) } else { Err(Next::Overlap) }
+}
+
+/// Splits a headless Service before the new pods are ready, since they may not become so outside it.
+fn admit_peers<'a>(cluster: &ClusterState<'a>, desired: &DesiredState) -> Result<(), Next<'a>> {
+    let choices = choice::while_held(cluster, desired);
+    let awaited = choices.iter().filter_map(|it| headless::awaited_by(cluster, desired, it.workload, it.pod));
+    let mut narrow = awaited.filter(|service| *cluster.contested[service] != Selects::Split);
+    let Some(service) = narrow.next().filter(|_| DesiredState::with_other_ports(cluster).is_none()) else {
+        return Ok(());
+    };
+    confirm_removals(cluster)?;
+    make(choices.iter().filter(|it| it.workload.services.contains(service)).filter_map(|it| {
+        let on = cluster.is_selected(it.workload, it.pod) || (it.on && desired.weight(it.workload.role) > 0);
+        (on != it.pod.on).then(|| set_label(it, on))
+    }))?;
+    Err(Next::Make(vec![Move::Select { service: service.into(), selects: Selects::Split }]))
 }
 
 fn hold<'a>(cluster: &ClusterState<'a>, desired: &DesiredState, since: Timestamp) -> Result<(), Next<'a>> {

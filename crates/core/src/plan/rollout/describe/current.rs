@@ -106,8 +106,10 @@ pub fn summarise(progress: &Progress) -> Summary {
     message.findings.extend(findings::notes(progress));
 
     let has_incumbent = progress.rollout.has_incumbent() && record.state != State::Completed;
-    let is_starting =
-        |it: &ClusterRollout| it.holds().contains(&Hold::Contender) || it.recorded.is_waiting_to_catch_up();
+    let is_starting = |it: &ClusterRollout| {
+        it.holds().iter().any(|hold| matches!(hold, Hold::Contender | Hold::Gated { .. }))
+            || it.recorded.is_waiting_to_catch_up()
+    };
     let starting = record.state == State::Rolling && progress.awaited().any(is_starting);
     let own_clusters = progress.placed().filter(|it| it.awaited || it.skipped.is_some());
     let incumbent_clusters = progress.clusters.iter().filter(|it| it.recorded.incumbent.is_some());

@@ -96,6 +96,10 @@ None => "Every Cluster of this Release is deleted, a duplicate or closed to its 
                 "in {name}, Service {service} would be left with no pods: check its selector and the \
                  replicas behind it, and apply a corrected Release"
             )),
+            Hold::Gated { service } => Some(format!(
+                "in {name}, a readiness gate keeps the contender's pods from being Ready outside Service {service}, \
+                 and this step's weight of 0 keeps them out: apply a Release whose steps all give it weight"
+            )),
             Hold::Ahead => Some(format!("what runs in {name} is later than the hub knows")),
             Hold::Failing { message } => Some(format!("in {name}, {message}")),
             _ => None,
@@ -249,6 +253,8 @@ pub fn activity(progress: &Progress) -> Option<String> {
             Some(Hold::Adoption) if cluster.is_at(Stage::Aborting) => Some("handing back".into()),
             Some(Hold::Adoption) => Some("adopting what runs".into()),
             Some(Hold::Route { route }) => Some(format!("waiting for {route} to be accepted")),
+            Some(Hold::Overlapping) => Some("both sides serve until the overlap is over".into()),
+            Some(Hold::Stopping) => Some("waiting for old pods to stop".into()),
             Some(Hold::Draining) => Some("draining".into()),
             _ if cluster.incumbent_short => pods(cluster.incumbent()),
             _ if cluster.is_at(Stage::Leaving) => Some("removing the application".into()),

@@ -1,0 +1,108 @@
+//! Which version of each shared object is installed, and the form that a version takes beside other releases.
+
+use std::borrow::Cow;
+
+use super::cluster::{ClusterState, Scaling};
+use super::workload::Role;
+use super::{PlanState, budgets, scaling};
+use crate::bundle::{Bundle, Form, Shared, Timing, covers_same_pods, is_network_policy, is_route};
+use crate::model::ObjectId;
+
+/// A shared object, as one release has it.
+#[derive(Clone, Copy)]
+pub struct Version<'a> {
+    pub release: &'a str,
+    pub object: &'a Shared,
+}
+
+pub fn of_side<'a>(cluster: &ClusterState<'a>, role: Role) -> Vec<Version<'a>> {
+    let Some(side) = cluster.side(role).filter(|side| side.install) else { return Vec::new() };
+    let release = side.release.label.as_str();
+    // KEDA refuses a ScaledObject whose Deployment is absent.
+    let may_scale = |workload: &str| {
+        cluster.scaling == Scaling::Automatic(release)
+            && cluster.of(role).any(|it| it.name == workload && it.live.is_some())
+    };
+    let objects = cluster.bundles.get(release).into_iter().flat_map(|bundle| &bundle.shared);
+    let objects = objects.filter(|it| !it.id.is_autoscaler() || it.scales.as_deref().is_none_or(may_scale));
+    objects.map(|object| Version { release, object }).collect()
+}
+
+/// The version that the member has, or that it had before a write that is unconfirmed.
+pub fn installed<'a>(cluster: &ClusterState<'a>, id: &ObjectId, state: &PlanState) -> Option<Version<'a>> {
+    let ledger = cluster.observed.ledger.as_deref()?;
+    let entry = ledger.entry(id).filter(|_| !state.removed.contains(id))?;
+    let digest = match state.applied.get(id).map(|it| (&it.form, &it.digest)) {
+        Some((Form::Adapted { base }, _) | (_, base)) => Some(base),
+        None => entry.base.as_ref().or(entry.digest.as_ref()),
+    };
+    let mut versions = cluster
+        .bundles
+        .iter()
+        .filter_map(|(release, bundle)| Some(Version { release, object: bundle.object(id)? }));
+    let serving = ledger.settled.as_deref().or(cluster.label(Role::Incumbent));
+    versions.find(|it| digest.map_or(Some(it.release) == serving, |digest| it.object.digest == *digest))
+}
+
+/// The bundles of the other releases that have pods, or are to get some.
+pub fn others<'a>(cluster: &ClusterState<'a>, release: &str) -> Vec<&'a Bundle> {
+    let others = cluster.bundles.iter().filter(|(other, _)| *other != release && cluster.is_active(other));
+    others.map(|(_, bundle)| &**bundle).collect()
+}
+
+/// What is written for a version.
+pub fn adapt<'a>(
+    cluster: &ClusterState<'a>,
+    Version { release, object }: Version<'a>,
+    state: &PlanState,
+) -> Cow<'a, Shared> {
+    let others = others(cluster, release);
+    let is_routed_by = |bundle: &Bundle| {
+        let mut routes = bundle.shared.iter().filter(|it| it.id.kind == "Ingress" || is_route(&it.id));
+        routes.any(|route| {
+            installed(cluster, &route.id, state).is_some_and(|it| it.object.digest == route.digest)
+        })
+    };
+    let adapted = match &object.scales {
+        Some(workload) if object.id.is_scaled_object() => {
+            scaling::pause_by_hand(cluster, workload).map(|pause| object.with_pause(pause))
+        }
+        // Two releases of one bundle have one version of a VerticalPodAutoscaler, and each needs its own target.
+        Some(_)
+            if !object.id.is_autoscaler()
+                && cluster.bundles.values().filter(|it| it.object(&object.id) == Some(object)).count()
+                    > 1 =>
+        {
+            let mut manifest = object.manifest.clone();
+            manifest["metadata"]["annotations"][baton_api::keys::RELEASE] = release.into();
+            Some(object.adapted(manifest))
+        }
+        _ if others.is_empty() => None,
+        _ if object.is_pods_budget => budgets::for_serving_pods(cluster, object),
+        _ => object.widened(&cluster.bundles[release], &others, is_routed_by),
+    };
+    adapted.map_or(Cow::Borrowed(object), Cow::Owned)
+}
+
+/// A copy of each NetworkPolicy whose installed version would leave out the pods of a release.
+pub fn policy_copies<'a>(cluster: &ClusterState<'a>, state: &PlanState) -> Vec<(&'a str, Shared)> {
+    let mut copies = Vec::new();
+    for (release, bundle) in cluster.bundles.iter().filter(|(release, _)| cluster.is_active(release)) {
+        for object in bundle.shared.iter().filter(|it| is_network_policy(&it.id)) {
+            let (current, others) = (installed(cluster, &object.id, state), others(cluster, release));
+            if current.is_some_and(|it| covers_same_pods(it.object, object)) {
+                continue;
+            }
+            let copy =
+                adapt(cluster, Version { release, object }, state).as_policy_of(&bundle.application, release);
+            let timing = current
+                .map_or_else(|| object.timing_as_new(&others), |it| object.judge_against(it.object).timing);
+            // One that exists stays until the policy itself has taken over.
+            let exists = cluster.observed.ledger.as_ref().is_some_and(|it| it.entry(&copy.id).is_some());
+            if exists || (timing != Timing::First && !others.is_empty()) {
+                copies.push((release.as_str(), copy));
+            }
+        }
+    }
+    copies
+}
