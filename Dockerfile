@@ -3,7 +3,7 @@ WORKDIR /source
 COPY . .
 RUN cargo build --release --locked --no-default-features
 
-FROM alpine/helm:3.19.0 AS helm
+FROM alpine/helm:4.2.0 AS helm
 
 FROM debian:bookworm-slim
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

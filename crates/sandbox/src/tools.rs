@@ -13,6 +13,8 @@ use baton_core::model::digest;
 use crate::process::Group;
 
 const INSTALLERS: [&str; 3] = ["micromamba", "mamba", "conda"];
+/// The version in the controller's image.
+const HELM: &str = "kubernetes-helm=4.2.0";
 
 /// The programs that a sandbox runs.
 pub struct Tools {
@@ -32,8 +34,7 @@ impl Tools {
     /// Finds them all, installing them if need be.
     pub async fn find_or_install() -> Result<Self> {
         let programs = ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "helm"];
-        let packages =
-            ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16", "kubernetes-helm=4.2.0"];
+        let packages = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16", HELM];
         let [etcd, api_server, controller_manager, kubectl, helm] =
             find_or_install(programs, &packages).await?;
         Ok(Self { etcd, api_server, controller_manager, kubectl, helm })
@@ -119,4 +120,14 @@ fn executable(path: PathBuf) -> Option<PathBuf> {
     let metadata = path.metadata().ok()?;
     let runs = metadata.is_file() && metadata.permissions().mode() & 0o111 != 0;
     std::path::absolute(path).ok().filter(|_| runs)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_image_has_the_helm_that_is_tested() {
+        let (_, version) = super::HELM.split_once('=').unwrap();
+        let stage = include_str!("../../../Dockerfile").lines().find(|line| line.ends_with(" AS helm"));
+        assert_eq!(stage, Some(format!("FROM alpine/helm:{version} AS helm").as_str()));
+    }
 }

@@ -10,7 +10,7 @@ use baton_core::model::yaml::MOST_BYTES;
 use tempfile::TempDir;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, Command};
-use tokio::sync::Semaphore;
+use tokio::sync::{OnceCell, Semaphore};
 
 const AT_ONCE: usize = 4;
 const DEADLINE: Duration = Duration::from_secs(60);
@@ -27,6 +27,7 @@ const INHERITED: [&str; 9] = [
     "SSL_CERT_DIR",
 ];
 
+pub const KUBECONFIG: &str = "kubeconfig.json";
 pub const REPOSITORIES: &str = "repositories.yaml";
 pub const REGISTRIES: &str = "registries.json";
 
@@ -52,6 +53,7 @@ pub struct Helm {
     program: PathBuf,
     slots: Semaphore,
     deadline: Duration,
+    is_version_3: OnceCell<bool>,
 }
 
 pub struct Workspace<'a> {
@@ -63,7 +65,12 @@ impl Helm {
     pub fn new(program: PathBuf) -> Self {
         // It runs in another folder. A bare name is looked for on PATH.
         let absolute = std::path::absolute(&program).ok().filter(|_| program.components().count() > 1);
-        Self { program: absolute.unwrap_or(program), slots: Semaphore::new(AT_ONCE), deadline: DEADLINE }
+        Self {
+            program: absolute.unwrap_or(program),
+            slots: Semaphore::new(AT_ONCE),
+            deadline: DEADLINE,
+            is_version_3: OnceCell::new(),
+        }
     }
 
     pub fn workspace(&self) -> Result<Workspace<'_>, Error> {
@@ -85,6 +92,11 @@ impl Workspace<'_> {
         tokio::fs::write(self.path().join(name), content).await
     }
 
+    pub async fn is_helm_3(&self) -> Result<bool, Error> {
+        let ask = async || Ok(self.run("version --short", &[], &[]).await?.starts_with(b"v3."));
+        self.helm.is_version_3.get_or_try_init(ask).await.copied()
+    }
+
     /// Each flag is one `--name=value`, and the operands follow `--`, so that no text is taken for a flag.
     pub async fn run(&self, verb: &str, flags: &[String], operands: &[&str]) -> Result<Vec<u8>, Error> {
         let _slot = self.helm.slots.acquire().await;
@@ -92,7 +104,7 @@ impl Workspace<'_> {
         let own = [
             ("HOME", ""),
             ("TMPDIR", ""),
-            ("KUBECONFIG", "none"),
+            ("KUBECONFIG", KUBECONFIG),
             ("HELM_REPOSITORY_CONFIG", REPOSITORIES),
             ("HELM_REGISTRY_CONFIG", REGISTRIES),
         ];
@@ -139,11 +151,19 @@ async fn read(pipe: Option<impl AsyncRead + Unpin>) -> Result<Vec<u8>, Error> {
     if bytes.len() > MOST_BYTES { Err(Error::TooMuchOutput) } else { Ok(bytes) }
 }
 
+/// The cause of a failed `repo update`. Helm 4 then exits with an error that lacks it, and Helm 3 with none.
+pub fn failed_update(output: &str) -> Option<String> {
+    Some(output.split_once("Unable to get an update from")?.1.lines().nth(1)?.trim().into())
+}
+
 /// Helm's error, without the warnings before it and the advice after it.
 fn cause(output: &str) -> Option<String> {
-    // `repo update` gives the cause on one stream, and only a summary on the other.
-    if let Some((_, rest)) = output.split_once("Unable to get an update from") {
-        return Some(rest.lines().nth(1)?.trim().into());
+    if let Some(cause) = failed_update(output) {
+        return Some(cause);
+    }
+    // The whole object follows these words, and it may be a Secret.
+    if output.contains("Object 'Kind' is missing in") {
+        return Some("one of its objects has no kind".into());
     }
     if output.contains("runtime: out of memory") || output.contains("cannot allocate memory") {
         return Some("Helm needs more than 2 GiB of memory".into());

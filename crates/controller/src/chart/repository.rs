@@ -5,7 +5,7 @@ use baton_core::bundle::Content;
 use k8s_openapi::ByteString;
 use serde_json::json;
 
-use super::helm::{Error, REGISTRIES, REPOSITORIES, Workspace};
+use super::helm::{Error, REGISTRIES, REPOSITORIES, Workspace, failed_update};
 
 const ALIAS: &str = "repository";
 
@@ -40,6 +40,14 @@ pub fn check(repository: &str, allowed: Option<&[String]>) -> Result<(), String>
     }
 }
 
+/// Where Helm looks for a registry's credentials: see `ServerAddressFromHostname` in oras-go.
+fn credentials_key(path: &str) -> &str {
+    match path.split('/').next().unwrap_or(path) {
+        "docker.io" | "registry-1.docker.io" => "https://index.docker.io/v1/",
+        host => host,
+    }
+}
+
 /// A chart as Helm can pull it. Credentials go in files, as anyone can read a command line.
 pub struct Reference {
     name: String,
@@ -55,9 +63,8 @@ impl Reference {
     ) -> Result<Self, Error> {
         let url = chart.repository.trim_end_matches('/');
         if let Some(path) = url.strip_prefix("oci://") {
-            let host = path.split('/').next().unwrap_or(path);
             let auth = credentials.map(|it| ByteString(format!("{}:{}", it.username, it.password).into()));
-            let auths = auth.map_or(json!({}), |auth| json!({host: {"auth": auth}}));
+            let auths = auth.map_or(json!({}), |auth| json!({credentials_key(path): {"auth": auth}}));
             workspace.write(REGISTRIES, json!({"auths": auths}).to_string()).await?;
             let flags = Vec::from_iter(chart.plain_http.then(|| "--plain-http".into()));
             return Ok(Self { name: format!("{url}/{}", chart.name), flags, has_index: false });
@@ -65,7 +72,10 @@ impl Reference {
         let (username, password) = credentials.map(|it| (&it.username, &it.password)).unzip();
         let entry = json!({"name": ALIAS, "url": url, "username": username, "password": password});
         workspace.write(REPOSITORIES, json!({"repositories": [entry]}).to_string()).await?;
-        workspace.run("repo update", &[], &[ALIAS]).await?;
+        let output = workspace.run("repo update", &[], &[ALIAS]).await?;
+        if let Some(why) = failed_update(&String::from_utf8_lossy(&output)) {
+            return Err(Error::Failed(why));
+        }
         Ok(Self { name: format!("{ALIAS}/{}", chart.name), flags: Vec::new(), has_index: true })
     }
 
@@ -94,7 +104,42 @@ impl Reference {
 
 #[cfg(test)]
 mod tests {
+    use super::super::helm::Helm;
     use super::*;
+
+    fn chart(repository: &str) -> Chart {
+        serde_json::from_value(json!({"repository": repository, "name": "shop"})).unwrap()
+    }
+
+    #[tokio::test]
+    async fn credentials_are_under_the_host_except_for_docker_hub() {
+        let helm = Helm::new("false".into());
+        let credentials = Credentials { username: "a".into(), password: "b".into() };
+        for (repository, key) in [
+            ("oci://docker.io/team", "https://index.docker.io/v1/"),
+            ("oci://registry-1.docker.io/team", "https://index.docker.io/v1/"),
+            ("oci://docker.io.example.com/team", "docker.io.example.com"),
+            ("oci://example.com:5000", "example.com:5000"),
+        ] {
+            let workspace = helm.workspace().unwrap();
+            Reference::open(&workspace, &chart(repository), Some(&credentials)).await.unwrap();
+            let written = std::fs::read_to_string(workspace.path().join(REGISTRIES)).unwrap();
+            assert_eq!(written, json!({"auths": {key: {"auth": "YTpi"}}}).to_string());
+        }
+    }
+
+    #[tokio::test]
+    async fn a_failed_update_gives_its_cause_whatever_helm_exits_with() {
+        let helm = Helm::new("sh".into());
+        for status in [0, 1] {
+            // `sh repo update` runs this file.
+            let script = format!("printf '...Unable to get an update from it:\\n\\t503\\n'; exit {status}");
+            let workspace = helm.workspace().unwrap();
+            workspace.write("repo", script).await.unwrap();
+            let outcome = Reference::open(&workspace, &chart("https://example.com"), None).await;
+            assert_eq!(outcome.err().unwrap().to_string(), "503");
+        }
+    }
 
     #[test]
     fn only_a_listed_repository_or_one_below_it_is_allowed() {

@@ -101,7 +101,9 @@ pub fn reuse_generated(
     let mut places = BTreeMap::new();
     for leaf in &leaves {
         let mut text = String::new();
-        for (part, is_made_up) in leaf.parts() {
+        let whole = leaf.texts[0].as_str();
+        let parts = if replacements.contains_key(whole) { vec![(whole, true)] } else { leaf.parts() };
+        for (part, is_made_up) in parts {
             let old = is_made_up
                 .then(|| replacements.get(part).cloned().or_else(|| recode(part, &replacements)))
                 .flatten();
@@ -174,6 +176,11 @@ impl Leaf {
         let olds = if by_word { words(old) } else { lines(old) };
         let is_same_shape = olds.len() == parts.len()
             && parts.iter().zip(&olds).all(|((part, is_made_up), old)| *is_made_up || part == old);
+        // Two passwords can have their punctuation in the same order by chance, and a letter in common.
+        let may_be_chance = |(part, is_made_up): &(&str, bool)| *is_made_up || part.trim().len() == 1;
+        if by_word && !is_same_shape && parts.iter().all(may_be_chance) {
+            return Some(vec![(&self.texts[0], old)]);
+        }
         let news: Vec<_> = parts.iter().map(|(part, _)| *part).collect();
         let made_up = (0..parts.len()).filter(|index| parts[*index].1);
         made_up
@@ -299,6 +306,8 @@ mod tests {
             ("aaa", "bbb", "old", "old"),
             ("aaa", "bbb", "set by hand!", "set by hand!"),
             ("a#a a", "b%$b", "o&d", "o&d"),
+            ("aa@a_a", "b@b_bb", "o@l@d", "o@l@d"),
+            ("x@aa", "x@bb", "old", "old"),
             ("db://u:aaa@new/x", "db://u:bbb@new/x", "db://u:old@was.here/x", "db://u:old@new/x"),
             ("n=2\npw=aaa\nkey=ccc\n", "n=2\npw=bbb\nkey=ddd\n", "key=k\npw=p\n", "n=2\npw=p\nkey=k\n"),
             ("n=1\npw=a#a\n", "n=1\npw=b%$b!\n", "n=1\npw=o&d\n", "n=1\npw=o&d\n"),
@@ -372,10 +381,14 @@ mod tests {
     fn any_password_survives_any_number_of_renders() {
         for seed in 0..2000 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let is_plain = random.bool();
+            let punctuation = random.u8(..3);
             let mut password = || -> String {
                 (0..24)
-                    .map(|_| if is_plain { random.alphanumeric() } else { random.char(' '..='~') })
+                    .map(|_| match punctuation {
+                        2 => random.char(' '..='~'),
+                        1 if random.u8(..10) == 0 => '@',
+                        _ => random.alphanumeric(),
+                    })
                     .collect()
             };
             let (installed, first, second) = (password(), password(), password());

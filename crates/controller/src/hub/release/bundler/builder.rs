@@ -49,7 +49,7 @@ impl Builder {
             let mut bundle =
                 self.bundle(key, release, &parsed_of(key, &spec, rendered, &reused.manifests)?).await?;
             bundle.chart = Some(rendered.chart.clone());
-            bundle.notes.extend(reused.notes());
+            bundle.notes.extend(reused.notes().chain(rendered.note.map(Into::into)));
             let compressed = bundle.compress()?;
             Ok((bundle, compressed))
         };
