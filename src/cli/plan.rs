@@ -5,15 +5,17 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, ensure};
 use baton_api as api;
 use baton_api::{ReleaseSpec, Template};
-use baton_controller::chart;
 use baton_controller::chart::{Capabilities, Charts, Credentials, Request};
+use baton_controller::{chart, install};
 use baton_core::bundle::{
     Bundle, Content, Key, ParsedRelease, Source, SourceId, Sources, reuse_generated, unknown_fields,
 };
 use baton_core::model::ObjectId;
+use baton_core::plan::rights::{self, Account, Resources};
 use baton_core::plan::rollout::UserAnnotations;
+use k8s_openapi::api::rbac::v1::PolicyRule;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::output::print;
 use super::{files, preview};
@@ -29,6 +31,9 @@ pub struct Args {
     /// Further APIs that a chart is to find, as in monitoring.coreos.com/v1.
     #[arg(long, value_name = "API,...", value_delimiter = ',')]
     api_versions: Vec<String>,
+    /// Print only a ClusterRole for the members, with the rights that Baton's account lacks by default.
+    #[arg(long)]
+    role: bool,
     #[command(flatten)]
     charts: chart::Options,
 }
@@ -72,7 +77,12 @@ pub async fn run(args: Args, namespace: &str) -> Result<()> {
         match outcome {
             Ok(text) => {
                 let gap = if planned > 0 { "\n" } else { "" };
-                print(&format!("{gap}{kind} {}/{name}\n{text}", namespace_of(object)))?;
+                let heading = if args.role {
+                    "---".into()
+                } else {
+                    format!("{gap}{kind} {}/{name}", namespace_of(object))
+                };
+                print(&format!("{heading}\n{text}"))?;
                 planned += 1;
             }
             Err(faults) => {
@@ -121,7 +131,28 @@ async fn plan(
     );
     bundle.notes.extend(annotations.mistakes);
     bundle.check_against(&spec.strategy).context(field)?;
-    Ok(preview::describe(&release, &spec, &bundle, args.size))
+    let account = Account { cluster_wide: install::member_rules(), ..Account::default() };
+    let lacking = rights::lacking(&bundle, &account, &Resources::new());
+    match args.role {
+        true => role(&bundle, &lacking),
+        false => Ok(preview::describe(&release, &spec, &bundle, args.size) + &list_rights(&lacking)),
+    }
+}
+
+fn list_rights(lacking: &[PolicyRule]) -> String {
+    let heading = "\nRights that Baton's account lacks by default; --role prints them as a ClusterRole\n";
+    let lines: String = lacking.iter().map(|rule| format!("  {}\n", rights::describe(rule))).collect();
+    if lines.is_empty() { lines } else { format!("{heading}{lines}") }
+}
+
+fn role(bundle: &Bundle, rules: &[PolicyRule]) -> Result<String> {
+    let name = format!("baton-member:{}:{}", bundle.namespace, bundle.application);
+    Ok(serde_saphyr::to_string(&json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "ClusterRole",
+        "metadata": {"name": name, "labels": {"baton.dev/aggregate-to-member": "true"}},
+        "rules": rules,
+    }))?)
 }
 
 /// A field that is null is one that was left out, except within manifests and values.

@@ -1,5 +1,7 @@
 //! Helm charts, from repositories on loopback.
 
+use std::process::Command;
+
 use crate::harness::*;
 
 fn ship_two_and_abort(values: Value, before_the_rollout: impl Fn(&App), size: usize) -> App {
@@ -159,16 +161,60 @@ fn a_password_and_a_certificate_that_the_chart_makes_up_are_reused() {
     assert_eq!(ship("v2"), [password.clone(), certificate, format!("db://shop:{password}@v2")]);
 }
 
+/// Three ways in which charts keep a value, and two in which they refuse to upgrade.
+const KEPT: &str = r#"
+{{ $found := (lookup "v1" "Secret" .Release.Namespace (.Values.existingSecret | default "login")).data }}
+{{ if and .Release.IsUpgrade (not $found) (not .Values.password) }}{{ fail "PASSWORDS ERROR" }}{{ end }}
+{{ if and .Release.IsUpgrade .Values.unmigrated }}{{ fail "migrate first" }}{{ end }}
+apiVersion: v1
+kind: Secret
+metadata: {name: login}
+data: {key: {{ $found.key | default (.Values.password | default (randAlphaNum 20) | b64enc) }} }
+{{ if .Release.IsInstall }}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: once}, stringData: {key: x{{ randAlphaNum 20 }} }}
+{{ end }}
+{{ if not (lookup "v1" "Secret" .Release.Namespace "unless-found") }}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: unless-found}, stringData: {key: x{{ randAlphaNum 20 }} }}
+{{ end }}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: upgrade}, data: {key: "{{ .Release.IsUpgrade }}"}}
+"#;
+
+#[test]
+fn what_a_chart_keeps_by_lookup_or_renders_once_stays_until_a_value_replaces_it() {
+    let (app, repository) =
+        (App::new(), Repository::of(&Chart::create().with("templates/kept.yaml", KEPT), &["1.0.0"]));
+    let draft = |name, values| app.release(name).chart(&repository.url, "1.0.0", values);
+    let installed = || ["login", "once", "unless-found"].map(|name| app.value_of(LATE, Kind::Secret, name));
+    draft("v1", json!({})).ship();
+    let first = installed();
+    assert!(first.iter().all(Value::is_string));
+
+    draft("v2", json!({})).ship();
+    assert_eq!((installed(), app.value_of(LATE, Kind::ConfigMap, "upgrade")), (first.clone(), json!("true")));
+    let v3 = draft("v3", json!({"existingSecret": "theirs"})).ship();
+    assert_mentions(&v3.status().0["notes"].to_string(), &["rendered as for an install"]);
+    assert_eq!(installed(), first);
+    draft("v4", json!({"password": "given"})).ship();
+    assert_eq!(installed(), [json!("Z2l2ZW4="), first[1].clone(), first[2].clone()]);
+    draft("v5", json!({"unmigrated": true})).apply().wait_report("Invalid", &["migrate first"]);
+}
+
 #[test]
 fn a_chart_is_rendered_for_what_its_clusters_serve() {
     let text = r#"{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "seen"}, "data": {"key":
-        "{{ .Capabilities.APIVersions.Has "apps/v1/Deployment" }} {{ .Release.IsUpgrade }} {{ .Capabilities.KubeVersion.Version }}"}}"#;
+        "{{ .Capabilities.APIVersions.Has "apps/v1/Deployment" }} {{ .Release.IsUpgrade }} {{ .Capabilities.KubeVersion.Version }}
+        {{- range list "policy/v1" "policy/v1beta1" "extensions/v1beta1" }} {{ $.Capabilities.APIVersions.Has . }}{{ end }} {{ "" }}
+        {{- lookup "v1" "Secret" "baton-system" "baton-member-token" }}{{ lookup "example.com/v1" "Unserved" "" "" }}"}}"#;
     let (app, repository) =
         (App::new(), Repository::of(&Chart::create().with("templates/seen.yaml", text), &["1.0.0"]));
     let version = hub().get(Kind::Cluster, LATE)["status"]["version"].take();
     for (name, is_upgrade) in [("v1", false), ("v2", true)] {
         app.release(name).chart(&repository.url, "1.0.0", json!({})).ship();
-        app.wait_value(Kind::ConfigMap, "seen", format!("true {is_upgrade} {}", version.as_str().unwrap()));
+        let expected = format!("true {is_upgrade} {} true false false map[]map[]", version.as_str().unwrap());
+        app.wait_value(Kind::ConfigMap, "seen", expected);
     }
 }
 
@@ -202,4 +248,69 @@ fn a_change_of_config_alone_keeps_the_chart_version_and_live_config_makes_no_rel
         json!({"spec": {"template": {"values": {"replicaCount": 2}}}}),
     );
     assert_eq!(app.stamped("shop-3").wait_phase("Complete").0["chart"]["version"], "1.1.0");
+}
+
+/// A Release with a Role for many resources of a group of its own, and a binding to a role of the members'.
+fn granting(app: &App) -> Draft {
+    const RBAC: &str = "rbac.authorization.k8s.io";
+    let resources = Vec::from_iter((10..30).map(|number| format!("widgets{number}")));
+    let rules = json!([
+        {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]},
+        {"apiGroups": [format!("{}.test", app.namespace)], "resources": resources, "verbs": ["get", "list"]},
+    ]);
+    let theirs = json!({"metadata": {"name": app.namespace}, "rules": [{"apiGroups": [""], "resources": ["nodes"], "verbs": ["get"]}]});
+    BOTH.iter().for_each(|member| _ = app.member(member).create(Kind::ClusterRole, theirs.clone()));
+    let (api_version, metadata) = (format!("{RBAC}/v1"), json!({"name": "reader"}));
+    let reference = json!({"apiGroup": RBAC, "kind": "ClusterRole", "name": app.namespace});
+    app.release("v1")
+        .steps([])
+        .with(json!({"apiVersion": api_version, "kind": "Role", "metadata": metadata, "rules": rules}))
+        .with(json!({"apiVersion": api_version, "kind": "RoleBinding", "metadata": metadata, "roleRef": reference}))
+}
+
+#[test]
+fn a_refused_role_names_every_right_that_is_lacking_and_the_role_of_the_plan_gives_them() {
+    let (app, file) = (App::new(), tempfile::NamedTempFile::new().unwrap());
+    let (path, namespace) = (file.path().to_str().unwrap(), &app.namespace);
+    let object = granting(&app).into_object();
+    std::fs::write(path, object.to_string()).unwrap();
+    let plan = |flags: &[&str]| {
+        let output = Command::new(baton()).args(["plan", path]).args(flags).env_clear().output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let widgets =
+        Vec::from_iter((10..30).map(|number| format!("widgets{number}.{namespace}.test"))).join(", ");
+    let rights = [
+        format!("get, list on {widgets}"),
+        format!("bind on clusterroles.rbac.authorization.k8s.io named {namespace}"),
+    ];
+    let rights = rights.each_ref().map(String::as_str);
+    assert_mentions(&plan(&[]), &rights);
+
+    app.hub().create(Kind::Release, object);
+    let v1 = app.stamped("v1");
+    assert!(!v1.wait_report("ContenderUnhealthy", &rights).message().contains("configmaps"));
+    std::fs::write(path, plan(&["--role"])).unwrap();
+    BOTH.iter().for_each(|member| _ = kubectl(&["--context", member, "apply", "-f", path]));
+    v1.wait_phase("Complete");
+}
+
+#[test]
+fn the_platform_role_lets_a_release_grant_what_batons_account_lacks() {
+    let app = App::new();
+    // Bound in one namespace, since aggregating it would reach the other tests.
+    let mut role: Value =
+        serde_saphyr::from_str(include_str!("../../deploy/member/platform-role.yaml")).unwrap();
+    assert_eq!(role["metadata"]["labels"].take(), json!({"baton.dev/aggregate-to-member": "true"}));
+    let reference =
+        json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name_of(&role)});
+    let account = json!({"kind": "ServiceAccount", "name": "baton-member", "namespace": SYSTEM});
+    for member in BOTH.map(|member| app.prepare(member)) {
+        member.create(Kind::ClusterRole, role.clone());
+        member.create(
+            Kind::RoleBinding,
+            json!({"metadata": {"name": "platform"}, "roleRef": reference, "subjects": [account]}),
+        );
+    }
+    granting(&app).ship();
 }

@@ -7,6 +7,7 @@ use baton_api as api;
 use baton_api::SYSTEM_NAMESPACE;
 use baton_core::model::{ObjectId, yaml};
 use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::rbac::v1::PolicyRule;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, Patch, PatchParams};
 use kube::{Api, Client};
 use serde_json::{Value, json};
@@ -32,6 +33,12 @@ fn objects(files: &[&str]) -> Vec<Value> {
         .iter()
         .flat_map(|file| yaml::objects(file.as_bytes()).expect("the files of deploy/ are YAML"))
         .collect()
+}
+
+/// What Baton's account may do in a member that has just joined.
+pub fn member_rules() -> Vec<PolicyRule> {
+    let rules = objects(&MEMBER).into_iter().map(|it| serde_json::from_value(it["rules"].clone()));
+    rules.flat_map(|rules: Result<Vec<_>, _>| rules.unwrap_or_default()).collect()
 }
 
 fn api_of(client: &Client, object: &Value) -> Result<(Api<DynamicObject>, ObjectId)> {

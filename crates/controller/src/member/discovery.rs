@@ -1,6 +1,10 @@
 //! What a member serves, by its discovery.
 
+use std::collections::HashSet;
+
+use baton_core::bundle::Shared;
 use baton_core::model::ObjectId;
+use baton_core::plan::rights::{Resource, Resources};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::discovery::Scope;
 use kube::{Api, discovery};
@@ -15,6 +19,10 @@ pub struct KindApi {
     pub is_cluster_scoped: bool,
 }
 
+fn kind_of(id: &ObjectId, api_version: &str) -> GroupVersionKind {
+    GroupVersionKind::gvk(&id.group, api_version.rsplit('/').next().unwrap_or_default(), &id.kind)
+}
+
 impl Session {
     /// `None` if the member does not serve the kind in this version.
     pub(super) async fn api_for(
@@ -23,14 +31,27 @@ impl Session {
         id: &ObjectId,
         api_version: &str,
     ) -> kube::Result<Option<KindApi>> {
-        let version = api_version.rsplit('/').next().unwrap_or_default();
-        let (client, kind) = (self.client.clone(), GroupVersionKind::gvk(&id.group, version, &id.kind));
+        let (client, kind) = (self.client.clone(), kind_of(id, api_version));
         Ok(self.discover(kind).await?.map(|(resource, scope)| match scope {
             Scope::Namespaced => {
                 KindApi { api: Api::namespaced_with(client, namespace, &resource), is_cluster_scoped: false }
             }
             Scope::Cluster => KindApi { api: Api::all_with(client, &resource), is_cluster_scoped: true },
         }))
+    }
+
+    /// Of those kinds that the member serves.
+    pub(super) async fn resources_of(&self, objects: &[Shared]) -> kube::Result<Resources> {
+        let kinds =
+            objects.iter().map(|it| kind_of(&it.id, it.manifest["apiVersion"].as_str().unwrap_or_default()));
+        let mut resources = Resources::new();
+        for kind in HashSet::<_>::from_iter(kinds) {
+            if let Some((ApiResource { group, kind, plural, .. }, scope)) = self.discover(kind).await? {
+                resources
+                    .insert((group, kind), Resource { plural, is_cluster_scoped: scope == Scope::Cluster });
+            }
+        }
+        Ok(resources)
     }
 
     async fn discover(&self, kind: GroupVersionKind) -> kube::Result<Option<(ApiResource, Scope)>> {

@@ -16,6 +16,7 @@ mod kubeconfig;
 mod ledger;
 mod liveness;
 mod prober;
+mod rights;
 mod session;
 mod survey;
 mod worker;

@@ -55,6 +55,7 @@ pub async fn reconcile(
     if causes::explain_waiting_pods(&session.client, &application.namespace, &mut report).await {
         again.push(CAUSES_EVERY);
     }
+    session.explain_lacking_rights(&artifacts.bundles, &mut report).await;
     let published = publish(&session, &*hub, &application, report).await;
 
     let executor = Executor {

@@ -7,6 +7,7 @@ pub mod health;
 pub mod history;
 pub mod moves;
 pub mod replicas;
+pub mod rights;
 pub mod rollout;
 pub mod split;
 pub mod stamp;
