@@ -116,6 +116,8 @@ impl Workspace<'_> {
             .current_dir(self.path())
             .env_clear()
             .envs(inherited.chain(own.map(|(name, file)| (name, OsString::from(self.path().join(file))))))
+            // Or it would make five requests a second, and it makes one for each API that the clusters serve.
+            .env("HELM_BURST_LIMIT", "100000")
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
