@@ -199,6 +199,9 @@ fn what_a_chart_keeps_by_lookup_or_renders_once_stays_until_a_value_replaces_it(
     assert_eq!(installed(), first);
     draft("v4", json!({"password": "given"})).ship();
     assert_eq!(installed(), [json!("Z2l2ZW4="), first[1].clone(), first[2].clone()]);
+    let back = app.release("back").set("spec/manifests", Value::Null).set("spec/bundleOf", "v1").ship();
+    assert_eq!(installed(), first);
+    assert!(!back.status().0["notes"].to_string().contains("are new"));
     draft("v5", json!({"unmigrated": true})).apply().wait_report("Invalid", &["migrate first"]);
 }
 

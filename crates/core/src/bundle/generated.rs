@@ -28,6 +28,9 @@ pub struct Reused {
 }
 
 impl Reused {
+    /// How each of its notes begins.
+    pub const NOTE: &str = "The chart makes these up on each render.";
+
     pub fn notes(&self) -> impl Iterator<Item = String> {
         let sentences =
             [(true, "keep their installed values"), (false, "are new, and later Releases will keep them")];
@@ -39,7 +42,7 @@ impl Reused {
                 .take(20)
                 .map(|(place, _)| place.as_str());
             let places = Some(Vec::from_iter(places).join("; ")).filter(|it| !it.is_empty())?;
-            Some(format!("The chart makes these up on each render. They {verb}: {places}."))
+            Some(format!("{} They {verb}: {places}.", Self::NOTE))
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use baton_core::bundle::{Bundle, BundleError, Invalid, ParsedRelease};
+use baton_core::bundle::{Bundle, BundleError, Invalid, ParsedRelease, Reused};
 use baton_core::model::AppKey;
 use baton_core::plan::rollout::Application;
 
@@ -64,8 +64,10 @@ impl Builder {
         let lost = || BundleError::InvalidConfig(Invalid::NoEarlierBundle(earlier.into()));
         let stored = source.and_then(|it| self.bundles.get(key, it.value.bundle_name()?)).ok_or_else(lost)?;
         // An old migration is not to run on a newer database.
-        let bundle = Bundle { hooks: Vec::new(), ..(*stored).clone() }
+        let mut bundle = Bundle { hooks: Vec::new(), ..(*stored).clone() }
             .marked(release.value.bundle_name().unwrap_or_default());
+        // Nothing is rendered, so no value is new.
+        bundle.notes.retain(|note| !note.starts_with(Reused::NOTE));
         bundle.check_against(&release.value.info.strategy)?;
         let compressed = bundle.compress()?;
         Ok((bundle, compressed))
