@@ -17,6 +17,7 @@ mod ledger;
 mod liveness;
 mod other_services;
 mod prober;
+mod rights;
 mod session;
 mod survey;
 mod worker;
