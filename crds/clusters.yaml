@@ -83,6 +83,14 @@ spec:
                     maxLength: 2048
                     pattern: ^https?://[^@?#\s]+$
                     type: string
+                  secret:
+                    description: |-
+                      A Secret in baton-system with any of the keys `token`, `username` and `password`, `ca.crt`,
+                      `tls.crt` and `tls.key`, and `header.NAME`.
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
                   tokenSecret:
                     description: A Secret in baton-system with a bearer token under the key `token`.
                     maxLength: 253

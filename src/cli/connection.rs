@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use baton_api::{Phase, Release};
 use baton_controller::runtime;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use baton_controller::runtime::proxy::{self, LoadError};
+use kube::config::Kubeconfig;
 use kube::{Api, Client, Config, ResourceExt};
 
 use crate::forecast::Announcement;
@@ -41,14 +42,15 @@ impl Connection {
     }
 
     pub async fn config(&self) -> Result<Config> {
-        if self.kubeconfig.is_none() && self.context.is_none() {
-            return Config::infer()
-                .await
-                .ok()
-                .context("cannot find the hub; set KUBECONFIG, or run in a pod");
+        if self.kubeconfig.is_some() || self.context.is_some() {
+            return Ok(proxy::load(self.kubeconfig()?, self.context.clone()).await?);
         }
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        Ok(Config::from_custom_kubeconfig(self.kubeconfig()?, &options).await?)
+        match proxy::load(self.kubeconfig().unwrap_or_default(), None).await {
+            Err(LoadError::Kubeconfig(_)) => {
+                Config::incluster().ok().context("cannot find the hub; set KUBECONFIG, or run in a pod")
+            }
+            loaded => Ok(loaded?),
+        }
     }
 
     pub async fn open(&self) -> Result<HubClient> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use baton_api::{Cluster, Labels, SYSTEM_NAMESPACE};
 use baton_controller::install;
-use baton_controller::runtime::{Guarded, KUBE_SYSTEM, deadline};
+use baton_controller::runtime::{Guarded, KUBE_SYSTEM, deadline, proxy};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::api::ListParams;
@@ -30,6 +30,9 @@ pub struct Args {
     /// The member's API server, as the controller reaches it [default: as in the kubeconfig]
     #[arg(long, value_name = "URL")]
     server: Option<String>,
+    /// The proxy that the controller reaches it through, or "" for none [default: as in the kubeconfig]
+    #[arg(long, value_name = "URL")]
+    proxy_url: Option<String>,
     /// Its region, for placement.
     #[arg(long)]
     region: Option<String>,
@@ -54,15 +57,19 @@ pub async fn run(args: Args, connection: &Connection) -> Result<()> {
     let hub = Connection { context: args.hub_context.clone(), ..connection.clone() }.open().await?.client;
     let member = connection.open().await?.client;
 
-    let mut endpoint = endpoint(&connection.kubeconfig()?, context)?;
+    let mut endpoint = endpoint(connection.kubeconfig()?, context)?;
     endpoint.server = args.server.clone().or(endpoint.server);
+    endpoint.proxy_url = proxy_url(args.proxy_url.clone(), endpoint.proxy_url)?;
     let clusters = Api::<Cluster>::all(hub.clone());
     // Also shows that this is a hub, before anything is made in the member.
     let mut spec = json!({"kubeconfigSecret": name});
     let others = deadline(Api::<Guarded<Cluster>>::all(hub.clone()).list(&ListParams::default())).await?;
     let id = deadline(Api::<Namespace>::all(member.clone()).get_metadata(KUBE_SYSTEM)).await?.metadata.uid;
     for other in others.into_iter().filter_map(|it| it.0.ok()) {
-        let is_same_server = server_of(&hub, &other).await? == endpoint.server;
+        // Through two proxies, one address can be two servers.
+        let is_same_server = endpoint_of(&hub, &other)
+            .await?
+            .is_some_and(|it| it.server == endpoint.server && it.proxy_url == endpoint.proxy_url);
         if other.name_any() != *name {
             let status = other.status.as_ref();
             let is_same_member = is_same_server || status.is_some_and(|it| it.cluster_id == id);
@@ -112,33 +119,36 @@ pub async fn run(args: Args, connection: &Connection) -> Result<()> {
         }
         Err(_) if is_duplicate => bail!("{last}"),
         Err(_) => bail!(
-            "{name} is registered, but {last}. If the controller needs another address, run this again with --server and --overwrite. \
+            "{name} is registered, but {last}. If the controller needs another address or proxy, run this again with --server or --proxy-url, and --overwrite. \
              To watch it: kubectl get clusters.baton.dev {name} -o wide --watch"
         ),
     }
 }
 
 /// With its certificate authority inline, as the controller reads no files.
-fn endpoint(kubeconfig: &Kubeconfig, context: &str) -> Result<kube::config::Cluster> {
-    let cluster = kubeconfig
-        .contexts
-        .iter()
-        .find(|it| it.name == context)
-        .and_then(|it| it.context.as_ref())
-        .map(|it| &it.cluster);
-    let endpoint =
-        kubeconfig.clusters.iter().find(|it| Some(&it.name) == cluster).and_then(|it| it.cluster.clone());
+fn endpoint(mut kubeconfig: Kubeconfig, context: &str) -> Result<kube::config::Cluster> {
+    let endpoint = proxy::cluster_of(&mut kubeconfig, Some(context)).cloned();
     let mut endpoint = endpoint.with_context(|| format!("the context {context} has no cluster"))?;
     if let Some(path) = endpoint.certificate_authority.take() {
         let bytes = std::fs::read(&path).with_context(|| format!("reading {path}"))?;
         endpoint.certificate_authority_data = json!(ByteString(bytes)).as_str().map(Into::into);
     }
-    Ok(kube::config::Cluster { proxy_url: None, extensions: None, ..endpoint })
+    Ok(kube::config::Cluster { extensions: None, ..endpoint })
 }
 
-async fn server_of(hub: &Client, cluster: &Cluster) -> Result<Option<String>> {
+fn proxy_url(given: Option<String>, in_kubeconfig: Option<String>) -> Result<Option<String>> {
+    ensure!(
+        given.is_some() || !in_kubeconfig.as_ref().is_some_and(|url| url.contains('@')),
+        "the kubeconfig's proxy-url has your credentials, which are not copied to the hub: give the controller's with --proxy-url"
+    );
+    let url = given.or(in_kubeconfig).filter(|url| !url.is_empty());
+    url.as_deref().map(|url| proxy::parse("--proxy-url", url)).transpose()?;
+    Ok(url)
+}
+
+async fn endpoint_of(hub: &Client, cluster: &Cluster) -> Result<Option<kube::config::Cluster>> {
     let Some(name) = &cluster.spec.kubeconfig_secret else { return Ok(None) };
     let secret = deadline(Api::<Secret>::namespaced(hub.clone(), SYSTEM_NAMESPACE).get_opt(name)).await?;
     let text = secret.and_then(|it| String::from_utf8(it.data?.remove("kubeconfig")?.0).ok());
-    Ok(text.and_then(|text| Kubeconfig::from_yaml(&text).ok()?.clusters.pop()?.cluster?.server))
+    Ok(text.and_then(|text| Kubeconfig::from_yaml(&text).ok()?.clusters.pop()?.cluster))
 }

@@ -37,6 +37,7 @@ mod installation;
 mod leadership;
 mod live_config;
 mod nesting;
+mod networks;
 mod node;
 mod offline;
 mod outages;

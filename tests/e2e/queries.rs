@@ -84,7 +84,7 @@ fn each_documented_query_passes_a_flawless_release_and_fails_a_failing_one() {
             namespace: "shop".into(),
             ..Names::default()
         };
-        block_on(measure(&format!("http://{address}"), None, query, &names))
+        block_on(measure(&format!("http://{address}"), &Default::default(), query, &names))
     };
     for query in &queries {
         wait_until("the failing release fails", || ask(query, "failing").result == CheckResult::Failed);

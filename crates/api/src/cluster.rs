@@ -59,6 +59,11 @@ pub struct Prometheus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
     pub token_secret: Option<String>,
+    /// A Secret in baton-system with any of the keys `token`, `username` and `password`, `ca.crt`,
+    /// `tls.crt` and `tls.key`, and `header.NAME`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), pattern(r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    pub secret: Option<String>,
 }
 
 impl ClusterSpec {

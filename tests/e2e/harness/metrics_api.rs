@@ -48,8 +48,8 @@ fn start(member: &str) -> Arc<MetricsApi> {
     let listener = block_on(async { UnixListener::bind(socket) }).unwrap();
     let identity = rcgen::generate_simple_self_signed([HOST.into()]).unwrap();
     let key = identity.signing_key.serialize_der().try_into().unwrap();
-    let tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-    let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    #[expect(deprecated, reason = "its successor needs a provider, and that of ring is deprecated too")]
+    let tls = rustls::ServerConfig::builder().with_no_client_auth();
     let tls = TlsAcceptor::from(Arc::new(tls.with_single_cert(vec![identity.cert.into()], key).unwrap()));
     let cluster = fleet::cluster(member).within("kube-system");
     let api = Arc::new(MetricsApi { member: cluster.client.clone(), loads: Mutex::default() });

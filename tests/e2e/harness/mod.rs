@@ -16,6 +16,7 @@ mod proxy;
 mod release;
 pub mod released;
 mod repository;
+mod tunnel;
 mod wait;
 
 pub use api::{Cluster, Kind, name_of};
@@ -31,6 +32,7 @@ pub use proxy::{Call, Disturbance, Interruption, Proxy};
 pub use release::{Release, Status};
 pub use repository::{Chart, Repository, helm};
 pub use serde_json::{Value, json};
+pub use tunnel::Tunnel;
 pub use wait::{assert_mentions, eventually, remains, wait_until, wait_until_steady};
 
 /// The member in wave `early` and region `eu`.

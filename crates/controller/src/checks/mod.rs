@@ -1,3 +1,6 @@
 //! Runs the checks that need no member.
 
+mod credentials;
 pub mod prometheus;
+
+pub use credentials::{Credentials, SecretData};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use baton_api::{CheckResult, Query};
 use baton_core::model::{Measurement, Names, fill};
-use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::header::CONTENT_TYPE;
 use http_body_util::{BodyExt, Limited};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
@@ -14,26 +14,28 @@ use hyper_util::rt::TokioExecutor;
 use rustls_platform_verifier::ConfigVerifierExt;
 use serde_json::Value;
 
+use super::Credentials;
 use crate::runtime::root_cause;
 
 const DEADLINE: Duration = Duration::from_secs(15);
 const MOST_BYTES: usize = 4 << 20;
 
-pub async fn measure(address: &str, token: Option<&str>, query: &Query, names: &Names) -> Measurement {
+pub async fn measure(address: &str, credentials: &Credentials, query: &Query, names: &Names) -> Measurement {
     let began = jiff::Timestamp::now();
-    let answer = tokio::time::timeout(DEADLINE, ask(address, token, query, names)).await;
+    let answer = tokio::time::timeout(DEADLINE, ask(address, credentials, query, names)).await;
     let (result, message) = match answer
         .unwrap_or_else(|_| Err(format!("Prometheus has not answered in {} s", DEADLINE.as_secs())))
     {
-        Ok(answer) => judge(&answer, query),
+        Ok(answer) => judge(&answer, query, credentials),
         Err(why) => (CheckResult::Error, why),
     };
     Measurement::new(result, message, began)
 }
 
-/// It trusts the system's certificates as they are now. It follows no redirect, so the token goes nowhere else.
-fn client() -> Result<Client<HttpsConnector<HttpConnector>, String>, rustls::Error> {
-    let tls = rustls::ClientConfig::with_platform_verifier()?;
+/// By default it trusts the system's certificates as they are now. It follows no redirect, so the
+/// credentials go nowhere else.
+fn client(credentials: &Credentials) -> Result<Client<HttpsConnector<HttpConnector>, String>, rustls::Error> {
+    let tls = credentials.tls.clone().map_or_else(rustls::ClientConfig::with_platform_verifier, Ok)?;
     let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
     Ok(Client::builder(TokioExecutor::new()).build(connector))
 }
@@ -42,34 +44,45 @@ fn unreachable(error: impl Error) -> String {
     format!("Prometheus cannot be reached: {}", root_cause(&error))
 }
 
-async fn ask(address: &str, token: Option<&str>, query: &Query, names: &Names) -> Result<Value, String> {
+async fn ask(
+    address: &str,
+    credentials: &Credentials,
+    query: &Query,
+    names: &Names,
+) -> Result<Value, String> {
     let url = format!("{}/api/v1/query", address.trim_end_matches('/'));
     let url: http::Uri = url.parse().map_err(|_| "the Cluster's Prometheus address is not a URL")?;
     let form = form_urlencoded::Serializer::new(String::new())
         .append_pair("query", &fill(&query.query, names)?)
         .finish();
-    let mut request = http::Request::post(url).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
-    if let Some(token) = token {
-        request = request.header(AUTHORIZATION, format!("Bearer {}", token.trim()));
+    if credentials.tls.is_some() && url.scheme_str() != Some("https") {
+        return Err(
+            "the Secret has a certificate, and the Cluster's Prometheus address is not https://".into()
+        );
     }
-    let request = request.body(form).map_err(|_| "the Prometheus token cannot go in a header")?;
-    let (head, body) =
-        client().map_err(unreachable)?.request(request).await.map_err(unreachable)?.into_parts();
+    let request = http::Request::post(url).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
+    let mut request = request.body(form).map_err(unreachable)?;
+    request.headers_mut().extend(credentials.headers.clone());
+    let client = client(credentials).map_err(unreachable)?;
+    let (head, body) = client.request(request).await.map_err(unreachable)?.into_parts();
     let body = Limited::new(body, MOST_BYTES).collect().await;
     let body = body.map_err(|_| format!("the answer is cut off, or larger than {} MiB", MOST_BYTES >> 20))?;
     let answer = serde_json::from_slice::<Value>(&body.to_bytes()).ok().filter(|it| it["status"].is_string());
-    answer.ok_or_else(|| format!("the answer, with status {}, is not one of Prometheus", head.status))
+    answer.ok_or_else(|| match head.status.as_u16() {
+        401 | 403 => format!("Prometheus answers {}: see the Cluster's spec.prometheus.secret", head.status),
+        _ => format!("the answer, with status {}, is not one of Prometheus", head.status),
+    })
 }
 
 /// A value from a part of the data is no evidence either way: what is missing may be the errors, or the
 /// requests that they are divided by.
-fn judge(answer: &Value, query: &Query) -> (CheckResult, String) {
-    match warning(answer).filter(|_| answer["status"] == "success") {
-        Some(warning) => {
-            (CheckResult::Error, format!("Prometheus warns, so its answer does not count: {warning}"))
-        }
-        None => judge_samples(answer, query),
-    }
+fn judge(answer: &Value, query: &Query, credentials: &Credentials) -> (CheckResult, String) {
+    let (lead, quote) = match warning(answer) {
+        _ if answer["status"] != "success" => ("says", answer["error"].as_str().unwrap_or("nothing")),
+        Some(warning) => ("warns, so its answer does not count", warning),
+        None => return judge_samples(&answer["data"], query),
+    };
+    (CheckResult::Error, format!("Prometheus {lead}: {}", credentials.redact(quote)))
 }
 
 fn warning(answer: &Value) -> Option<&str> {
@@ -81,15 +94,9 @@ fn warning(answer: &Value) -> Option<&str> {
     warnings.next().or((answer["isPartial"] == true).then_some("the data is partial"))
 }
 
-fn judge_samples(answer: &Value, Query { min, max, .. }: &Query) -> (CheckResult, String) {
-    let data = &answer["data"];
-    let samples: Vec<&Value> = match data["resultType"].as_str().filter(|_| answer["status"] == "success") {
-        None => {
-            return (
-                CheckResult::Error,
-                format!("Prometheus says: {}", answer["error"].as_str().unwrap_or("nothing")),
-            );
-        }
+fn judge_samples(data: &Value, Query { min, max, .. }: &Query) -> (CheckResult, String) {
+    let samples: Vec<&Value> = match data["resultType"].as_str() {
+        None => return (CheckResult::Error, "the answer has no result".into()),
         Some("scalar") => vec![&data["result"][1]],
         Some("vector") => {
             data["result"].as_array().into_iter().flatten().map(|series| &series["value"][1]).collect()
@@ -119,6 +126,40 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::checks::credentials::tests::read;
+
+    #[tokio::test]
+    async fn the_headers_of_a_secret_are_sent_and_an_error_does_not_repeat_them() {
+        let answer = async |headers: http::HeaderMap| {
+            let sent = ["authorization", "x-scope-orgid"].map(|name| headers.get(name)?.to_str().ok());
+            match sent {
+                [Some("Basic bWU6aHVudGVyMg==" | "Bearer hunter2"), Some("eu")] => {
+                    json!({"status": "success", "data": {"resultType": "scalar", "result": [0, "1"]}})
+                }
+                _ => json!({"status": "error", "error": sent.map(Option::unwrap_or_default).join(" for ")}),
+            }
+            .to_string()
+        };
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+        let query = Query { query: "up".into(), min: None, max: None };
+        let tenant = |name| ("header.X-Scope-OrgID", name);
+        for (entries, expected) in [
+            (&[("username", "me"), ("password", "hunter2\n"), tenant("eu\n")][..], "1"),
+            (&[("token", " hunter2\n"), tenant("eu")], "1"),
+            (&[("token", "hunter2"), tenant("hunter")], "Prometheus says: Bearer *** for ***"),
+            (
+                &[("username", "admin"), ("password", "wrong"), tenant("eu")],
+                "Prometheus says: Basic *** for ***",
+            ),
+        ] {
+            assert_eq!(
+                measure(&url, &read(entries).unwrap(), &query, &Names::default()).await.message,
+                expected
+            );
+        }
+    }
 
     #[tokio::test]
     async fn a_redirect_is_not_followed_and_a_huge_answer_is_not_read() {
@@ -141,7 +182,10 @@ mod tests {
             (format!("http://{address}/huge"), "the answer is cut off, or larger than 4 MiB"),
             ("not a URL".into(), "the Cluster's Prometheus address is not a URL"),
         ] {
-            assert_eq!(measure(&url, Some("token"), &query, &Names::default()).await.message, expected);
+            assert_eq!(
+                measure(&url, &Credentials::default(), &query, &Names::default()).await.message,
+                expected
+            );
         }
     }
 
@@ -163,7 +207,12 @@ mod tests {
             (json!({"status": "error", "error": "parse error"}), CheckResult::Error),
         ] {
             assert_eq!(
-                judge(&answer, &Query { query: String::new(), min: Some(0.0), max: Some(1.0) }).0,
+                judge(
+                    &answer,
+                    &Query { query: String::new(), min: Some(0.0), max: Some(1.0) },
+                    &Credentials::default()
+                )
+                .0,
                 expected,
                 "{answer}"
             );
@@ -187,8 +236,11 @@ mod tests {
         ] {
             let data = json!({"resultType": "scalar", "result": [0, value]});
             let answer = json!({"status": "success", "data": data, field: content});
-            let (result, message) =
-                judge(&answer, &Query { query: String::new(), min: None, max: Some(1.0) });
+            let (result, message) = judge(
+                &answer,
+                &Query { query: String::new(), min: None, max: Some(1.0) },
+                &Credentials::default(),
+            );
             assert!(result == expected && message.ends_with(ending), "{answer}: {result:?}, {message}");
         }
     }

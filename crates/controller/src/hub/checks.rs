@@ -13,7 +13,7 @@ use kube::Api;
 use parking_lot::Mutex;
 
 use super::store::{BundleStore, Fleet, Stores};
-use crate::checks::prometheus;
+use crate::checks::{Credentials, SecretData, prometheus};
 use crate::member::ConnectionState;
 use crate::runtime::{Queue, deadline, explain_redacted};
 
@@ -134,19 +134,34 @@ impl CheckRunner {
         let Some(server) = server else {
             return error(format!("Cluster {} has no spec.prometheus", request.names.cluster));
         };
-        let mut token = None;
-        if let Some(name) = &server.token_secret {
-            let unread = |why: &str| error(format!("Secret {SYSTEM_NAMESPACE}/{name} cannot be used: {why}"));
-            match deadline(self.secrets.get(name)).await {
-                Err(failure) => return unread(&explain_redacted(&failure)),
-                Ok(secret) => {
-                    token = secret.data.and_then(|mut data| String::from_utf8(data.remove("token")?.0).ok())
-                }
+        match self.credentials(server).await {
+            Ok(credentials) => {
+                prometheus::measure(&server.address, &credentials, query, &request.names).await
             }
-            if token.is_none() {
-                return unread("it has no key token");
-            }
+            Err(why) => error(why),
         }
-        prometheus::measure(&server.address, token.as_deref(), query, &request.names).await
+    }
+
+    /// Read for each query, so that a renewed certificate or password counts at once.
+    async fn credentials(&self, server: &Prometheus) -> Result<Credentials, String> {
+        let unusable =
+            |name: &str, why: &str| format!("Secret {SYSTEM_NAMESPACE}/{name} cannot be used: {why}");
+        let data_of = async |name: &str| match deadline(self.secrets.get(name)).await {
+            Ok(secret) => Ok(secret.data.unwrap_or_default()),
+            Err(failure) => Err(unusable(name, &explain_redacted(&failure))),
+        };
+        let mut data = SecretData::new();
+        if let Some(name) = &server.token_secret {
+            // Only this key: a service account's Secret also has a `ca.crt`, which is its API server's.
+            let token = data_of(name).await?.remove_entry("token");
+            data.extend([token.ok_or_else(|| unusable(name, "it has no key token"))?]);
+        }
+        if let Some(name) = &server.secret {
+            data.extend(data_of(name).await?);
+        }
+        match server.secret.as_ref().or(server.token_secret.as_ref()) {
+            Some(name) => Credentials::read(&data).map_err(|why| unusable(name, &why)),
+            None => Ok(Credentials::default()),
+        }
     }
 }

@@ -2,9 +2,10 @@
 //! a shell in its pod.
 
 use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::Kubeconfig;
 
 use super::Fault;
+use crate::runtime::proxy::{self, LoadError};
 
 /// No message quotes the kubeconfig: a Cluster's status has more readers than its Secret.
 pub async fn parse(bytes: &[u8], allow_exec: bool) -> Result<Config, Fault> {
@@ -17,10 +18,11 @@ pub async fn parse(bytes: &[u8], allow_exec: bool) -> Result<Config, Fault> {
     if kubeconfig.current_context.as_deref().is_none_or(str::is_empty) {
         return Err(Fault::bad_kubeconfig("the kubeconfig has no current-context"));
     }
-    Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.map_err(|_| {
-        Fault::bad_kubeconfig(
+    proxy::load(kubeconfig, None).await.map_err(|error| match error {
+        LoadError::Proxy(error) => Fault::bad_kubeconfig(error.to_string()),
+        LoadError::Kubeconfig(_) => Fault::bad_kubeconfig(
             "the kubeconfig's current-context does not lead to a server and its certificate",
-        )
+        ),
     })
 }
 

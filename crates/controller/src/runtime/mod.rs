@@ -4,6 +4,7 @@ mod cache;
 mod call;
 mod client;
 mod config;
+pub mod proxy;
 mod queue;
 mod retry;
 mod write_fence;
