@@ -86,6 +86,87 @@ fn nothing_shrinks_until_the_route_is_accepted_and_a_rejection_has_its_cause() {
 }
 
 #[test]
+fn a_mesh_that_gives_no_generation_is_believed_only_once_it_has_answered_again() {
+    let app = App::new();
+    let parents = Parents::of(&app, EARLY);
+    parents.answer(Answer::AcceptAsLinkerd);
+    let mesh = |name| {
+        draft(&app, name)
+            .set(
+                "spec/manifests/2/spec/parentRefs",
+                json!([{"group": "core", "kind": "Service", "name": "shop", "port": 80}]),
+            )
+            .set("spec/manifests/2/spec/rules/0/backendRefs/0/group", "core")
+    };
+    mesh("v1").ship();
+    app.require_endpoints(&[EARLY], 4);
+    let v2 = mesh("v2").reach("staging");
+    parents.answer(Answer::Nothing);
+    v2.target("canary");
+    wait_until("the route is written", || weights(&app) == "shop-v1=50 shop-v2=50");
+    remains("the incumbent is whole, and the mesh goes on using the route", || {
+        let route = app.member(EARLY).get(Kind::HTTPRoute, "shop");
+        app.runs(&[EARLY], "v1=4 v2=2", "v1=4")
+            && route["status"]["parents"][0]["conditions"][0]["status"] == "True"
+    });
+    parents.answer(Answer::AcceptAsLinkerd);
+    v2.wait_achieved("canary");
+    app.assert_runs(&[EARLY], "v1=2 v2=2", "v1=2 v2=2");
+}
+
+#[test]
+fn each_release_service_has_its_releases_policies_before_it_has_pods_and_takes_them_with_it() {
+    const POLICY: Kind = Kind::BackendTLSPolicy;
+    let app = App::new();
+    let (parents, member) = (Parents::of(&app, EARLY), app.member(EARLY));
+    parents.answer(Answer::AcceptAsNginx);
+    let draft = |name: &str, policy: &str| {
+        let spec = json!({"targetRefs": [{"group": "", "kind": "Service", "name": "shop"}], "validation": {"hostname": name}});
+        draft(&app, name)
+            .strategy("preview", true)
+            .set("spec/manifests/1/metadata/annotations", json!({"konghq.com/protocol": "https", "cloud.google.com/neg": "{}"}))
+            .set("spec/manifests/1/spec/ports/0/appProtocol", "https")
+            .set("spec/manifests/2/spec/parentRefs/0/port", 80)
+            .with(json!({"apiVersion": "gateway.networking.k8s.io/v1", "kind": "BackendTLSPolicy", "metadata": {"name": policy}, "spec": spec}))
+    };
+    // Each copy's name, its target, and the release that it came from.
+    let copies = || {
+        let copies =
+            member.list(POLICY).into_iter().filter(|it| it["metadata"]["ownerReferences"].is_array());
+        Value::from_iter(copies.map(|it| {
+            json!([name_of(&it), it["spec"]["targetRefs"][0]["name"], it["spec"]["validation"]["hostname"]])
+        }))
+    };
+    draft("v1", "old").ship();
+    assert_eq!(
+        copies(),
+        json!([["old-shop-preview", "shop-preview", "v1"], ["old-shop-v1", "shop-v1", "v1"]])
+    );
+    let service = member.get(Kind::Service, "shop-v1");
+    let annotations = &service["metadata"]["annotations"];
+    assert_eq!(
+        json!([
+            service["spec"]["ports"][0]["appProtocol"],
+            annotations["konghq.com/protocol"],
+            annotations["cloud.google.com/neg"]
+        ]),
+        json!(["https", "https", null])
+    );
+
+    member.create(POLICY, json!({"metadata": {"name": "new-shop-v2"}}));
+    let v2 = draft("v2", "new").target("canary").apply();
+    v2.wait_report("ContenderUnhealthy", &["BackendTLSPolicy new-shop-v2 already exists"]);
+    wait_until("the preview has moved", || app.serving_behind(EARLY, "shop-preview").starts_with("v2="));
+    assert_eq!((weights(&app), app.serving_behind(EARLY, "shop-v2")), ("shop-v1=100".into(), String::new()));
+    member.delete(POLICY, "new-shop-v2");
+    v2.wait_achieved("canary");
+    let of_v2 = [json!(["new-shop-preview", "shop-preview", "v2"]), json!(["new-shop-v2", "shop-v2", "v2"])];
+    assert_eq!(copies(), json!([of_v2[0], of_v2[1], ["old-shop-v1", "shop-v1", "v1"]]));
+    v2.finish();
+    wait_until("the old copy has gone with its Service", || copies() == json!(of_v2));
+}
+
+#[test]
 fn a_changed_port_is_split_over_the_release_services_in_both_directions() {
     let app = App::new();
     let parents = Parents::of(&app, EARLY);

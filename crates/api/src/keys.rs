@@ -37,7 +37,7 @@ pub const WORKLOAD: &str = "baton.dev/workload";
 pub const TRAFFIC: &str = "baton.dev/traffic";
 /// `true` in every pod template; `false` on the pods that are draining from their release's own Service.
 pub const IN_RELEASE_SERVICE: &str = "baton.dev/kept";
-/// On a Service that reaches one release only: the Service that it is a copy of.
+/// On a Service that reaches one release only: the Service that it is a copy of. Likewise on its policies.
 pub const COPY_OF: &str = "baton.dev/lane-of";
 /// Followed by a Service's name, on the pods that belong behind it.
 pub const SERVICE_PREFIX: &str = "service.baton.dev/";
@@ -69,6 +69,12 @@ pub const SELECTS: &str = "baton.dev/selects";
 
 /// On a shared or live object: the digest of its version, so that a repeated write can be left out.
 pub const DIGEST: &str = "baton.dev/digest";
+
+/// On a route: the generation at which Baton had its parents answer again. An answer with no generation is of that one.
+pub const ASKED_AT: &str = "baton.dev/asked-at-generation";
+
+/// On a release Service: the copies of policies that it may have, as JSON.
+pub const POLICIES: &str = "baton.dev/policies";
 
 /// On a check's Job: when Baton started it.
 pub const STARTED_AT: &str = "baton.dev/started-at";

@@ -64,8 +64,12 @@ rules:
     resources: [ingresses, networkpolicies]
     verbs: [get, list, create, update, patch, delete]
   - apiGroups: [gateway.networking.k8s.io]
-    resources: [httproutes, grpcroutes]
+    resources: [httproutes, grpcroutes, backendtlspolicies]
     verbs: [get, list, create, update, patch, delete]
+  # To have a mesh that reports no generation answer again.
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes/status, grpcroutes/status]
+    verbs: [patch]
   - apiGroups: [monitoring.coreos.com]
     resources: [servicemonitors, podmonitors, prometheusrules]
     verbs: [get, list, create, update, patch, delete]

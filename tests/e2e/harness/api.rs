@@ -16,6 +16,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 pub enum Kind {
     APIService,
     Application,
+    BackendTLSPolicy,
     CapacityTarget,
     ClusterRole,
     ClusterRoleBinding,
@@ -66,6 +67,7 @@ impl Kind {
             Self::HorizontalPodAutoscaler => "autoscaling/v2",
             Self::PodDisruptionBudget => "policy/v1",
             Self::Gateway | Self::GRPCRoute | Self::HTTPRoute => "gateway.networking.k8s.io/v1",
+            Self::BackendTLSPolicy => "gateway.networking.k8s.io/v1",
             Self::RolloutBlock => "baton.dev/v1alpha1",
             Self::ScaledObject => "keda.sh/v1alpha1",
             Self::EndpointSlice => "discovery.k8s.io/v1",
@@ -75,7 +77,8 @@ impl Kind {
     }
 
     fn path(self, namespace: &str) -> String {
-        let (version, plural) = (self.api_version(), format!("{self:?}s").to_lowercase());
+        let (version, plural) =
+            (self.api_version(), format!("{self:?}s").to_lowercase().replace("cys", "cies"));
         let root = if version == "v1" { "api" } else { "apis" };
         match self {
             Self::APIService

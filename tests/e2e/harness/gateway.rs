@@ -43,6 +43,10 @@ pub fn install_kinds(member: &str) {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Answer {
     Accept,
+    /// With no generation, and again whenever the status is not as it wrote it.
+    AcceptAsLinkerd,
+    /// With no `port`, and with the `sectionName` of the only listener.
+    AcceptAsNginx,
     Reject,
     Nothing,
 }
@@ -85,14 +89,26 @@ impl Drop for Parents {
 fn respond(cluster: &Cluster, kind: Kind, answer: Answer) {
     for route in cluster.try_list(kind).unwrap_or_default().iter().filter(|_| answer != Answer::Nothing) {
         let (status, reason) =
-            if answer == Answer::Accept { ("True", "Accepted") } else { ("False", "NotAllowedByListeners") };
-        let condition = json!({"type": "Accepted", "status": status, "reason": reason, "observedGeneration": route["metadata"]["generation"]});
+            if answer == Answer::Reject { ("False", "NotAllowedByListeners") } else { ("True", "Accepted") };
+        let mut condition = json!({"type": "Accepted", "status": status, "reason": reason});
+        if answer != Answer::AcceptAsLinkerd {
+            condition["observedGeneration"] = route["metadata"]["generation"].clone();
+        }
+        let reference = |it: &Value| match answer {
+            Answer::AcceptAsLinkerd => {
+                json!({"group": "core", "kind": "Service", "namespace": cluster.namespace, "name": it["name"], "port": it["port"]})
+            }
+            Answer::AcceptAsNginx => {
+                json!({"kind": "Gateway", "namespace": it["namespace"], "name": it["name"], "sectionName": "http"})
+            }
+            _ => it.clone(),
+        };
         let parents = route["spec"]["parentRefs"]
             .as_array()
             .unwrap()
             .iter()
             .filter(|it| it["name"] != "typo")
-            .map(|it| json!({"parentRef": it, "conditions": [condition]}));
+            .map(|it| json!({"parentRef": reference(it), "conditions": [condition]}));
         let status = json!({"parents": parents.collect::<Value>()});
         if route["status"] != status {
             let _ = cluster.call(

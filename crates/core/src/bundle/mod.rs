@@ -14,6 +14,7 @@ mod hooks;
 pub mod nesting;
 mod outline;
 mod parsed;
+mod policies;
 mod references;
 mod release_services;
 mod rewrite;
@@ -26,7 +27,7 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-pub use acceptance::{Acceptance, acceptance};
+pub use acceptance::{Acceptance, acceptance, outdated_answers};
 use baton_api::ResolvedChart;
 pub use codec::gzip;
 pub use config::{Live, Need, Needs, Origin, Pinned};
@@ -36,6 +37,7 @@ pub use generated::{Reused, reuse_generated};
 pub use hooks::{Hook, HookPhase, job_name};
 pub use outline::Outline;
 pub use parsed::{BundleError, ParsedRelease, RefusalKind};
+pub use policies::PolicyCopy;
 pub use references::references;
 pub use release_services::release_service_selector;
 pub use rewrite::{deployment_name, selector};

@@ -14,13 +14,30 @@ const COPIED: [&str; 5] = [
     "ipFamilyPolicy",
 ];
 
+/// How the labels and annotations start that tell a gateway or a mesh how to call a backend.
+///
+/// GKE's are not here. Its Gateway controller writes `cloud.google.com/neg` itself, and two Services cannot
+/// share a named group. Only its Ingress reads `backend-config`, and no Ingress names a release Service.
+const FOR_GATEWAYS: [&str; 10] = [
+    "balancer.alpha.linkerd.io/",
+    "balancer.linkerd.io/",
+    "config.linkerd.io/opaque-ports",
+    "retry.linkerd.io/",
+    "timeout.linkerd.io/",
+    "istio.io/ingress-use-waypoint",
+    "istio.io/use-waypoint",
+    "konghq.com/",
+    "projectcontour.io/",
+    "traefik.io/service.",
+];
+
 pub fn release_service_selector(application: &str, service: &str, release: &str) -> Labels {
     let own = selector(application, service, &Selects::Release(release.into()));
     own.into_iter().chain([(keys::IN_RELEASE_SERVICE.into(), "true".into())]).collect()
 }
 
 impl Shared {
-    /// It has none of the Service's labels or annotations, so nothing scrapes or exposes it a second time.
+    /// Of the Service's labels and annotations it has only those for gateways, so nothing scrapes or exposes it a second time.
     pub fn as_release_service(&self, application: &str, release: &str, name: &str) -> Value {
         let own = &self.manifest["spec"];
         let mut spec = json!({"selector": release_service_selector(application, &self.id.name, release), "ports": own["ports"]});
@@ -35,6 +52,13 @@ impl Shared {
         }
         let labels =
             json!({keys::APPLICATION: application, keys::RELEASE: release, keys::COPY_OF: self.id.name});
-        json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name, "labels": labels}, "spec": spec})
+        let mut metadata = json!({"name": name, "labels": labels});
+        for map in ["labels", "annotations"] {
+            let entries = self.manifest["metadata"][map].as_object().into_iter().flatten();
+            for (key, value) in entries.filter(|(key, _)| FOR_GATEWAYS.iter().any(|it| key.starts_with(it))) {
+                metadata[map][key] = value.clone();
+            }
+        }
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec})
     }
 }

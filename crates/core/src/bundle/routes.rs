@@ -19,11 +19,11 @@ pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> + Clone {
 }
 
 /// The name of the Service of this namespace that a backend is.
-fn service_of<'a>(backend: &'a Value, namespace: &str) -> Option<&'a str> {
+pub(super) fn service_of<'a>(backend: &'a Value, namespace: &str) -> Option<&'a str> {
     let is = |field: &str, default: &str| backend[field].as_str().is_none_or(|it| it == default);
-    backend["name"]
-        .as_str()
-        .filter(|_| is("group", "") && is("kind", "Service") && is("namespace", namespace))
+    // Linkerd's examples call the group `core`.
+    let is_core = is("group", "") || is("group", "core");
+    backend["name"].as_str().filter(|_| is_core && is("kind", "Service") && is("namespace", namespace))
 }
 
 impl Shared {
@@ -193,6 +193,10 @@ mod tests {
         );
         for (backends, expected) in [
             (json!([{"name": "shop", "port": 80}]), "shop-v1=95 shop-v2=5"),
+            (
+                json!([{"group": "core", "kind": "Service", "name": "shop", "port": 80}]),
+                "shop-v1=95 shop-v2=5",
+            ),
             (json!([shop(80), other]), "shop-v1=76 shop-v2=4 other=20"),
             (json!([shop(1), other]), "shop-v1=95 shop-v2=5 other=2000"),
             (json!([shop(0), other]), "shop-v1=0 shop-v2=0 other=20"),

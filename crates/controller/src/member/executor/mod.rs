@@ -7,6 +7,7 @@ mod hooks;
 mod ledger;
 mod live_config;
 mod patch;
+mod release_services;
 mod routes;
 mod shared;
 

@@ -1,44 +1,17 @@
-//! Writes release Services and the weights of routes, and reads whether the gateways have accepted them.
+//! Writes the weights of routes, and reads whether the gateways have accepted them.
 
 use baton_api::keys;
-use baton_core::bundle::{Acceptance, acceptance};
-use baton_core::model::{ObjectId, Routing, annotation, label};
+use baton_core::bundle::{Acceptance, acceptance, outdated_answers};
+use baton_core::model::{ObjectId, Routing, annotation};
 use baton_core::plan::moves::Failure;
-use k8s_openapi::api::core::v1::Service;
-use kube::api::Patch;
-use serde_json::json;
+use kube::Api;
+use kube::api::{DynamicObject, Patch};
+use serde_json::{Value, json};
 
 use super::{Executor, MoveError};
-use crate::runtime::{apply_params, deadline};
+use crate::runtime::{apply_params, deadline, patch_params};
 
 impl Executor<'_> {
-    pub(super) async fn apply_release_service(
-        &self,
-        name: &str,
-        service: &str,
-        release: &str,
-    ) -> Result<(), MoveError> {
-        let original =
-            self.artifacts.bundles.get(release).and_then(|it| it.service(service)).ok_or(MoveError::Stale)?;
-        let (api, id) = (self.api::<Service>(), ObjectId::service(name));
-        let mut release_service = original.as_release_service(&self.application.name, release, name);
-        match deadline(api.get_metadata_opt(name)).await?.map(|found| found.metadata) {
-            Some(found) if !self.owns(&found) || label(&found, keys::COPY_OF) != Some(service) => {
-                return Err(Failure::Refused(format!(
-                    "{id} already exists, and Baton needs that name for a copy of Service {service}"
-                ))
-                .into());
-            }
-            Some(found) => release_service["metadata"]["uid"] = json!(found.uid),
-            None => {}
-        }
-        let patched =
-            self.patch(&api, &id, apply_params(), &Patch::Apply(&release_service), &release_service).await;
-        patched
-            .map_err(|error| MoveError::of_manifest(&id, error))?
-            .cache(|stored| self.session.services.update(&stored))
-    }
-
     pub(super) async fn route(&self, id: &ObjectId, routing: &Routing) -> Result<(), MoveError> {
         let versions = || {
             self.artifacts.bundles.iter().filter_map(|(release, bundle)| Some((release, bundle.object(id)?)))
@@ -78,6 +51,10 @@ impl Executor<'_> {
                 Vec::from_iter(shares)
             );
         }
+        if let Some(answers) = outdated_answers(&live) {
+            let asked = ask_again(&api, &id.name, &live["metadata"], answers).await;
+            live = json!(asked.map_err(|error| MoveError::of_manifest(id, error))?);
+        }
         match acceptance(&live, routing) {
             Acceptance::Accepted => Ok(()),
             Acceptance::Awaited(parent) => Err(Failure::Unfinished(format!(
@@ -87,4 +64,18 @@ impl Executor<'_> {
             Acceptance::Rejected(why) => Err(Failure::Refused(format!("{id} is rejected by {why}")).into()),
         }
     }
+}
+
+/// The annotation goes second: it says that each answer with no generation came after the first write.
+async fn ask_again(
+    api: &Api<DynamicObject>,
+    name: &str,
+    seen: &Value,
+    answers: Value,
+) -> kube::Result<DynamicObject> {
+    let status =
+        json!({"metadata": {"resourceVersion": seen["resourceVersion"]}, "status": {"parents": answers}});
+    deadline(api.patch_status(name, &patch_params(), &Patch::Merge(status))).await?;
+    let asked = json!({"metadata": {"uid": seen["uid"], "annotations": {keys::ASKED_AT: seen["generation"].to_string()}}});
+    deadline(api.patch(name, &patch_params(), &Patch::Merge(asked))).await
 }
