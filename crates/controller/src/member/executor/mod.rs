@@ -8,6 +8,7 @@ mod ledger;
 mod live_config;
 mod patch;
 mod release_services;
+mod removal;
 mod routes;
 mod shared;
 

@@ -37,7 +37,7 @@ pub fn summarise(progress: &Progress) -> Summary {
         message.hold(Phase::Blocked, finding, Some(remedy));
     }
     for finding in findings::blocks(progress) {
-        message.hold(Phase::Blocked, finding, findings::way_back(progress));
+        message.hold(Phase::Blocked, finding, findings::way_on(progress));
     }
     if let Some((finding, remedy)) = findings::suspension(progress) {
         let is_held =
@@ -51,10 +51,10 @@ pub fn summarise(progress: &Progress) -> Summary {
         message.phase = None;
     }
     if let Some(finding) = findings::absences(progress) {
-        message.hold(Phase::Pending, finding, findings::way_back(progress));
+        message.hold(Phase::Pending, finding, findings::way_on(progress));
     }
     if let Some(finding) = findings::stalls(progress).filter(|_| message.phase.is_none()) {
-        message.hold(Phase::Blocked, finding, findings::way_back(progress));
+        message.hold(Phase::Blocked, finding, findings::way_on(progress));
     }
     if let Some((is_awaited, finding, remedy)) = findings::queued_clusters(progress) {
         message.phase = message.phase.or(is_awaited.then_some(Phase::Queued));
@@ -106,8 +106,9 @@ pub fn summarise(progress: &Progress) -> Summary {
     message.findings.extend(findings::notes(progress));
 
     let has_incumbent = progress.rollout.has_incumbent() && record.state != State::Completed;
-    let starting =
-        record.state == State::Rolling && progress.awaited().any(|it| it.holds().contains(&Hold::Contender));
+    let is_starting =
+        |it: &ClusterRollout| it.holds().contains(&Hold::Contender) || it.recorded.is_waiting_to_catch_up();
+    let starting = record.state == State::Rolling && progress.awaited().any(is_starting);
     let own_clusters = progress.placed().filter(|it| it.awaited || it.skipped.is_some());
     let incumbent_clusters = progress.clusters.iter().filter(|it| it.recorded.incumbent.is_some());
     Summary {
