@@ -4,6 +4,21 @@ use crate::harness::*;
 
 const HPA: Kind = Kind::HorizontalPodAutoscaler;
 
+fn install_kinds() {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    ONCE.call_once(|| {
+        let file = "tests/fixtures/autoscaler-kinds.yaml";
+        kubectl(&["--context", LATE, "create", "-f", file]);
+        kubectl(&["--context", LATE, "wait", "--for=condition=Established", "-f", file]);
+    });
+}
+
+fn scaled_object() -> Value {
+    let triggers = json!([{"type": "cpu", "metricType": "Utilization", "metadata": {"value": "50"}}]);
+    json!({"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "metadata": {"name": "shop"},
+        "spec": {"scaleTargetRef": {"name": "web"}, "triggers": triggers, "advanced": {"restoreToOriginalReplicaCount": true}}})
+}
+
 #[test]
 fn each_cluster_keeps_the_size_that_it_ran_through_an_overtaking_and_within_the_new_bounds() {
     let app = App::new();
@@ -16,11 +31,10 @@ fn each_cluster_keeps_the_size_that_it_ran_through_an_overtaking_and_within_the_
     app.require_endpoints(&[EARLY], 6);
     app.require_endpoints(&[LATE], 4);
 
-    let v2 =
-        app.release("v2").with(autoscaler(2, 20)).steps([step("surge", [100, 100], [50, 50])]).reach("surge");
-    v2.wait_mention("Autoscaling is paused");
+    app.release("v2").with(autoscaler(2, 20)).steps([step("surge", [100, 100], [50, 50])]).reach("surge");
+
     app.assert_runs(&[EARLY], "v1=8 v2=8", "v1=8 v2=8");
-    assert!(BOTH.iter().all(|member| app.member(member).names(HPA).is_empty()));
+    assert!(BOTH.iter().all(|member| app.member(member).names(HPA) == ["v1-shop", "v2-shop"]));
 
     let v3 = app.release("v3").with(autoscaler(2, 6)).reach("canary");
     assert_eq!((app.sizes(EARLY), app.sizes(LATE)), ("v1=4 v3=3".into(), "v1=2 v3=2".into()));
@@ -53,21 +67,16 @@ fn each_cluster_keeps_the_size_that_it_ran_through_an_overtaking_and_within_the_
 #[test]
 fn a_scaled_object_may_go_to_zero_and_is_gone_before_a_rollout_scales_anything() {
     let app = App::new();
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    app.member(LATE).create(Kind::CustomResourceDefinition, json!({"metadata": {"name": "scaledobjects.keda.sh"}, "spec": {
-        "group": "keda.sh", "scope": "Namespaced", "names": {"kind": "ScaledObject", "plural": "scaledobjects"},
-        "versions": [{"name": "v1alpha1", "served": true, "storage": true, "schema": schema}],
-    }}));
-    let scaled = json!({"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "metadata": {"name": "shop"},
-        "spec": {"scaleTargetRef": {"name": "web"}, "advanced": {"restoreToOriginalReplicaCount": true}}});
+    install_kinds();
+    let scaled = scaled_object();
     let draft = |name| {
         app.release(name).replicas(1).with(scaled.clone()).placement(json!({"regions": [{"name": "us"}]}))
     };
     let v1 = draft("v1").ship();
     let installed = app.member(LATE).get(Kind::ScaledObject, "shop");
     assert_eq!(
-        installed["spec"],
-        json!({"scaleTargetRef": {"name": "v1-web"}, "advanced": {"restoreToOriginalReplicaCount": false}})
+        (&installed["spec"]["scaleTargetRef"], &installed["spec"]["advanced"]),
+        (&json!({"name": "v1-web"}), &json!({"restoreToOriginalReplicaCount": false}))
     );
     app.autoscale(LATE, "v1-web", 0);
     remains("it stays at zero, and well", || app.sizes(LATE).is_empty() && v1.status().phase() == "Complete");
@@ -92,7 +101,63 @@ fn a_scaled_object_may_go_to_zero_and_is_gone_before_a_rollout_scales_anything()
 }
 
 #[test]
-fn every_pod_is_under_exactly_one_disruption_budget_whatever_its_name_and_selector() {
+fn a_scaled_object_comes_after_its_deployment_and_keeps_a_pause_through_a_rollout() {
+    const PAUSE: &str = "autoscaling.keda.sh/paused-replicas";
+    let (app, mut scaled) = (App::new(), scaled_object());
+    install_kinds();
+    scaled["spec"]["minReplicaCount"] = 2.into();
+    let draft = |name| app.release(name).with(scaled.clone()).placement(json!({"regions": [{"name": "us"}]}));
+    let member = app.prepare(LATE);
+    member.list(Kind::ScaledObject);
+    let start = member.create(Kind::ConfigMap, config_map("mark", ""));
+    draft("v1").ship();
+    assert_eq!(
+        member.events_since(&start, &[Kind::Deployment, Kind::ScaledObject])[0]["object"]["kind"],
+        "Deployment"
+    );
+
+    member.patch(Kind::ScaledObject, "shop", json!({"metadata": {"annotations": {PAUSE: "0"}}}));
+    app.autoscale(LATE, "v1-web", 0);
+    remains("it stays at zero", || app.sizes(LATE).is_empty());
+    draft("v2").ship();
+    let pause = member.get(Kind::ScaledObject, "shop")["metadata"]["annotations"][PAUSE].take();
+    assert_eq!(
+        (pause, app.autoscaled(LATE, Kind::ScaledObject), app.sizes(LATE)),
+        ("0".into(), "v2-web".into(), String::new())
+    );
+
+    member.patch(Kind::ScaledObject, "shop", json!({"metadata": {"annotations": {PAUSE: null}}}));
+    app.autoscale(LATE, "v2-web", 2);
+    app.wait_runs(&[LATE], "v2=2", "v2=2");
+    assert!(member.get(Kind::ScaledObject, "shop")["metadata"]["annotations"][PAUSE].is_null());
+}
+
+#[test]
+fn a_vertical_autoscaler_is_never_replaced_and_each_target_has_the_same_selector() {
+    let app = App::new();
+    install_kinds();
+    let vertical = json!({"apiVersion": "autoscaling.k8s.io/v1", "kind": "VerticalPodAutoscaler", "metadata": {"name": "shop"},
+        "spec": {"targetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}}});
+    let [first, second] = ["v1", "v2"].map(|name| {
+        app.release(name)
+            .replicas(2)
+            .with(vertical.clone())
+            .placement(json!({"regions": [{"name": "us"}]}))
+            .ship();
+        let (mut installed, target) =
+            (app.member(LATE).get(Kind::VerticalPodAutoscaler, "shop"), format!("{name}-web"));
+        assert_eq!(installed["spec"]["targetRef"]["name"], target);
+        (
+            installed["metadata"]["uid"].take(),
+            app.member(LATE).get(Kind::Deployment, &target)["spec"]["selector"].take(),
+        )
+    });
+    assert_eq!(first, second);
+    app.assert_runs(&[LATE], "v2=2", "v2=2");
+}
+
+#[test]
+fn every_pod_that_serves_is_under_exactly_one_disruption_budget_whatever_its_name_and_selector() {
     let app = App::new();
     let draft = |name: &str, budget_name| {
         let labels = json!({"app": "web", "version": name});
@@ -109,8 +174,16 @@ fn every_pod_is_under_exactly_one_disruption_budget_whatever_its_name_and_select
     };
     draft("v1", "shop").ship();
     let v2 = draft("v2", "shop").reach("staging");
-    wait_covered(json!({"shop": 5}));
+    wait_covered(json!({"shop": 4}));
+    v2.reach("canary");
+    wait_covered(json!({"shop": 4}));
+    let rule = || {
+        let spec = app.member(LATE).get(Kind::PodDisruptionBudget, "shop")["spec"].take();
+        json!([spec["minAvailable"], spec["maxUnavailable"]])
+    };
+    assert_eq!(rule(), json!([3, null]));
     v2.finish();
+    assert_eq!(rule(), json!([null, 1]));
     let v3 = draft("v3", "renamed").reach("staging");
     wait_covered(json!({"shop": 4, "renamed": 1}));
     v3.finish();

@@ -28,7 +28,7 @@ fn an_object_that_cannot_be_put_back_is_named_stops_no_pod_from_going_and_yields
     let app = App::new();
     let shared = |value, immutable| {
         let mut map = config_map("notes", value);
-        map["metadata"]["annotations"] = json!({"baton.dev/shared": "true"});
+        map["metadata"]["annotations"] = json!({"baton.dev/shared": "true", "baton.dev/apply-first": "true"});
         map["immutable"] = json!(immutable);
         map
     };

@@ -18,3 +18,31 @@ fn a_settled_release_grows_when_the_load_doubles_and_shrinks_when_it_falls() {
     remains("nothing else scales it", || app.runs(&[EARLY], "v1=3", "v1=3"));
     v1.wait_phase("Complete");
 }
+
+#[test]
+fn both_sides_of_a_split_follow_the_load_and_an_abort_loses_no_capacity() {
+    let app = App::new();
+    draft(&app, "v1").ship();
+    app.set_load(EARLY, 400);
+    app.wait_runs(&[EARLY], "v1=4", "v1=4");
+    app.require_endpoints(&[EARLY], 4);
+    let v2 = draft(&app, "v2").steps([step("half", [50, 50], [50, 50])]).reach("half");
+    let (member, start) =
+        (app.member(EARLY), app.member(EARLY).create(Kind::ConfigMap, config_map("mark", "")));
+    for (millicores, pods) in [(800, "v1=4 v2=4"), (200, "v1=2 v2=2"), (800, "v1=4 v2=4")] {
+        app.set_load(EARLY, millicores);
+        app.wait_runs(&[EARLY], pods, pods);
+    }
+    // Baton notes the time whenever it writes replicas.
+    let events = member.events_since(&start, &[Kind::Deployment]);
+    let times = events.iter().map(|it| {
+        (name_of(&it["object"]), it["object"]["metadata"]["annotations"]["baton.dev/scaled-at"].as_str())
+    });
+    assert_eq!(std::collections::BTreeSet::from_iter(times).len(), 2);
+
+    app.require_endpoints(&[EARLY], 8);
+    v2.set_aborted(true);
+    v2.wait_phase("Aborted");
+    app.wait_runs(&[EARLY], "v1=8", "v1=8");
+    assert_eq!(member.names(Kind::HorizontalPodAutoscaler), ["shop"]);
+}

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
-use baton_core::bundle::{HookPhase, is_route};
+use baton_core::bundle::{HookPhase, is_route, pause_of};
 use baton_core::model::{ADOPTED, Intent, Pod, Stage, release_service_name};
 use baton_core::plan::moves::Move;
 use baton_core::plan::replicas::percent_of;
@@ -207,7 +207,8 @@ pub fn on_completion(intent: &Intent, cluster: &Cluster) -> Result<()> {
         return Ok(());
     };
     let own = cluster.selected_by(SERVICE).filter(|pod| pod.release == *label).count();
-    let is_whole = own as u32 >= percent_of(web.full_size, intent.settings.min_ready_percent);
+    let is_paused = cluster.autoscalers().any(|(_, it)| !pause_of(&it.manifest).is_empty());
+    let is_whole = is_paused || own as u32 >= percent_of(web.full_size, intent.settings.min_ready_percent);
     ensure!(
         is_whole && own == cluster.selected_by(SERVICE).count(),
         "{label} completed with {own} pods serving"

@@ -16,6 +16,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 pub enum Kind {
     APIService,
     Application,
+    BackendTLSPolicy,
     CapacityTarget,
     ClusterRole,
     ClusterRoleBinding,
@@ -37,9 +38,13 @@ pub enum Kind {
     Deployment,
     EndpointSlice,
     Event,
+    Ingress,
     InstallationTarget,
     Lease,
     Namespace,
+    NetworkPolicy,
+    Role,
+    VerticalPodAutoscaler,
     PersistentVolumeClaim,
     Pod,
     Release,
@@ -58,14 +63,17 @@ impl Kind {
             Self::CronJob | Self::Job => "batch/v1",
             Self::Application | Self::Cluster | Self::Release | Self::RolloutBudget => "baton.dev/v1alpha1",
             Self::InstallationTarget | Self::CapacityTarget | Self::TrafficTarget => "baton.dev/v1alpha1",
-            Self::ClusterRole | Self::ClusterRoleBinding | Self::RoleBinding => {
+            Self::ClusterRole | Self::ClusterRoleBinding | Self::Role | Self::RoleBinding => {
                 "rbac.authorization.k8s.io/v1"
             }
             Self::CustomResourceDefinition => "apiextensions.k8s.io/v1",
             Self::Deployment => "apps/v1",
+            Self::Ingress | Self::NetworkPolicy => "networking.k8s.io/v1",
+            Self::VerticalPodAutoscaler => "autoscaling.k8s.io/v1",
             Self::HorizontalPodAutoscaler => "autoscaling/v2",
             Self::PodDisruptionBudget => "policy/v1",
             Self::Gateway | Self::GRPCRoute | Self::HTTPRoute => "gateway.networking.k8s.io/v1",
+            Self::BackendTLSPolicy => "gateway.networking.k8s.io/v1",
             Self::RolloutBlock => "baton.dev/v1alpha1",
             Self::ScaledObject => "keda.sh/v1alpha1",
             Self::EndpointSlice => "discovery.k8s.io/v1",
@@ -75,7 +83,10 @@ impl Kind {
     }
 
     fn path(self, namespace: &str) -> String {
-        let (version, plural) = (self.api_version(), format!("{self:?}s").to_lowercase());
+        let (version, plural) = (
+            self.api_version(),
+            format!("{self:?}s").to_lowercase().replace("cys", "cies").replace("sss", "sses"),
+        );
         let root = if version == "v1" { "api" } else { "apis" };
         match self {
             Self::APIService
@@ -150,6 +161,31 @@ impl Cluster {
     #[track_caller]
     pub fn delete_all(&self, kind: Kind) {
         self.delete(kind, "");
+    }
+
+    /// Whether a pod's disruption budget lets it go.
+    pub fn evict(&self, pod: &str) -> bool {
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}});
+        self.call(Method::POST, Kind::Pod, &format!("{pod}/eviction"), &eviction).is_ok()
+    }
+
+    /// Each event of these kinds since `first` was written, in order.
+    pub fn events_since(&self, first: &Value, kinds: &[Kind]) -> Vec<Value> {
+        let version =
+            |object: &Value| object["metadata"]["resourceVersion"].as_str().unwrap().parse::<u64>().unwrap();
+        let mut events = Vec::<Value>::new();
+        for kind in kinds {
+            let uri = format!(
+                "{}?watch=1&timeoutSeconds=1&resourceVersion={}",
+                kind.path(&self.namespace),
+                version(first)
+            );
+            let text =
+                block_on(self.client.request_text(Request::get(uri).body(Vec::new()).unwrap())).unwrap();
+            events.extend(text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
+        }
+        events.sort_by_key(|event| version(&event["object"]));
+        events
     }
 
     /// Deletes every object of a kind, and lets no finalizer hold one back.

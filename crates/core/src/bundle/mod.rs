@@ -19,6 +19,7 @@ mod nulls;
 mod outline;
 pub mod ownership;
 mod parsed;
+mod policies;
 mod references;
 mod release_services;
 mod rewrite;
@@ -31,8 +32,8 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-pub use acceptance::{Acceptance, acceptance};
 pub use autoscalers::{pause_of, paused_replicas};
+pub use acceptance::{Acceptance, acceptance, outdated_answers};
 use baton_api::ResolvedChart;
 pub use codec::gzip;
 pub use compatibility::{Timing, Verdict, covers_same_pods, is_network_policy};
@@ -43,6 +44,7 @@ pub use generated::{Reused, reuse_generated};
 pub use hooks::{Hook, HookPhase, job_name};
 pub use outline::Outline;
 pub use parsed::{BundleError, ParsedRelease, RefusalKind};
+pub use policies::PolicyCopy;
 pub use references::references;
 pub use release_services::release_service_selector;
 pub use rewrite::{deployment_name, selector};
