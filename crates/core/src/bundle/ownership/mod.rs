@@ -4,15 +4,16 @@
 //! among those once someone has edited it, if Baton wrote it with a create or a patch, or if the server
 //! copied it from another. So such fields are first given to Baton's apply, in `managedFields`.
 
+mod fields;
+
 use baton_api::keys;
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
+use self::fields::{empty_maps, fields_at, split_off};
 use super::authorship::{add, is_author};
 use crate::model::ObjectId;
 
-/// Others keep their entries in these, even when the source has none left.
-const SHARED_MAPS: [&str; 5] = ["f:metadata", "f:labels", "f:annotations", "f:data", "f:binaryData"];
 const POD_SPECS: [&[&str]; 2] =
     [&["spec", "template", "spec"], &["spec", "jobTemplate", "spec", "template", "spec"]];
 /// The server fills in each from the other.
@@ -110,6 +111,14 @@ pub fn with_source_taken_over(live: &Value, recorded_by_helm: &[Value]) -> Value
     owners.into_entries(live)
 }
 
+/// `live` without the entries of each map that an apply of `next` would leave empty. `None` if there is no such map.
+pub fn emptied(live: &Value, next: &Value) -> Option<Value> {
+    let (owners, mut others, mut emptied) = (Owners::of(live), json!({}), live.clone());
+    owners.entries.iter().for_each(|entry| add(&mut others, &entry["fieldsV1"]));
+    empty_maps(&mut emptied, next, &owners.applied, &others);
+    (emptied != *live).then_some(emptied)
+}
+
 #[derive(Clone, PartialEq)]
 struct Owners {
     /// The fields of Baton's last apply.
@@ -160,58 +169,6 @@ impl Owners {
         });
         self.entries.into_iter().filter(|entry| entry["fieldsV1"] != json!({})).chain([own]).collect()
     }
-}
-
-fn fields_at(path: &[&str]) -> Value {
-    path.iter().rev().fold(json!({}), |inner, field| json!({format!("f:{field}"): inner}))
-}
-
-/// Takes out of `fields` those that `source` has and `next` lacks, each with all that is below it.
-/// With no `next`, it takes only the very fields that `source` has.
-fn split_off(fields: &mut Value, source: &Value, next: Option<&Value>) -> Value {
-    let mut taken = json!({});
-    let Some(fields) = fields.as_object_mut() else { return taken };
-    fields.retain(|name, inner| {
-        let had = if name == "." { next.is_none().then_some(source) } else { child(source, name) };
-        // Baton's own marks are written and removed one by one.
-        let Some(had) =
-            had.filter(|it| !it.is_null() || next.is_some()).filter(|_| !name.contains("baton.dev/"))
-        else {
-            return true;
-        };
-        let is_shared = SHARED_MAPS.contains(&name.as_str()) && had.is_object();
-        let is_whole = match next {
-            Some(next) => child(next, name).is_none() && !is_shared,
-            None => *inner == json!({}),
-        };
-        let part = match is_whole {
-            true => std::mem::replace(inner, json!({})),
-            false => split_off(inner, had, next.map(|next| child(next, name).unwrap_or(&Value::Null))),
-        };
-        if !is_whole && part == json!({}) {
-            return true;
-        }
-        taken[name] = part;
-        *inner != json!({})
-    });
-    taken
-}
-
-/// The field, or the item of a list, that a name in `managedFields` stands for.
-fn child<'a>(value: &'a Value, name: &str) -> Option<&'a Value> {
-    let (form, rest) = name.split_once(':')?;
-    if form == "f" {
-        return value.get(rest);
-    }
-    let key: Value = serde_json::from_str(rest).ok()?;
-    value.as_array()?.iter().find(|item| match key.as_object().filter(|_| form == "k") {
-        // A manifest may leave a part of the key, such as `protocol`, to its default.
-        Some(parts) => {
-            parts.iter().all(|(field, part)| item[field] == *part || item[field].is_null())
-                && parts.iter().any(|(field, part)| item[field] == *part)
-        }
-        None => **item == key,
-    })
 }
 
 #[cfg(test)]

@@ -146,3 +146,20 @@ fn adoption_takes_what_the_last_manifest_had_from_people_and_not_from_controller
     let recorded = [manifest("Secret", data(&["added"])), source];
     assert_eq!(with_source_taken_over(&live("ConfigMap", json!({}), &owners), &recorded), expected);
 }
+
+#[test]
+fn only_a_map_that_an_apply_would_leave_empty_is_emptied_first() {
+    let maps = ["cleared", "dropped", "changed", "theirs", "defaulted"];
+    let mut own = json!({});
+    maps.iter().for_each(|map| add(&mut own, &fields_at(&["spec", map, "a"])));
+    let others = json!({"f:spec": {"f:dropped": {".": {}}, "f:theirs": {"f:a": {}}}});
+    let mut spec = Value::from_iter(maps.map(|map| (map, json!({"a": 1}))));
+    spec["defaulted"]["b"] = 2.into();
+    let live = live("Widget", json!({"spec": spec}), &[("Apply/baton", own), ("Update/other", others)]);
+    let next = json!({"spec": {"cleared": {}, "changed": {"a": 2}}});
+    assert_eq!(
+        emptied(&live, &next).unwrap()["spec"],
+        json!({"cleared": {}, "changed": {"a": 1}, "theirs": {"a": 1}, "defaulted": {"a": 1, "b": 2}})
+    );
+    assert_eq!(emptied(&live, &live), None);
+}
