@@ -24,7 +24,7 @@ pub fn split_off(fields: &mut Value, source: &Value, next: Option<&Value>) -> Va
         };
         let is_shared = SHARED_MAPS.contains(&name.as_str()) && had.is_object();
         let is_whole = match next {
-            Some(next) => child(next, name).is_none() && !is_shared,
+            Some(next) => child(next, name).is_none_or(Value::is_null) && !is_shared,
             None => *inner == json!({}),
         };
         let part = match is_whole {

@@ -11,6 +11,7 @@ use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
 use self::fields::{empty_maps, fields_at, split_off};
+use super::applicable::applicable;
 use super::authorship::{add, is_author};
 use crate::model::ObjectId;
 
@@ -41,9 +42,9 @@ pub fn without_string_data(mut object: Value) -> Value {
     object
 }
 
-/// An empty value in a Secret is a place for a program's value, and is not the source's to remove.
+/// A null, or an empty value in a Secret, is a place for a program's value, and is not the source's to remove.
 fn given_in(source: &Value) -> Value {
-    let mut given = without_string_data(source.clone());
+    let mut given = without_string_data(applicable(source));
     if let Some(data) = given.get_mut("data").and_then(Value::as_object_mut).filter(|_| is_secret(source)) {
         data.retain(|_, value| value.as_str().is_some_and(|it| !it.is_empty()));
     }

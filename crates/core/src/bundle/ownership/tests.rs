@@ -163,3 +163,16 @@ fn only_a_map_that_an_apply_would_leave_empty_is_emptied_first() {
     );
     assert_eq!(emptied(&live, &live), None);
 }
+
+#[test]
+fn a_null_removes_batons_value_and_not_one_that_was_put_in_its_place() {
+    let theirs = ("Update/injector", keys_of("spec", &["filled"]));
+    let owners = [theirs.clone(), ("Update/baton", keys_of("spec", &["own"]))];
+    let live = live("Widget", json!({"spec": {"own": 1, "filled": 1}}), &owners);
+    let (last, next) =
+        (json!({"spec": {"own": 1, "filled": null}}), json!({"spec": {"own": null, "filled": null}}));
+    assert_eq!(
+        reclaimed(&live, &next, Replaces::Manifest(&last)),
+        Some(entries(&[theirs, ("Apply/baton", keys_of("spec", &["own"]))]))
+    );
+}
