@@ -267,6 +267,18 @@ spec:
                         - Hold
                         - Abort
                         type: string
+                      overlap:
+                        description: |-
+                          How long new pods are behind a Service before the old ones leave it, so that a load balancer
+                          outside the cluster can register them. By default there is none.
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in whole h, m, s or ms, such as 15s, 10m or 1h30m
+                          rule: >-
+                            self != '' &&
+                            self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
                       preview:
                         description: >-
                           True adds `<service>-preview` for each Service, which reaches only the

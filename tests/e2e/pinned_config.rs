@@ -262,7 +262,7 @@ metadata:
     empty: {{ .Values.unset }}
 data:
   empty: {{ .Values.unset }}
-  quoted: {{ .Values.text | b64dec | quote }}
+  quoted: {{ .Values.text | default (.Values.encoded | default "" | b64dec) | quote }}
   {{- dict "separated" "x\u2028y" | toYaml | nindent 2 }}
 binaryData:
 ---
@@ -273,7 +273,7 @@ data:
   empty: {{ .Values.unset }}
 stringData:
   blank: {{ .Values.unset }}
-  text: {{ .Values.text | b64dec | quote }}
+  text: {{ .Values.text | default (.Values.encoded | default "" | b64dec) | quote }}
 ---
 apiVersion: batch/v1
 kind: CronJob
@@ -295,12 +295,14 @@ spec:
 #[test]
 fn a_charts_empty_values_and_text_are_stored_as_kubectl_stores_them() {
     let (app, text) = (App::new(), any_text(&mut fastrand::Rng::with_seed(2), 2000));
-    let (chart, encoded) = (Chart::create().with("templates/words.yaml", EMPTY_VALUES), base64(text.bytes()));
+    let chart = Chart::create().with("templates/words.yaml", EMPTY_VALUES);
     let repository = Repository::of(&chart, &["1.0.0"]);
-    app.release("v1").chart(&repository.url, "1.0.0", json!({"text": encoded})).ship();
+    app.release("v1").chart(&repository.url, "1.0.0", json!({"text": text})).ship();
 
-    let (file, value) =
-        (tempfile::NamedTempFile::new().unwrap(), format!("text={}", encoded.as_str().unwrap()));
+    let (file, value) = (
+        tempfile::NamedTempFile::new().unwrap(),
+        format!("encoded={}", base64(text.bytes()).as_str().unwrap()),
+    );
     let rendered =
         helm(LATE, &["template", &chart.path(), "--set-literal", &value, "-s", "templates/words.yaml"]);
     std::fs::write(&file, rendered).unwrap();

@@ -39,7 +39,11 @@ impl<'a> Template<'a> {
         archive: &[u8],
     ) -> Result<Self, Error> {
         workspace.write("chart.tgz", archive).await?;
-        workspace.write("values.json", request.values.map_or("{}".into(), Value::to_string)).await?;
+        // Helm reads its values as YAML.
+        let values = request.values.map_or("{}".into(), Value::to_string);
+        workspace
+            .write("values.json", baton_core::model::yaml::escape(values.as_bytes()).into_owned())
+            .await?;
         Ok(Self { workspace, request, capabilities: request.capabilities.clone(), note: None })
     }
 

@@ -32,8 +32,8 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-pub use autoscalers::{pause_of, paused_replicas};
 pub use acceptance::{Acceptance, acceptance, outdated_answers};
+pub use autoscalers::{pause_of, paused_replicas};
 use baton_api::ResolvedChart;
 pub use codec::gzip;
 pub use compatibility::{Timing, Verdict, covers_same_pods, is_network_policy};

@@ -241,7 +241,8 @@ mod tests {
             selects_nothing: false,
             scales: None,
             is_pods_budget: false,
-            needs: None, form: Default::default(),
+            needs: None,
+            form: Default::default(),
             manifest: manifest.clone(),
         });
         Bundle { shared: shared.collect(), ..Bundle::default() }

@@ -82,7 +82,7 @@ impl Cluster {
 
     /// What the member's policies would change. With `fault`, a webhook adds a replica to a Deployment that
     /// grows or takes one away, or adds a label to a selector.
-    pub fn alteration(&self, write: &Move, fault: Option<i32>) -> Option<Alteration> {
+    pub fn alteration(&self, write: &Move, artifacts: &Artifacts, fault: Option<i32>) -> Option<Alteration> {
         match write {
             Move::ApplyWorkload { replicas, .. } if self.raised_replicas == Some(*replicas) => {
                 Some(Alteration::Replicas(replicas + 1))
@@ -91,7 +91,9 @@ impl Cluster {
                 let found =
                     self.live.workloads.iter().find(|it| it.release == *release && it.name == *workload);
                 let grows = found.is_some_and(|it| it.bounds.is_none() && *replicas > it.replicas);
-                let is_new = found.is_none() && *replicas > 0 && self.autoscalers().next().is_none();
+                let is_new = found.is_none()
+                    && *replicas > 0
+                    && artifacts.bundles.values().all(|it| it.autoscaler_of(workload).is_none());
                 Some(Alteration::Replicas(replicas.saturating_add_signed(fault.filter(|_| grows || is_new)?)))
             }
             Move::Select { .. } | Move::ApplyReleaseService { .. } => {

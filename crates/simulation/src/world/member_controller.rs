@@ -69,7 +69,7 @@ impl World {
         else {
             return Ok(());
         };
-        let alteration = cluster.alteration(&write, fault);
+        let alteration = cluster.alteration(&write, &worker.artifacts, fault);
         let failed_dry_run = alteration.filter(|_| worker.state.was_altered(&write)).map(Alteration::failure);
 
         let is_contenders = |release: &String| {

@@ -7,8 +7,12 @@ use serde_json::{from_value, json};
 use super::*;
 use crate::model::{NOT_READY, STARTING};
 
-const SETTINGS: Settings =
-    Settings { drain: SignedDuration::ZERO, deadline: SignedDuration::from_secs(60), min_ready_percent: 100 };
+const SETTINGS: Settings = Settings {
+    overlap: SignedDuration::ZERO,
+    drain: SignedDuration::ZERO,
+    deadline: SignedDuration::from_secs(60),
+    min_ready_percent: 100,
+};
 
 fn at(seconds: f64) -> Timestamp {
     "2026-12-25T17:18:30.5Z".parse::<Timestamp>().unwrap() + SignedDuration::from_secs_f64(seconds)
@@ -42,6 +46,7 @@ fn health_after(
 ) -> WorkloadHealth {
     let clock = Clock::at(at(seconds));
     let pod = |state: &PodState| Pod {
+        deletion: None,
         name: "pod".into(),
         release: "v1".into(),
         workload: "web".into(),

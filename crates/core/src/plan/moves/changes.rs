@@ -70,7 +70,7 @@ impl<'a> Change<'a> {
 }
 
 /// The contender's version where that only adds, or once it is to have all the traffic.
-fn wanted<'a>(cluster: &ClusterState<'a>, desired: &DesiredState) -> Vec<Version<'a>> {
+fn wanted<'a>(cluster: &ClusterState<'a>, desired: &DesiredState, state: &PlanState) -> Vec<Version<'a>> {
     let mut wanted = BTreeMap::from_iter(
         versions::of_side(cluster, Role::Incumbent).into_iter().map(|it| (&it.object.id, it)),
     );
@@ -82,6 +82,19 @@ fn wanted<'a>(cluster: &ClusterState<'a>, desired: &DesiredState) -> Vec<Version
         if desired.contender_takes_all() || wanted.get(&object.id).is_none_or(only_adds) {
             wanted.insert(&object.id, version);
         }
+    }
+    // An Ingress that is on its way out must outlast a change of its Service too.
+    let listed = cluster
+        .observed
+        .ledger
+        .iter()
+        .flat_map(|ledger| &ledger.objects)
+        .filter(|it| it.id.kind == "Ingress");
+    for version in listed
+        .filter_map(|it| versions::installed(cluster, &it.id, state))
+        .filter(|it| cluster.is_active(it.release))
+    {
+        wanted.entry(&version.object.id).or_insert(version);
     }
     // What was adopted under the name of the contender's live config would be written over that.
     let contender = cluster.side(Role::Contender).filter(|side| side.install);
@@ -121,7 +134,7 @@ impl<'a> Changes<'a> {
         let copies =
             cluster.copies.iter().filter_map(|(release, copy)| Change::to(release, copy, cluster, state));
         let mut found = Self { changes: copies.collect(), awaits_pods: false };
-        for version in wanted(cluster, desired) {
+        for version in wanted(cluster, desired, state) {
             let Some(mut change) = to(version) else { continue };
             let current = versions::installed(cluster, &version.object.id, state);
             let takes_over = match cluster.role_of(version.release) {

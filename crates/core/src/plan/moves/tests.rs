@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::*;
-use crate::bundle::Shared;
+
 use crate::model::{
     Cause, Endpoints, Entry, Ledger, Pod, PodState, ReleaseRef, Selects, Service, Settings, Side,
     TrafficOptions, Workload,
@@ -42,6 +42,7 @@ fn intent(percent: u32) -> Intent {
         suspended: false,
         traffic: TrafficOptions::default(),
         settings: Settings {
+            overlap: SignedDuration::ZERO,
             drain: SignedDuration::ZERO,
             deadline: SignedDuration::from_mins(10),
             min_ready_percent: 100,
@@ -79,6 +80,7 @@ fn cluster(text: &str) -> Observed {
             };
             let (release, workload, template) = (release.into(), "web".into(), String::new());
             observed.pods.push(Arc::new(Pod {
+                deletion: None,
                 name,
                 release,
                 workload,
@@ -199,6 +201,8 @@ fn autoscaled(text: &str, has_autoscaler: bool, size: Option<u32>) -> (Observed,
     let manifests = [bundle().workloads[0].manifest.clone(), bundle().shared[0].manifest.clone(), scaler];
     let bundle = Arc::new(Bundle::from_manifests("shop", "shop", &manifests).unwrap());
     let objects = bundle.shared.iter().filter(|it| has_autoscaler || it.scales.is_none()).map(|it| Entry {
+        base: None,
+        is_copy: false,
         id: it.id.clone(),
         digest: Some(it.digest.clone()),
         provides: it.provides.clone(),

@@ -55,10 +55,7 @@ impl Provider for Gateway {
 
         // Direct callers follow the routes forwards. On the way back they wait for nothing.
         // So do pods whose readiness gate opens only behind the Service.
-        let is_gated = cluster
-            .of(Role::Contender)
-            .flat_map(|it| &it.pods)
-            .any(|(pod, _)| pod.state.gated_since.is_some());
+        let is_gated = cluster.observed.pods.iter().any(|pod| pod.state.gated_since.is_some());
         let waits = !has_arrived
             && !is_gated
             && cluster.intent.stage == Stage::Rolling
