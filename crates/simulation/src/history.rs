@@ -22,8 +22,17 @@ const PARTS: [&str; 9] =
     ["role", "definition", "account", "autoscaler", "hooks", "route", "settings", "flags", "secret"];
 
 /// A history has some of these too.
-const RARE_PARTS: [&str; 8] =
-    ["rights", "network-policy", "ingress", "gadget", "disruption-budget", "keda", "readiness-gate", "peers"];
+const RARE_PARTS: [&str; 9] = [
+    "no-egress",
+    "rights",
+    "network-policy",
+    "ingress",
+    "gadget",
+    "disruption-budget",
+    "keda",
+    "readiness-gate",
+    "peers",
+];
 
 /// What may happen in one history, besides releases that are steered, aborted and deleted.
 #[derive(Clone, Copy, PartialEq)]
@@ -128,7 +137,7 @@ impl Generator {
             if has_neighbour && self.rng.bool() {
                 self.lines.push(format!("release cart-v{turn} replicas=2 targetStep=full"));
             }
-            self.add_command();
+            self.add_command(has_neighbour);
         }
         self.lines.append(&mut self.remedies);
         // Where a cluster has no incumbent, an overtaken release serves on at whatever size it had
@@ -187,7 +196,7 @@ impl Generator {
         line
     }
 
-    fn add_command(&mut self) {
+    fn add_command(&mut self, has_neighbour: bool) {
         let newest = self.steps.len() - 1;
         let any = if self.rng.bool() { newest } else { self.rng.usize(..=newest) };
         let (is_disrupted, has_contender) = (!self.remedies.is_empty(), newest > 0 || self.adopts);
@@ -208,7 +217,9 @@ impl Generator {
             15 if self.parts.contains(&"flags") => (format!("flags {}", self.lines.len()), !is_disrupted),
             _ => (self.start_disruption(newest), false),
         };
-        let interrupts = has_contender && may_interrupt && !self.one_in(3);
+        // Behind a neighbour that is held, a rollout may or may not have had its turn.
+        let interrupts =
+            has_contender && !(has_neighbour && is_disrupted) && may_interrupt && !self.one_in(3);
         self.lines.push(if interrupts {
             format!("after {} {command}", self.rng.u32(..120))
         } else {

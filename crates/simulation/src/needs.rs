@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use baton_api::{Labels, Selector};
+use baton_core::model::ADOPTED;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -23,20 +24,38 @@ pub fn of(cluster: &Cluster) -> Vec<Need> {
         |kind| cluster.objects.iter().filter(move |(id, _)| id.kind == kind).map(|(_, (_, it))| &it.manifest);
     let pods = cluster.live.pods.iter().chain(&cluster.live.stopping_pods);
     let mut needs = Vec::new();
+    // Most histories have none of these, and this runs after every event.
+    let kinds = ["ServiceAccount", "Role", "NetworkPolicy"];
+    let has_any =
+        cluster.bundles.values().flat_map(|it| &it.shared).any(|it| kinds.contains(&it.id.kind.as_str()));
     for release in BTreeSet::from_iter(pods.map(|pod| &pod.release)) {
-        let Some(bundle) = cluster.bundles.get(release) else { continue };
+        let Some(bundle) = cluster.bundles.get(release).filter(|_| has_any) else { continue };
+        let labels =
+            bundle.workload(WEB).filter(|_| installed("NetworkPolicy").next().is_some()).map(|web| {
+                web.for_release(&bundle.application, release)["spec"]["template"]["metadata"]["labels"].take()
+            });
+        let labels = Labels::deserialize(labels.unwrap_or_default()).unwrap_or_default();
+        let policies = || {
+            installed("NetworkPolicy").filter(|it| {
+                Selector::deserialize(&it["spec"]["podSelector"]).is_ok_and(|it| it.matches(&labels))
+            })
+        };
+        if release != ADOPTED && bundle.shared.iter().all(|it| it.id.name != "closed") {
+            let is_met = policies().all(|it| it["spec"]["policyTypes"].is_null());
+            needs.push(Need {
+                release: Some(release.clone()),
+                what: format!("the pods of {release} can call out"),
+                is_met,
+            });
+        }
         for object in &bundle.shared {
             let is_met = match object.id.kind.as_str() {
                 "ServiceAccount" => cluster.objects.contains_key(&object.id),
                 "Role" => installed("Role").any(|role| {
                     items(&object.manifest["rules"]).all(|rule| items(&role["rules"]).any(|it| it == rule))
                 }),
-                "NetworkPolicy" => bundle.workload(WEB).is_some_and(|web| {
-                    let template = &web.for_release(&bundle.application, release)["spec"]["template"];
-                    let labels = Labels::deserialize(&template["metadata"]["labels"]).unwrap_or_default();
-                    installed("NetworkPolicy").any(|it| {
-                        Selector::deserialize(&it["spec"]["podSelector"]).is_ok_and(|it| it.matches(&labels))
-                    })
+                "NetworkPolicy" => policies().any(|it| {
+                    it["metadata"]["name"].as_str().is_some_and(|name| name.ends_with(&object.id.name))
                 }),
                 _ => continue,
             };
@@ -47,9 +66,9 @@ pub fn of(cluster: &Cluster) -> Vec<Need> {
             });
         }
     }
-    // An application that leaves loses its Services first.
-    for (ingress, service) in
-        installed("Ingress").zip(installed("Service").find(|it| it["metadata"]["name"] == SERVICE))
+    let has_clients = cluster.live.pods.iter().any(|pod| pod.is_ready());
+    for (ingress, service) in installed("Ingress")
+        .zip(installed("Service").find(|it| has_clients && it["metadata"]["name"] == SERVICE))
     {
         let port = &ingress["spec"]["defaultBackend"]["service"]["port"];
         let is_met = items(&service["spec"]["ports"])

@@ -36,7 +36,7 @@ pub use acceptance::{Acceptance, acceptance, outdated_answers};
 pub use autoscalers::{pause_of, paused_replicas};
 use baton_api::ResolvedChart;
 pub use codec::gzip;
-pub use compatibility::{Timing, Verdict, covers_same_pods, is_network_policy};
+pub use compatibility::{Timing, Verdict, covers_same_pods, is_network_policy, newly_isolates};
 pub use config::{Live, Need, Needs, Origin, Pinned};
 pub use content::{Content, Key, Source, SourceId, Sources};
 pub use decode::{Invalid, unknown_fields};
@@ -132,7 +132,11 @@ impl Shared {
             true => Provides::of(&self.id, &manifest, self.provides.is_routed()),
             false => self.provides.clone(),
         };
-        let form = Form::Adapted { base: self.digest.clone() };
+        let form = if self.form == Form::AsWritten {
+            Form::Adapted { base: self.digest.clone() }
+        } else {
+            self.form.clone()
+        };
         Self {
             digest: digest(format!("{}/{manifest}", self.digest)),
             provides,

@@ -57,6 +57,9 @@ impl Workload {
         for (key, value) in self.annotations() {
             deployment["metadata"]["annotations"][key] = value.into();
         }
+        if self.has_stable_selector && release != ADOPTED {
+            deployment["spec"]["selector"] = json!({});
+        }
         for (key, value) in self.identity(application, release) {
             deployment["metadata"]["labels"][&key] = value.as_str().into();
             // A selector cannot be changed, and an adopted Deployment may be handed back.

@@ -84,7 +84,7 @@ parts:
   disruption-budget:
     manifests:
       - {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: shop}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: web}}}}
-  # In each of the next four, a release's version is of no use to another's pods or clients.
+  # From here to `gadget`, what one release has does not suit the pods or clients of another.
   rights:
     manifests:
       - {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: own}, rules: [{verbs: [get], resourceNames: [$release]}]}
@@ -92,6 +92,8 @@ parts:
     manifests.0.spec.template.metadata.labels.build: $release
     manifests:
       - {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: open}, spec: {podSelector: {matchLabels: {build: $release}}, ingress: [{}]}}
+  no-egress:
+    manifests: [{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: closed}, spec: {podSelector: {}, policyTypes: [Egress]}}]
   ingress:
     manifests.1.spec.ports.0.name: $release
     manifests:

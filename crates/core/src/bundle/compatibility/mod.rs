@@ -12,7 +12,7 @@ mod tests;
 
 use baton_api::keys;
 use differences::{Difference, merge};
-pub use network_policy::{covers_same_pods, is_network_policy};
+pub use network_policy::{covers_same_pods, is_network_policy, newly_isolates};
 use serde_json::Value;
 
 use super::{Bundle, Shared};
@@ -72,7 +72,7 @@ impl Shared {
             _ if self.is_applied_first() || others.is_empty() => Timing::First,
             ("", "ResourceQuota" | "LimitRange") => Timing::AfterPods,
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Timing::WithTraffic,
-            _ if others.iter().any(|other| network_policy::newly_isolates(self, other)) => Timing::AfterPods,
+            _ if others.iter().any(|other| newly_isolates(self, other)) => Timing::AfterPods,
             _ if others.iter().any(|other| ingress::takes_requests_from(self, other)) => Timing::WithTraffic,
             _ => Timing::First,
         }

@@ -43,6 +43,7 @@ pub fn covers_same_pods(one: &Shared, other: &Shared) -> bool {
     one == other
 }
 
+/// Whether it would shut in pods of this bundle that none of the bundle's own policies does.
 pub fn newly_isolates(policy: &Shared, bundle: &Bundle) -> bool {
     let isolates = |policy: &Shared, workload: &Value, direction| {
         is_network_policy(&policy.id)
@@ -78,16 +79,29 @@ pub fn add_rules(policy: &mut Value, other: &Value) {
     }
 }
 
+fn narrowed(policy: &Value, expressions: impl IntoIterator<Item = Value>) -> Value {
+    let (mut policy, mut selector) = (policy.clone(), selector(policy));
+    let all = items(&selector["matchExpressions"]).cloned().chain(expressions).collect();
+    selector["matchExpressions"] = all;
+    if !policy["spec"].is_object() {
+        policy["spec"] = json!({});
+    }
+    policy["spec"]["podSelector"] = selector;
+    policy
+}
+
 impl Shared {
     /// A copy of a NetworkPolicy for the pods of one release, while the policy itself cannot be that release's.
     pub fn as_policy_of(&self, application: &str, release: &str) -> Self {
-        let (mut manifest, mut selector) = (self.manifest.clone(), selector(&self.manifest));
-        let own = [(keys::APPLICATION, application), (keys::RELEASE, release)]
-            .map(|(key, value)| json!({"key": key, "operator": "In", "values": [value]}));
-        selector["matchExpressions"] = items(&selector["matchExpressions"]).cloned().chain(own).collect();
-        if let Some(spec) = manifest.get_mut("spec").and_then(Value::as_object_mut) {
-            spec.insert("podSelector".into(), selector);
-        }
-        self.copied(deployment_name(&release.to_lowercase(), &self.id.name), manifest)
+        let own = [(keys::APPLICATION, application), (keys::RELEASE, release)];
+        let own = own.map(|(key, value)| json!({"key": key, "operator": "In", "values": [value]}));
+        self.copied(deployment_name(&release.to_lowercase(), &self.id.name), narrowed(&self.manifest, own))
+    }
+
+    pub fn as_policy_without(&self, releases: &[&str]) -> Self {
+        self.adapted(narrowed(
+            &self.manifest,
+            [json!({"key": keys::RELEASE, "operator": "NotIn", "values": releases})],
+        ))
     }
 }

@@ -9,7 +9,7 @@ use super::desired::DesiredState;
 use super::versions::{self, Version};
 use super::workload::Role;
 use super::{Move, PlanState};
-use crate::bundle::{Form, Shared, Timing, is_route};
+use crate::bundle::{Form, Shared, Timing, Verdict, is_network_policy, is_route};
 use crate::model::{ObjectId, Provides, Selects, Stage};
 
 /// The objects that are not at the version that the step wants.
@@ -83,13 +83,13 @@ fn wanted<'a>(cluster: &ClusterState<'a>, desired: &DesiredState, state: &PlanSt
             wanted.insert(&object.id, version);
         }
     }
-    // An Ingress that is on its way out must outlast a change of its Service too.
+    // One of these that is on its way out has to suit the release that comes, too.
     let listed = cluster
         .observed
         .ledger
         .iter()
         .flat_map(|ledger| &ledger.objects)
-        .filter(|it| it.id.kind == "Ingress");
+        .filter(|it| !it.is_copy && (it.id.kind == "Ingress" || is_network_policy(&it.id)));
     for version in listed
         .filter_map(|it| versions::installed(cluster, &it.id, state))
         .filter(|it| cluster.is_active(it.release))
@@ -106,18 +106,20 @@ fn wanted<'a>(cluster: &ClusterState<'a>, desired: &DesiredState, state: &PlanSt
     wanted.into_values().collect()
 }
 
-fn timing(cluster: &ClusterState, version: Version, current: Option<Version>) -> Timing {
+fn judge(cluster: &ClusterState, version: Version, current: Option<Version>) -> Verdict {
     let is_listed = cluster.observed.ledger.as_ref().is_some_and(|it| it.entry(&version.object.id).is_some());
     match current {
-        Some(current) => version.object.judge_against(current.object).timing,
-        None if is_listed => Timing::First,
-        None => version.object.timing_as_new(&versions::others(cluster, version.release)),
+        Some(current) => version.object.judge_against(current.object),
+        None if is_listed => Verdict::default(),
+        None => Verdict {
+            timing: version.object.timing_as_new(&versions::others(cluster, version.release)),
+            unjudged: None,
+        },
     }
 }
 
-/// Whether another release has pods that a change could hurt. An abort or a force spares none that has wholly failed.
-fn could_hurt(cluster: &ClusterState, release: &str, takes_over: bool) -> bool {
-    let is_urgent = takes_over && (cluster.intent.forced || cluster.intent.stage == Stage::Aborting);
+/// Whether another release has pods that a change could hurt. If `is_urgent`, one that has wholly failed does not count.
+fn could_hurt(cluster: &ClusterState, release: &str, is_urgent: bool) -> bool {
     let has_failed = |other: &str| {
         let mut workloads = cluster.workloads.iter().filter(|it| it.release == other && it.runs()).peekable();
         workloads.peek().is_some() && workloads.all(|it| it.health.healthy == 0 && it.health.cause.is_some())
@@ -143,9 +145,14 @@ impl<'a> Changes<'a> {
             };
             // A Service that has been deleted serves nobody.
             let is_lost = current.is_some() && change.installed.is_none();
-            let timing = if is_lost { Timing::First } else { timing(cluster, version, current) };
+            let Verdict { timing, unjudged } =
+                if is_lost { Verdict::default() } else { judge(cluster, version, current) };
+            // No form of it serves both sides, and the installed one may be what is broken.
+            let is_urgent = unjudged.is_some()
+                && takes_over
+                && (cluster.intent.forced || cluster.intent.stage == Stage::Aborting);
             change.is_breaking |= timing == Timing::WithTraffic;
-            let awaits_pods = timing == Timing::AfterPods && could_hurt(cluster, version.release, takes_over);
+            let awaits_pods = timing == Timing::AfterPods && could_hurt(cluster, version.release, is_urgent);
             let meanwhile = current
                 .filter(|_| awaits_pods || change.is_breaking)
                 .and_then(to)
@@ -215,7 +222,7 @@ fn postponed<'a>(cluster: &ClusterState<'a>, state: &PlanState) -> Vec<(Version<
         .into_iter()
         .map(|it| (it, versions::installed(cluster, &it.object.id, state)));
     own.filter(|(own, current)| {
-        timing(cluster, *own, *current) != Timing::First && !cluster.is_alone(own.release)
+        judge(cluster, *own, *current).timing != Timing::First && !cluster.is_alone(own.release)
     })
     .collect()
 }

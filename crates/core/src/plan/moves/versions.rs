@@ -5,8 +5,10 @@ use std::borrow::Cow;
 use super::cluster::{ClusterState, Scaling};
 use super::workload::Role;
 use super::{PlanState, budgets, scaling};
-use crate::bundle::{Bundle, Form, Shared, Timing, covers_same_pods, is_network_policy, is_route};
-use crate::model::ObjectId;
+use crate::bundle::{
+    Bundle, Form, Shared, Timing, covers_same_pods, is_network_policy, is_route, newly_isolates,
+};
+use crate::model::{ADOPTED, ObjectId};
 
 /// A shared object, as one release has it.
 #[derive(Clone, Copy)]
@@ -81,7 +83,19 @@ pub fn adapt<'a>(
         _ if object.is_pods_budget => budgets::for_serving_pods(cluster, object),
         _ => object.widened(&cluster.bundles[release], &others, is_routed_by),
     };
-    adapted.map_or(Cow::Borrowed(object), Cow::Owned)
+    let adapted = adapted.map_or(Cow::Borrowed(object), Cow::Owned);
+    // The label `Adopted` is not this application's alone.
+    let shut_out = cluster.bundles.iter().filter(|(other, bundle)| {
+        *other != release
+            && *other != ADOPTED
+            && is_network_policy(&object.id)
+            && cluster.is_active(other)
+            && newly_isolates(object, bundle)
+    });
+    match Vec::from_iter(shut_out.map(|(other, _)| other.as_str()))[..] {
+        [] => adapted,
+        ref releases => Cow::Owned(adapted.as_policy_without(releases)),
+    }
 }
 
 /// A copy of each NetworkPolicy whose installed version would leave out the pods of a release.

@@ -243,6 +243,7 @@ fn confirm_uncontested<'a>(cluster: &ClusterState<'a>) -> Result<(), Next<'a>> {
         !cluster.contested.contains_key(service.name.as_str())
             && behind.flat_map(|workload| &workload.pods).any(|(pod, health)| {
                 *health == PodHealth::Healthy
+                    && pod.is_ready()
                     && service.selects.as_ref().is_some_and(|selects| selects.covers(pod))
                     && !cluster.observed.is_endpoint(&service.name, pod)
             })
