@@ -192,6 +192,7 @@ impl<'a> Reconciliation<'a> {
         let record = current.and_then(|name| self.named(name)?.value.info.record());
         let left_out = rollout::left_out(&self.application, |name| {
             record.is_some_and(|it| it.clusters.contains_key(name))
+                || self.application.members.contains_key(name)
         });
         let has_gate = record.is_some_and(|record| record.gate.is_some());
         checks.set_desired(key, goal.map_or(&[], |goal| &goal.check_requests), has_gate);
