@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use baton_api::{ReleaseSpec, Step, TrafficProvider};
-use baton_core::bundle::{
-    Bundle, Hook, HookPhase, Shared, Timing, Verdict, Workload, deployment_name, job_name,
-};
+use baton_core::bundle::{Bundle, Hook, HookPhase, Shared, Timing, Workload, deployment_name, job_name};
 use baton_core::plan::replicas::percent_of;
 use baton_core::plan::rollout::list;
 use baton_core::plan::split::{SplitSide, split};
@@ -105,7 +103,7 @@ fn waiting_changes(incumbent: &str, old: &Bundle, new: &Bundle) -> Vec<String> {
     let changes = new.shared.iter().filter(|it| it.scales.is_none()).filter_map(|object| {
         let verdict = match old.object(&object.id) {
             Some(old) => object.judge_against(old),
-            None => Verdict { timing: object.timing_as_new(&[old]), unjudged: None },
+            None => object.judge_as_new(new, &[old]),
         };
         let when = match verdict.timing {
             Timing::First => return None,

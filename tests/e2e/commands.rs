@@ -255,7 +255,7 @@ fn a_rollback_needs_no_live_newest_release() {
         release.wait_phase("Aborted");
     }
     assert!(deployer.run("status shop").contains("The Release that decides what runs is v2"));
-    deployer.is_refused("rollback shop", "--to names a Release");
+    deployer.is_refused("rollback shop", "name a Release to ship again with --to");
     deployer.run("rollback shop --to v1");
     deployer.run("wait shop");
 }

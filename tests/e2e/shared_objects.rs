@@ -55,3 +55,21 @@ fn the_next_release_repairs_shared_objects_that_were_edited_or_deleted() {
     assert_eq!(app.member(LATE).names(Kind::Job), ["migrate"]);
     assert_eq!(app.member(LATE).get(Kind::Service, "shop")["spec"]["ports"][0]["targetPort"], 8080);
 }
+
+#[test]
+fn a_claim_that_has_grown_keeps_its_size_for_an_earlier_manifest() {
+    let app = App::new();
+    let claim = |size: &str| {
+        json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"},
+            "spec": {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": size}}}})
+    };
+    app.release("v1").replicas(1).with(claim("2Gi")).ship();
+    let v2 = app.release("v2").replicas(1).with(claim("1Gi")).reach("staging");
+    v2.wait_mention("PersistentVolumeClaim data keeps its size");
+    v2.finish();
+    assert_eq!(app.member(LATE).get(Kind::PersistentVolumeClaim, "data")["spec"], {
+        let mut spec = claim("2Gi")["spec"].take();
+        spec["volumeMode"] = "Filesystem".into();
+        spec
+    });
+}

@@ -244,7 +244,8 @@ impl Generator {
                 "fix".into(),
             ),
             Disruption::Refusals => {
-                let name = self.pick(&["pods", "shop", "flags", &format!("v{version}-web")]).to_owned();
+                let shared = if self.parts.contains(&"keda") { "pods" } else { "shop" };
+                let name = self.pick(&["pods", shared, "flags", &format!("v{version}-web")]).to_owned();
                 (format!("refuse {name} in {cluster}"), "allow".into())
             }
             Disruption::Alterations if self.one_in(3) => {

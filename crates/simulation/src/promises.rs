@@ -23,6 +23,7 @@ pub struct Checker {
     /// There is nobody to hand over to, or the application is to leave.
     may_stop_serving: bool,
     suspended: bool,
+    is_aborting: bool,
     drain: SignedDuration,
     /// The releases that have been given traffic here.
     weighted: BTreeSet<String>,
@@ -45,6 +46,7 @@ impl Checker {
         self.may_stop_serving = alone || (self.may_stop_serving && shrinking);
         self.forced = intent.forced || (self.forced && (shrinking || cluster.endpoints_lag()));
         (self.suspended, self.drain) = (intent.suspended, intent.settings.drain);
+        self.is_aborting = intent.stage == Stage::Aborting;
         self.incumbents.extend(intent.incumbent.iter().map(|side| side.release.label.clone()));
         let with_traffic = intent.sides().filter(|side| side.weight > 0 || intent.incumbent.is_none());
         self.weighted.extend(with_traffic.map(|side| side.release.label.clone()));
@@ -92,7 +94,12 @@ impl Checker {
                     cluster.live.workloads.iter().find(|it| it.release == *release && it.name == *workload);
                 let is_scaled =
                     found.is_some_and(|it| it.replicas > 0 && it.replicas != *replicas && it.name == WEB);
-                ensure!(!is_scaled || !cluster.is_autoscaled(release), "it fought the autoscaler: {write}");
+                ensure!(
+                    !is_scaled
+                        || !cluster.is_autoscaled(release)
+                        || (self.is_aborting && !cluster.refused.is_empty()),
+                    "it fought the autoscaler: {write}"
+                );
             }
             Move::Hook { release, hook } => {
                 let is_settled = ledger.is_some_and(|it| it.settled.as_ref() == Some(release));

@@ -47,6 +47,11 @@ pub fn pause_of(object: &Value) -> Labels {
     pauses.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.into()))).collect()
 }
 
+/// Whether a pause is of both directions, unlike `paused-scale-in` and `paused-scale-out`.
+pub fn stops_scaling(pause: &Labels) -> bool {
+    pause.contains_key(KEDA_PAUSED) || pause.contains_key(KEDA_PAUSED_REPLICAS)
+}
+
 pub fn paused_replicas(pause: &Labels) -> Option<u32> {
     pause.get(KEDA_PAUSED_REPLICAS)?.parse::<i32>().ok()?.try_into().ok()
 }

@@ -4,6 +4,7 @@ mod acceptance;
 pub mod applicable;
 pub mod authorship;
 mod autoscalers;
+mod claims;
 mod classify;
 mod codec;
 mod compatibility;
@@ -33,8 +34,9 @@ mod tests;
 use std::collections::BTreeSet;
 
 pub use acceptance::{Acceptance, acceptance, outdated_answers};
-pub use autoscalers::{pause_of, paused_replicas};
+pub use autoscalers::{pause_of, paused_replicas, stops_scaling};
 use baton_api::ResolvedChart;
+pub use claims::{is_smaller_claim, keep_claim_size};
 pub use codec::gzip;
 pub use compatibility::{Timing, Verdict, covers_same_pods, is_network_policy, newly_isolates};
 pub use config::{Live, Need, Needs, Origin, Pinned};

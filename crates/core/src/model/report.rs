@@ -33,6 +33,10 @@ pub enum Hold {
     Unsplittable {
         service: String,
     },
+    /// This Service has to change over at once, to pods that become Ready only behind it.
+    Gap {
+        service: String,
+    },
     /// The contender has this Service, which serves now, and no pods for it.
     NoPodsForService {
         service: String,

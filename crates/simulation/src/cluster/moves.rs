@@ -53,6 +53,9 @@ impl Cluster {
             {
                 return Some(Failure::Refused(format!("{id} has no Deployment")));
             }
+            Move::Remove(id) if id.is_scaled_object() && self.refused.contains(&id.name) => {
+                return Some(Failure::Unfinished(format!("{id} is refused its deletion")));
+            }
             Move::Remove(id) => {
                 let pause = pause_of(&self.objects.get(id)?.1.manifest);
                 let is_known =

@@ -40,6 +40,7 @@ impl Script {
                     .iter()
                     .flat_map(|it| [it.id.name.clone(), release_service_name(&it.id.name, release)]),
             );
+            names.extend(bundle.shared.iter().map(|it| it.autoscaler_name_for(release)));
             names.extend(bundle.live.iter().map(|it| it.id.name.clone()));
         }
         self.0.iter().try_for_each(|line| check(&line.command, &names).with_context(|| line.text.clone()))

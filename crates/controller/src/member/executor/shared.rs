@@ -2,7 +2,7 @@
 
 use baton_api::keys;
 use baton_core::bundle::ownership::{Replaces, without_string_data};
-use baton_core::bundle::{Shared, is_route, pause_of};
+use baton_core::bundle::{Shared, is_route, keep_claim_size, pause_of};
 use baton_core::model::{ADOPTED, ObjectId, Selects, annotation, label};
 use baton_core::plan::moves::{Failure, is_never_deleted};
 use kube::Api;
@@ -46,6 +46,7 @@ impl Executor<'_> {
             }
             Some(found) => {
                 object["metadata"]["uid"] = serde_json::json!(found.metadata.uid);
+                keep_claim_size(&mut object, &serde_json::json!(found));
                 let last = self.last_manifest(id, &found.metadata);
                 prepare_removal(&api, id, found, &mut object, Replaces::Manifest(&last)).await?;
                 apply_params()
@@ -75,9 +76,11 @@ impl Executor<'_> {
             .get(release)
             .and_then(|bundle| bundle.object(id))
             .ok_or(MoveError::Stale)?;
-        let (api, object) = self.prepare(release, shared, None).await?;
+        let (api, mut object) = self.prepare(release, shared, None).await?;
         let failed = |error| MoveError::of_manifest(id, error);
-        match deadline(api.get_metadata_opt(&id.name)).await.map_err(failed)? {
+        let found = deadline(api.get_opt(&id.name)).await.map_err(failed)?;
+        keep_claim_size(&mut object, &serde_json::json!(found));
+        match found {
             Some(found) if !self.owns(&found.metadata) && id.is_definition() => Ok(()),
             Some(found) if !self.owns(&found.metadata) => Err(MoveError::not_ours(id, &found.metadata)),
             _ => apply(&api, &id.name, &apply_params().dry_run(), &object).await.map(drop).map_err(failed),
@@ -156,7 +159,7 @@ impl Executor<'_> {
             // It goes on scaling until its finalizer has run.
             if is_autoscaler && deadline(api.get_metadata_opt(&id.name)).await?.is_some() {
                 return Err(Failure::Unfinished(format!(
-                    "{id} is still being deleted: see that its controller runs"
+                    "{id} is still being deleted: see that its controller runs, or force an abort"
                 ))
                 .into());
             }

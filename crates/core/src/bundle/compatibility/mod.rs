@@ -15,7 +15,9 @@ use differences::{Difference, merge};
 pub use network_policy::{covers_same_pods, is_network_policy, newly_isolates};
 use serde_json::Value;
 
+use super::ownership::without_string_data;
 use super::{Bundle, Shared};
+use crate::model::digest;
 
 /// The earliest moment at which a version may go in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,7 +39,7 @@ pub struct Verdict {
 }
 
 impl Shared {
-    fn is_applied_first(&self) -> bool {
+    pub fn is_applied_first(&self) -> bool {
         self.manifest["metadata"]["annotations"][keys::APPLY_FIRST] == "true"
     }
 
@@ -49,7 +51,7 @@ impl Shared {
     /// When this version may replace `old`.
     pub fn judge_against(&self, old: &Self) -> Verdict {
         let mut verdict = Verdict::default();
-        if self.digest == old.digest || self.is_applied_first() || old.is_applied_first() {
+        if self.digest == old.digest || self.is_applied_first() {
             return verdict;
         } else if self.scales.is_some() {
             // Its target changes, even where its manifest does not.
@@ -67,15 +69,21 @@ impl Shared {
     }
 
     /// When it may go in where it is absent, and these releases run.
-    pub fn timing_as_new(&self, others: &[&Bundle]) -> Timing {
-        match (self.id.group.as_str(), self.id.kind.as_str()) {
+    pub fn judge_as_new(&self, own: &Bundle, others: &[&Bundle]) -> Verdict {
+        if !self.is_applied_first()
+            && others.iter().any(|other| network_policy::is_for_other_pods(self, own, other))
+        {
+            return Verdict { timing: Timing::AfterPods, unjudged: Some("spec.podSelector".into()) };
+        }
+        let timing = match (self.id.group.as_str(), self.id.kind.as_str()) {
             _ if self.is_applied_first() || others.is_empty() => Timing::First,
             ("", "ResourceQuota" | "LimitRange") => Timing::AfterPods,
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Timing::WithTraffic,
             _ if others.iter().any(|other| newly_isolates(self, other)) => Timing::AfterPods,
             _ if others.iter().any(|other| ingress::takes_requests_from(self, other)) => Timing::WithTraffic,
             _ => Timing::First,
-        }
+        };
+        Verdict { timing, unjudged: None }
     }
 
     /// This version, with what the pods and clients of other releases need of it. None if it has that already.
@@ -87,20 +95,28 @@ impl Shared {
         others: &[&Bundle],
         is_routed_by: impl Fn(&Bundle) -> bool,
     ) -> Option<Self> {
-        let mut manifest = self.manifest.clone();
+        let written = without_string_data(self.manifest.clone());
+        let mut manifest = written.clone();
         for other in others {
             ingress::number_ports(&mut manifest, own, other);
-            // The digest of a widened Secret could be guessed.
-            let Some(version) = other.object(&self.id).filter(|_| !self.id.is_secret()) else { continue };
+            let Some(version) = other.object(&self.id) else { continue };
             if self.id.is_service() {
                 service::add_ports(&mut manifest, self, version, is_routed_by(other));
             } else if is_network_policy(&self.id) {
                 network_policy::add_rules(&mut manifest, &version.manifest);
             } else {
-                merge(&mut manifest, &version.manifest, &mut |it| self.may_take(it));
+                merge(&mut manifest, &without_string_data(version.manifest.clone()), &mut |it| {
+                    self.may_take(it)
+                });
             }
         }
-        (manifest != self.manifest).then(|| self.adapted(manifest))
+        let mut widened = (manifest != written).then(|| self.adapted(manifest))?;
+        if self.id.is_secret() {
+            // A plain digest of its content could be guessed, and those of the versions are keyed.
+            let versions = others.iter().filter_map(|other| other.object(&self.id)).chain([self]);
+            widened.digest = digest(String::from_iter(versions.map(|it| it.digest.as_str())));
+        }
+        Some(widened)
     }
 
     fn may_take(&self, difference: &Difference) -> bool {
@@ -114,7 +130,7 @@ impl Shared {
 
     /// The manifest of a version, with the defaults that two versions may spell differently.
     fn comparable(&self, version: &Self) -> Value {
-        let mut manifest = version.manifest.clone();
+        let mut manifest = without_string_data(version.manifest.clone());
         if self.id.is_service() {
             service::fill_defaults(&mut manifest, version.provides.is_routed());
         } else if is_network_policy(&self.id) {

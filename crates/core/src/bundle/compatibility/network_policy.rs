@@ -50,14 +50,26 @@ pub fn newly_isolates(policy: &Shared, bundle: &Bundle) -> bool {
             && directions(&policy.manifest).contains(&direction)
             && selects_pods(&selector(&policy.manifest), workload)
     };
-    let mut workloads =
-        bundle.workloads.iter().map(|it| &it.manifest).chain(bundle.shared.iter().map(|it| &it.manifest));
-    workloads.any(|workload| {
+    workloads(bundle).any(|workload| {
         ["ingress", "egress"].into_iter().any(|direction| {
             isolates(policy, workload, direction)
                 && !bundle.shared.iter().any(|it| isolates(it, workload, direction))
         })
     })
+}
+
+/// Whether it is for pods of neither release, such as a database's, and may be the first to isolate them.
+pub fn is_for_other_pods(policy: &Shared, own: &Bundle, other: &Bundle) -> bool {
+    let selects_any =
+        |bundle: &Bundle| workloads(bundle).any(|it| selects_pods(&selector(&policy.manifest), it));
+    is_network_policy(&policy.id)
+        && !selects_any(own)
+        && !selects_any(other)
+        && !other.shared.iter().any(|it| is_network_policy(&it.id) && covers_same_pods(it, policy))
+}
+
+fn workloads(bundle: &Bundle) -> impl Iterator<Item = &Value> {
+    bundle.workloads.iter().map(|it| &it.manifest).chain(bundle.shared.iter().map(|it| &it.manifest))
 }
 
 /// Selectors with the same keys are taken to mean the same pods, of another build.

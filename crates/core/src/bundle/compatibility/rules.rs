@@ -93,7 +93,7 @@ fn of_content(kind: Kind, path: &[&str], difference: &Difference) -> Option<Timi
         (Kind::Account, ["imagePullSecrets" | "secrets"]) | (Kind::Rbac, ["rules" | "subjects"]) => {
             first_if(is_addition, AfterPods)
         }
-        // A member refuses what would hurt here, such as a claim that shrinks, and that had better be known early.
+        // A member refuses what would hurt here, such as another storage class, and that had better be known early.
         (Kind::Rbac, ["roleRef", ..]) => Some(First),
         (Kind::Claim, ["spec", field, ..]) if *field != "volumeAttributesClassName" => Some(First),
         (Kind::NetworkPolicy, _) => {

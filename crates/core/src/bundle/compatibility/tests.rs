@@ -127,6 +127,7 @@ fn what_adds_goes_first_and_what_is_not_understood_waits_and_is_named() {
         ("Ingress", labelled("helm.sh/chart", "a-1"), labelled("helm.sh/chart", "a-2"), First, ""),
         ("Widget", policy(json!({"a": [1]})), policy(json!({"a": [1, 2]})), AfterPods, "spec.a"),
         ("Widget", policy(json!({"a": [1, 2]})), policy(json!({"a": [2, 1]})), AfterPods, "spec.a"),
+        ("Widget", annotated("baton.dev/apply-first", "true"), policy(json!(1)), AfterPods, "spec"),
         ("Widget", policy(json!(1)), annotated("baton.dev/apply-first", "true"), First, ""),
         ("CustomResourceDefinition", schema(json!({"properties": {}})), schema(field.clone()), First, ""),
         (
@@ -156,16 +157,17 @@ fn a_new_object_waits_if_it_would_shut_pods_out_or_take_their_requests() {
     };
     for (beside, new, expected) in [
         (vec![], policy("web"), AfterPods),
-        (vec![], policy("database"), First),
+        (vec![], policy("database"), AfterPods),
+        (vec![policy("database")], policy("database"), First),
         (vec![policy("web")], policy("web"), First),
         (vec![], object("ResourceQuota", json!({})), AfterPods),
         (vec![ingress("*.example.com")], ingress("a.example.com"), WithTraffic),
         (vec![ingress("b.example.com")], ingress("a.example.com"), First),
         (vec![], object("Widget", json!({})), First),
     ] {
-        let own = bundle(std::slice::from_ref(&new)).shared.remove(0);
-        assert_eq!(own.timing_as_new(&[&bundle(&beside)]), expected, "{new}");
-        assert_eq!(own.timing_as_new(&[]), First);
+        let own = bundle(std::slice::from_ref(&new));
+        assert_eq!(own.shared[0].judge_as_new(&own, &[&bundle(&beside)]).timing, expected, "{new}");
+        assert_eq!(own.shared[0].judge_as_new(&own, &[]).timing, First);
     }
 }
 
@@ -210,4 +212,16 @@ fn a_widened_service_is_valid_and_keeps_each_port_that_an_ingress_could_name() {
         let is_unique = |name: &Value| name.is_string() && names.iter().filter(|it| *it == name).count() == 1;
         assert!(names.len() == 1 || names.iter().all(is_unique), "seed {seed}: {names:?}");
     }
+}
+
+#[test]
+fn a_widened_secret_gains_keys_and_keeps_its_values_however_they_are_written() {
+    let shared = json!({"annotations": {"baton.dev/shared": "true"}});
+    let old =
+        bundle(&[object("Secret", json!({"metadata": shared, "data": {"kept": "YQ==", "gone": "YQ=="}}))]);
+    let new =
+        bundle(&[object("Secret", json!({"metadata": shared, "stringData": {"kept": "b", "new": "b"}}))]);
+    let widened = old.shared[0].widened(&old, &[&new], |_| false).unwrap();
+    assert_eq!(widened.manifest["data"], json!({"kept": "YQ==", "gone": "YQ==", "new": "Yg=="}));
+    assert_eq!(widened.digest, digest(format!("{}{}", new.shared[0].digest, old.shared[0].digest)));
 }

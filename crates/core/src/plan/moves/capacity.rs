@@ -34,7 +34,7 @@ pub fn resize(
     config: &Config,
     state: &PlanState,
 ) -> Capacity {
-    // An object that cannot be put back, such as a claim that has grown, must not keep an aborted release running.
+    // An object that cannot be put back, such as a ConfigMap that was made immutable, must not keep an aborted release running.
     let cannot_be_undone =
         |apply| cluster.intent.stage == Stage::Aborting && state.failures.was_refused(apply);
     let handed_over = traffic.moved && applies.iter().all(cannot_be_undone);

@@ -9,7 +9,7 @@ use super::desired::DesiredState;
 use super::versions::{self, Version};
 use super::workload::Role;
 use super::{Move, PlanState};
-use crate::bundle::{Form, Shared, Timing, Verdict, is_network_policy, is_route};
+use crate::bundle::{Form, Shared, Timing, Verdict, is_network_policy, is_route, is_smaller_claim};
 use crate::model::{ObjectId, Provides, Selects, Stage};
 
 /// The objects that are not at the version that the step wants.
@@ -109,12 +109,17 @@ fn wanted<'a>(cluster: &ClusterState<'a>, desired: &DesiredState, state: &PlanSt
 fn judge(cluster: &ClusterState, version: Version, current: Option<Version>) -> Verdict {
     let is_listed = cluster.observed.ledger.as_ref().is_some_and(|it| it.entry(&version.object.id).is_some());
     match current {
+        // What went in first goes back at once.
+        Some(current)
+            if current.object.is_applied_first() && cluster.role_of(version.release) == Role::Incumbent =>
+        {
+            Verdict::default()
+        }
         Some(current) => version.object.judge_against(current.object),
         None if is_listed => Verdict::default(),
-        None => Verdict {
-            timing: version.object.timing_as_new(&versions::others(cluster, version.release)),
-            unjudged: None,
-        },
+        None => version
+            .object
+            .judge_as_new(&cluster.bundles[version.release], &versions::others(cluster, version.release)),
     }
 }
 
@@ -243,9 +248,9 @@ pub fn dry_runs(cluster: &ClusterState, state: &PlanState) -> Vec<Move> {
 /// Says what Baton cannot judge.
 pub fn notes(cluster: &ClusterState, state: &PlanState) -> Vec<String> {
     let waiting = postponed(cluster, state).into_iter().filter_map(|(own, current)| {
-        let verdict = own.object.judge_against(current?.object);
+        let verdict = judge(cluster, own, current);
         let until = if verdict.timing == Timing::AfterPods {
-            "the old pods have stopped"
+            "the old pods have stopped. The contender's pods start without it"
         } else {
             "the contender takes all the traffic"
         };
@@ -258,17 +263,19 @@ pub fn notes(cluster: &ClusterState, state: &PlanState) -> Vec<String> {
         .label(Role::Incumbent)
         .filter(|it| cluster.intent.stage == Stage::Rolling && cluster.is_active(it));
     let incumbent = incumbent.and_then(|it| cluster.bundles.get(it));
-    let new = versions::of_side(cluster, Role::Contender).into_iter().map(|it| it.object).filter(|object| {
-        object.is_of_unknown_kind()
-            && incumbent.is_some_and(|old| {
-                old.object(&object.id).is_none() && object.timing_as_new(&[old]) == Timing::First
-            })
-    });
-    waiting
-        .chain(new.map(|it| {
-            format!("{} is new and goes in first. Baton cannot judge what it does to the incumbent.", it.id)
-        }))
-        .collect()
+    let of_object = |Version { release, object }: Version| match incumbent?.object(&object.id) {
+        Some(old) => is_smaller_claim(&object.manifest, &old.manifest)
+            .then(|| format!("{} keeps its size, as a claim cannot shrink.", object.id)),
+        None => (object.is_of_unknown_kind()
+            && object.judge_as_new(&cluster.bundles[release], &[incumbent?]).timing == Timing::First)
+            .then(|| {
+                format!(
+                    "{} is new and goes in first. Baton cannot judge what it does to the incumbent.",
+                    object.id
+                )
+            }),
+    };
+    waiting.chain(versions::of_side(cluster, Role::Contender).into_iter().filter_map(of_object)).collect()
 }
 
 /// A Service keeps its selector. A new one selects the release that is best able to serve.

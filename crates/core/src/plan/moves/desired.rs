@@ -155,6 +155,10 @@ impl<'a> DesiredState<'a> {
             self.may_move = false;
             self.holds.push(Hold::Unsplittable { service: service.into() });
         }
+        if let Some(service) = self.gap(cluster) {
+            self.may_move = false;
+            self.holds.push(Hold::Gap { service: service.into() });
+        }
         if let Selects::Release(label) = self.selector(cluster) {
             let role = cluster.role_of(&label);
             let whole = cluster.of(role).all(|workload| workload.wanted == workload.full_size);
@@ -163,13 +167,18 @@ impl<'a> DesiredState<'a> {
     }
 
     fn unsplittable(&self, cluster: &ClusterState<'a>) -> Option<&'a str> {
-        // A Service that cannot be split changes over at once, which takes pods that are ready outside it.
-        let is_gated =
-            cluster.of(Contender).flat_map(|it| &it.pods).any(|(pod, _)| pod.state.gated_since.is_some());
-        if self.contender_weight == 0 || (self.contender_takes_all() && !is_gated) {
-            return None;
-        }
-        Self::with_other_ports(cluster)
+        Self::with_other_ports(cluster).filter(|_| self.contender_weight > 0 && !self.contender_takes_all())
+    }
+
+    /// A Service that cannot be split changes over at once, so pods that are not Ready outside it leave a gap.
+    fn gap(&self, cluster: &ClusterState<'a>) -> Option<&'a str> {
+        let Selects::Release(taker) = self.selector(cluster) else { return None };
+        let pods = || cluster.workloads.iter().flat_map(|it| it.pods.iter().map(move |(pod, _)| (it, *pod)));
+        let is_gated = pods()
+            .any(|(it, pod)| it.release == taker && cluster.service_awaited_by(pod, it.services).is_some());
+        let others_serve = pods().any(|(it, pod)| it.release != taker && cluster.serves(it, pod));
+        let is_accepted = cluster.intent.forced && cluster.intent.stage == Stage::Aborting;
+        Self::with_other_ports(cluster).filter(|_| is_gated && others_serve && !is_accepted)
     }
 
     /// A contested Service that the sides send to different target ports.

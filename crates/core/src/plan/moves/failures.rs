@@ -167,6 +167,10 @@ impl Failures {
         self.moves.contains_key(&Subject::of(write))
     }
 
+    pub fn is_unfinished(&self, write: &Move) -> bool {
+        self.moves.get(&Subject::of(write)).is_some_and(|it| matches!(it.failure, Failure::Unfinished(_)))
+    }
+
     pub fn was_refused(&self, write: &Move) -> bool {
         self.refusal_of(write).is_some()
     }
@@ -199,7 +203,10 @@ impl Failures {
             Failure::Altered(what) => Some(what.clone()),
             Failure::Paused(pause) => (failed.tries >= TRIES_BEFORE_REPORTING).then(|| {
                 let keys = Vec::from_iter(pause.keys().map(String::as_str)).join(" and ");
-                format!("Baton has to {}, which a person has paused: take {keys} off it", failed.write)
+                format!(
+                    "Baton has to {}, which a person has paused: take {keys} off it, or force an abort",
+                    failed.write
+                )
             }),
             Failure::Missing(_) | Failure::InUse(_) | Failure::HookFailed(_) => None,
             Failure::Unfinished(_) if subject.release().is_some() => None,

@@ -182,7 +182,7 @@ fn pause_autoscaling(cluster: &ClusterState, state: &PlanState) -> Plan {
         .ledger
         .as_ref()
         .and_then(|it| it.autoscalers.clone())
-        .filter(|_| !removals.is_empty());
+        .filter(|_| !scaling::are_gone(cluster, state));
     // Once their removal has begun, a return to their step must not find them.
     let autoscalers = autoscalers.map(|it| SideAutoscalers { step: None, ..it });
     let found = objects::Findings { settled: None, routes: cluster.routes(), autoscalers };

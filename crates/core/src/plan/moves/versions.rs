@@ -109,11 +109,12 @@ pub fn policy_copies<'a>(cluster: &ClusterState<'a>, state: &PlanState) -> Vec<(
             }
             let copy =
                 adapt(cluster, Version { release, object }, state).as_policy_of(&bundle.application, release);
-            let timing = current
-                .map_or_else(|| object.timing_as_new(&others), |it| object.judge_against(it.object).timing);
+            let verdict = current
+                .map_or_else(|| object.judge_as_new(bundle, &others), |it| object.judge_against(it.object));
             // One that exists stays until the policy itself has taken over.
             let exists = cluster.observed.ledger.as_ref().is_some_and(|it| it.entry(&copy.id).is_some());
-            if exists || (timing != Timing::First && !others.is_empty()) {
+            if exists || (verdict.timing != Timing::First && verdict.unjudged.is_none() && !others.is_empty())
+            {
                 copies.push((release.as_str(), copy));
             }
         }

@@ -60,7 +60,11 @@ impl<'a> ClusterRollout<'a> {
         let lasts = |hold: &Hold| {
             matches!(
                 hold,
-                Hold::Unsplittable { .. } | Hold::NoPodsForService { .. } | Hold::Gated { .. } | Hold::Ahead
+                Hold::Unsplittable { .. }
+                    | Hold::NoPodsForService { .. }
+                    | Hold::Gated { .. }
+                    | Hold::Gap { .. }
+                    | Hold::Ahead
             )
         };
         self.holds().iter().any(lasts)

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use baton_api::Labels;
 
 use super::ledger;
-use crate::bundle::{Shared, pause_of, paused_replicas};
+use crate::bundle::{Shared, pause_of, paused_replicas, stops_scaling};
+use crate::model::Stage;
 use crate::plan::moves::PlanState;
 use crate::plan::moves::cluster::{ClusterState, Scaling};
 use crate::plan::moves::workload::WorkloadState;
@@ -26,7 +27,7 @@ pub fn pause_by_hand<'a>(cluster: &ClusterState<'a>, workload: &str) -> Option<&
 /// By hand in the member, or in the manifest.
 pub fn pause(cluster: &ClusterState, workload: &WorkloadState) -> Option<Labels> {
     let written = pause_of(&scaled_object(cluster, workload)?.manifest);
-    pause_by_hand(cluster, workload.name).cloned().or(Some(written)).filter(|it| !it.is_empty())
+    pause_by_hand(cluster, workload.name).cloned().into_iter().chain([written]).find(stops_scaling)
 }
 
 pub fn paused_size(cluster: &ClusterState, workload: &WorkloadState, running: Option<u32>) -> Option<u32> {
@@ -58,7 +59,11 @@ pub fn pauses(cluster: &ClusterState, state: &PlanState) -> BTreeMap<String, Lab
                     .is_some_and(|it| it.autoscaler_name_for(workload.release) == name)
         })
     };
-    let found = state.failures.pauses().filter(|(name, _)| !is_of_side_with_traffic(name));
+    let is_forced_back = cluster.intent.forced && cluster.intent.stage == Stage::Aborting;
+    let found = state
+        .failures
+        .pauses()
+        .filter(|(name, pause)| is_forced_back || !stops_scaling(pause) || !is_of_side_with_traffic(name));
     pauses.extend(found.map(|(name, pause)| (name.to_owned(), pause.clone())));
     pauses
 }

@@ -13,7 +13,7 @@ pub use keda::{pause_by_hand, pauses};
 use super::cluster::{ClusterState, Scaling};
 use super::workload::{Role, WorkloadState};
 use super::{Move, PlanState, adoption};
-use crate::model::{Entry, Ledger, Sizes};
+use crate::model::{Entry, Ledger, ObjectId, Sizes, Stage};
 use crate::plan::replicas::percent_of;
 
 fn ledger<'a>(cluster: &ClusterState<'a>) -> Option<&'a Ledger> {
@@ -116,6 +116,24 @@ pub fn removals(cluster: &ClusterState, state: &PlanState) -> Vec<Move> {
     present.filter(|id| !state.removed.contains(id)).cloned().map(Move::Remove).collect()
 }
 
+/// Whether Baton may scale. An abort does not wait for KEDA to let go of the contender, nor, if forced, of anything.
+pub fn are_gone(cluster: &ClusterState, state: &PlanState) -> bool {
+    let is_contenders = |id: &ObjectId| {
+        cluster.of(Role::Contender).any(|it| {
+            let autoscaler = cluster.bundles.get(it.release).and_then(|bundle| bundle.autoscaler_of(it.name));
+            autoscaler.is_some_and(|own| {
+                own.autoscaler_name_for(it.release) == id.name
+                    || (own.id == *id && settled(cluster) == Some(it.release))
+            })
+        })
+    };
+    removals(cluster, state).iter().all(|write| {
+        cluster.intent.stage == Stage::Aborting
+            && state.failures.is_unfinished(write)
+            && (cluster.intent.forced || matches!(write, Move::Remove(id) if is_contenders(id)))
+    })
+}
+
 /// What the ledger is to say.
 pub fn sizes(cluster: &ClusterState, state: &PlanState) -> Option<Sizes> {
     let is_at_size = |release: &str| {
@@ -125,7 +143,7 @@ pub fn sizes(cluster: &ClusterState, state: &PlanState) -> Option<Sizes> {
     };
     match cluster.scaling {
         Scaling::Fixed | Scaling::Automatic(_) => None,
-        Scaling::Pausing if removals(cluster, state).is_empty() => Some(
+        Scaling::Pausing if are_gone(cluster, state) => Some(
             recorded(cluster).map_or_else(|| running_sizes(cluster), |sizes| sides::grown(cluster, sizes)),
         ),
         Scaling::Paused { sole: Some(release) } if is_at_size(release) => None,

@@ -60,14 +60,26 @@ pub fn grown(cluster: &ClusterState, sizes: &Sizes) -> Sizes {
 }
 
 /// Leaves the replicas to the sides' autoscalers, if they have any.
-pub fn follow(cluster: &mut ClusterState, sizes: &Sizes) {
+pub fn follow<'a>(cluster: &mut ClusterState<'a>, sizes: &Sizes) {
     let Scaling::EachSide(autoscalers) = cluster.scaling else { return };
-    let grown = grown(cluster, sizes);
+    // The full size is the fewest pods that a split leaves on. It grows with the side that has the most weight,
+    // so that no pod of that side is idle, and a canary that burns CPU does not draw more traffic.
+    let full_size = |it: &WorkloadState<'a>| {
+        let peers = cluster
+            .workloads
+            .iter()
+            .filter(|peer| size_name(cluster, peer, sizes) == size_name(cluster, it, sizes));
+        let peers = peers.filter_map(|peer| Some((peer, bounds_of(cluster, peer)?.least)));
+        let heaviest = peers.max_by_key(|(peer, _)| {
+            (cluster.side(peer.role).map(|side| side.weight), peer.role == Role::Incumbent)
+        });
+        heaviest.map_or(it.full_size, |(peer, least)| scaled(it.full_size, peer.replicas().max(least), least))
+    };
     let own = |it| {
         // KEDA keeps to its minimum, unless a person has paused it.
         let least =
             if keda::scales(cluster, it) && it.live.is_some() { 0 } else { bounds_of(cluster, it)?.least };
-        bounds_of(cluster, it).map(|_| (least, grown[size_name(cluster, it, sizes)]))
+        bounds_of(cluster, it).map(|_| (least, full_size(it)))
     };
     let all = Vec::from_iter(cluster.workloads.iter().map(own));
     for (workload, (least, full_size)) in
@@ -83,7 +95,9 @@ pub fn follow(cluster: &mut ClusterState, sizes: &Sizes) {
 pub fn copies<'a>(cluster: &ClusterState<'a>) -> Vec<(&'a str, Shared)> {
     let copy = |it: &WorkloadState<'a>| {
         let autoscaler = cluster.bundles.get(it.release)?.autoscaler_of(it.name)?;
-        Some((it.release, autoscaler.as_autoscaler_of(it.release, bounds_of(cluster, it)?)))
+        let copy = autoscaler.as_autoscaler_of(it.release, bounds_of(cluster, it)?);
+        let by_hand = keda::pause_by_hand(cluster, it.name).filter(|_| copy.id.is_scaled_object());
+        Some((it.release, by_hand.map(|pause| copy.with_pause(pause)).unwrap_or(copy)))
     };
     cluster.workloads.iter().filter(|it| it.autoscaled && it.live.is_some()).filter_map(copy).collect()
 }
@@ -168,7 +182,7 @@ fn obstacle(cluster: &ClusterState) -> Option<&'static str> {
             .iter()
             .any(|it| it.role != Role::Leftover && keda::pause(cluster, it).is_some()) =>
         {
-            "by an annotation on the ScaledObject, which Baton keeps"
+            "by an annotation on the ScaledObject. Baton keeps that, and you can take it off once the rollout is complete or aborted"
         }
         () if autoscaled().any(|it| it.release == ADOPTED) => {
             "beside Adopted, whose selector matches the pods of both sides"

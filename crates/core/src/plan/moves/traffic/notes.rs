@@ -25,16 +25,17 @@ fn of_other_services(cluster: &ClusterState) -> Vec<String> {
     else {
         return Vec::new();
     };
-    let selecting = cluster.observed.other_services.iter().filter(|(_, selector)| {
-        bundle.workloads.iter().any(|workload| {
-            let labels = &workload.manifest["spec"]["template"]["metadata"]["labels"];
-            let own = workload.identity(&bundle.application, release);
-            // Whoever selects by a release or by the traffic label has chosen a side.
-            let has = |key: &String, value: &String| {
-                labels[key] == *value || (key != baton_api::keys::RELEASE && own.get(key) == Some(value))
-            };
-            !selector.is_empty() && selector.iter().all(|(key, value)| has(key, value))
-        })
+    let selecting = cluster.observed.other_services.iter().filter(|(name, selector)| {
+        cluster.service(name).is_none()
+            && bundle.workloads.iter().any(|workload| {
+                let labels = &workload.manifest["spec"]["template"]["metadata"]["labels"];
+                let own = workload.identity(&bundle.application, release);
+                // Whoever selects by a release or by the traffic label has chosen a side.
+                let has = |key: &String, value: &String| {
+                    labels[key] == *value || (key != baton_api::keys::RELEASE && own.get(key) == Some(value))
+                };
+                !selector.is_empty() && selector.iter().all(|(key, value)| has(key, value))
+            })
     });
     let warning = |name| {
         format!(

@@ -41,8 +41,13 @@ pub fn way_back(progress: &Progress) -> Option<String> {
 
 /// The abort, or where there is nothing to go back to, the command that shows more.
 pub fn way_on(progress: &Progress) -> Option<String> {
-    let describe = Commands::on(progress.rollout.app, progress.rollout.release).describe();
-    way_back(progress).or(Some(format!("To see its pods and clusters: {describe}")))
+    let Rollout { app, release, record, .. } = progress.rollout;
+    let yields_to_force = |hold: &Hold| matches!(hold, Hold::Gap { .. });
+    let commands = Commands::on(app, release);
+    if record.is_undoing() && progress.awaited().flat_map(ClusterRollout::holds).any(yields_to_force) {
+        return Some(format!("To go back all the same: {}", commands.force()));
+    }
+    way_back(progress).or(Some(format!("To see its pods and clusters: {}", commands.describe())))
 }
 
 /// What is wrong, and the command that goes on without those clusters, if the rollout can.
@@ -99,6 +104,10 @@ None => "Every Cluster of this Release is deleted, a duplicate or closed to its 
             Hold::Gated { service } => Some(format!(
                 "in {name}, a readiness gate keeps the contender's pods from being Ready outside Service {service}, \
                  and this step's weight of 0 keeps them out: apply a Release whose steps all give it weight"
+            )),
+            Hold::Gap { service } => Some(format!(
+                "in {name}, Service {service} would have no endpoint until a readiness gate opens, as the sides' \
+                 target ports differ: only a forced abort accepts that, so use a named port"
             )),
             Hold::Ahead => Some(format!("what runs in {name} is later than the hub knows")),
             Hold::Failing { message } => Some(format!("in {name}, {message}")),
