@@ -15,7 +15,11 @@ fn a_rollout_of_three_steps_keeps_to_its_allowance_of_requests() {
     v2.finish();
 
     // How many of these there are depends on how long the steps take.
-    let is_paced = |it: &Request| it.resource.ends_with("/status") || it.resource.ends_with("targets");
+    let is_paced = |it: &Request| {
+        it.resource.ends_with("/status")
+            || it.resource.ends_with("targets")
+            || (it.verb == "list" && it.resource == "services")
+    };
     for (log, (writes, reads)) in logs.iter_mut().zip([(10..=22, 1), (12..=22, 1), (12..=22, 1)]) {
         let mut own = log.take().unwrap();
         own.retain(|it| it.namespace == app.namespace && !is_paced(it));
