@@ -46,6 +46,10 @@ fn a_command_takes_the_proxy_that_kubectl_would() {
         (own(""), &[("https_proxy", socks)], true),
         (own(""), &[("HTTPS_PROXY", http), ("no_proxy", "example.com,0.0.0.0/8")], false),
         (direct.clone(), &[("HTTPS_PROXY", http)], false),
+        (direct.clone(), &[("HTTPS_PROXY", http), ("NO_PROXY", "example.com,")], false),
+        (own(socks), &[("HTTPS_PROXY", "not a URL"), ("NO_PROXY", "<local>")], true),
+        (own(""), &[("HTTPS_PROXY", http), ("NO_PROXY", "<local>,a,,b")], true),
+        (own(""), &[("HTTPS_PROXY", http), ("NO_PROXY", "<local>,0.0.0.0/8,")], false),
     ] {
         let before = tunnel.connections();
         run(&kubeconfig, "list", environment).unwrap();
@@ -54,7 +58,6 @@ fn a_command_takes_the_proxy_that_kubectl_would() {
     for (proxy, no_proxy, cause) in [
         (format!("http://me:hunter2@{}", tunnel.address), "", "proxy authorization required"),
         (format!("ftp://me:hunter2@{}", tunnel.address), "", "HTTPS_PROXY is not a URL"),
-        (http.into(), "a,,b", "NO_PROXY has an entry that is empty"),
     ] {
         let error = run(&own(""), "list", &[("HTTPS_PROXY", &proxy), ("NO_PROXY", no_proxy)]).unwrap_err();
         assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");

@@ -1,14 +1,16 @@
 //! Which proxy leads to an API server. The rules are kubectl's, since people test a kubeconfig with that.
 //!
 //! kube's own differ: its `NO_PROXY` overrides `proxy-url`, `example.com` there leaves out the subdomains,
-//! and it sends calls to loopback through the proxy.
+//! it sends calls to loopback through the proxy, and it refuses a `NO_PROXY` with an entry that it cannot read.
 
 use std::net::IpAddr;
 
 use http::Uri;
 use hyper_util::client::proxy::matcher::Matcher;
 use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::{ExecAuthCluster, KubeConfigOptions, Kubeconfig, KubeconfigError};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 
 const PROXY_URL: &str = "the kubeconfig's proxy-url";
 const HTTPS_PROXY: &str = "HTTPS_PROXY";
@@ -20,8 +22,6 @@ pub enum ProxyError {
     NotAProxy(&'static str),
     #[error("{0} has a user name, which Baton can give only to an HTTP proxy")]
     SocksWithUser(&'static str),
-    #[error("NO_PROXY has an entry that is empty, or is not a host, an address or a CIDR range")]
-    BadException,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -37,15 +37,40 @@ pub async fn load(mut kubeconfig: Kubeconfig, context: Option<String>) -> Result
     let context = context.or(kubeconfig.current_context.clone());
     let own = cluster_of(&mut kubeconfig, context.as_deref()).and_then(|cluster| cluster.proxy_url.take());
     let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
-    let mut config =
-        Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| match error {
-            KubeconfigError::ParseProxyUrl(_) => ProxyError::NotAProxy(HTTPS_PROXY).into(),
-            KubeconfigError::ParseNoProxy(_) => ProxyError::BadException.into(),
-            other => LoadError::Kubeconfig(other),
-        })?;
+    let mut config = match Config::from_custom_kubeconfig(kubeconfig.clone(), &options).await {
+        Err(error @ (KubeconfigError::ParseProxyUrl(_) | KubeconfigError::ParseNoProxy(_))) => {
+            without_proxy(&kubeconfig, options.context.as_deref()).ok_or(error)
+        }
+        loaded => loaded,
+    }
+    .map_err(LoadError::Kubeconfig)?;
     let own = own.unwrap_or_default();
     config.proxy_url = choose(&config.cluster_url, &own, &variable(HTTPS_PROXY), &variable("NO_PROXY"))?;
     Ok(config)
+}
+
+/// What kube makes of a context, for when it has found the context sound and then refused the environment.
+fn without_proxy(kubeconfig: &Kubeconfig, context: Option<&str>) -> Option<Config> {
+    let context =
+        kubeconfig.contexts.iter().find(|it| Some(it.name.as_str()) == context)?.context.as_ref()?;
+    let cluster = kubeconfig.clusters.iter().find(|it| it.name == context.cluster)?.cluster.as_ref()?;
+    let user = kubeconfig.auth_infos.iter().find(|it| Some(&it.name) == context.user.as_ref());
+    // This has the certificate authority, whether that is in the kubeconfig or in a file.
+    let loaded = ExecAuthCluster::try_from(cluster).ok()?;
+    let certificates =
+        |pem: &Vec<u8>| CertificateDer::pem_slice_iter(pem).flatten().map(|it| it.to_vec()).collect();
+
+    let mut config = Config::new(cluster.server.as_ref()?.parse().ok()?);
+    config.default_namespace = context.namespace.clone().unwrap_or(config.default_namespace);
+    config.root_cert = loaded.certificate_authority_data.as_ref().map(certificates);
+    config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or_default();
+    config.disable_compression = cluster.disable_compression.unwrap_or_default();
+    config.tls_server_name = cluster.tls_server_name.clone();
+    config.auth_info = user.and_then(|it| it.auth_info.clone()).unwrap_or_default();
+    if let Some(exec) = config.auth_info.exec.as_mut().filter(|it| it.provide_cluster_info) {
+        exec.cluster = Some(loaded);
+    }
+    Some(config)
 }
 
 pub fn cluster_of<'a>(
@@ -98,7 +123,10 @@ fn is_exempt(server: &Uri, no_proxy: &str) -> bool {
         (no_proxy.split(',').map(str::trim), format!(":{}", server.port_u16().unwrap_or(443)));
     // The matcher knows no ports, and no `*` before a domain or for an address.
     let hosts = entries.clone().map(|it| it.strip_suffix(&port).unwrap_or(it).trim_matches(['*', '[', ']']));
-    let matcher = Matcher::builder().all("proxy").no(Vec::from_iter(hosts).join(",")).build();
+    let matcher = Matcher::builder()
+        .all("proxy")
+        .no(Vec::from_iter(hosts.filter(|it| !it.is_empty())).join(","))
+        .build();
     is_loopback || entries.clone().any(|it| it == "*") || matcher.intercept(server).is_none()
 }
 
@@ -140,6 +168,8 @@ mod tests {
             ("https://eu.example.com", "eu.example.com:443", true),
             ("https://eu.example.com:6443", "eu.example.com:443", false),
             ("https://eu.example.com", "ample.com,us.example.com", false),
+            ("https://eu.example.com", "<local>,,example.com,", true),
+            ("https://eu.example.com.", "<local>,other,", false),
             ("https://10.1.2.3:6443", "10.0.0.0/8", true),
             ("https://10.1.2.3:6443", "10.1.2.3:6443", true),
             ("https://10.1.2.3:6443", "10.1.2.30,10.2.0.0/16", false),
