@@ -89,12 +89,24 @@ fn extract(value: &Value, fields: &Value) -> Value {
     }
 }
 
-/// Whether `whole` has all that `part` has.
+/// Whether `whole` has all that `part` has, and nothing where that has a null, as after a merge patch.
 pub fn holds(whole: &Value, part: &Value) -> bool {
+    holds_with(whole, part, Value::is_null)
+}
+
+/// Like [`holds`] for a manifest, in which a null leaves the field to the server's default.
+pub fn holds_manifest(whole: &Value, part: &Value) -> bool {
+    holds_with(whole, part, |_| true)
+}
+
+fn holds_with(whole: &Value, part: &Value, meets_null: fn(&Value) -> bool) -> bool {
     match (whole, part) {
-        (_, Value::Object(fields)) => fields.iter().all(|(key, inner)| holds(&whole[key], inner)),
+        (_, Value::Null) => meets_null(whole),
+        (_, Value::Object(fields)) => {
+            fields.iter().all(|(key, inner)| holds_with(&whole[key], inner, meets_null))
+        }
         (Value::Array(all), Value::Array(items)) => {
-            items.iter().all(|item| all.iter().any(|it| holds(it, item)))
+            items.iter().all(|item| all.iter().any(|it| holds_with(it, item, meets_null)))
         }
         _ => whole == part,
     }

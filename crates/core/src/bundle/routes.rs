@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::Shared;
-use super::authorship::holds;
+use super::authorship::holds_manifest;
 use crate::model::{ObjectId, RouteShare, Routing, release_service_name};
 
 const MOST_WEIGHT: u128 = 1_000_000;
@@ -70,7 +70,7 @@ impl Routing {
         let [own, rules] = [live, wanted].map(|route| items(&route["spec"]["rules"]));
         let backends = |rule: &Value| items(&rule["backendRefs"]).count();
         own.clone().count() == rules.clone().count()
-            && own.zip(rules).all(|(own, rule)| holds(own, rule) && backends(own) == backends(rule))
+            && own.zip(rules).all(|(own, rule)| holds_manifest(own, rule) && backends(own) == backends(rule))
     }
 
     fn shares_of(&self, backend: &Value, namespace: &str) -> impl Iterator<Item = &RouteShare> + use<'_> {
@@ -170,6 +170,14 @@ mod tests {
             shares: [("shop".into(), vec![share("v1", incumbent, None), share("v2", contender, header)])]
                 .into(),
         }
+    }
+
+    #[test]
+    fn a_null_in_a_route_is_met_by_the_servers_default() {
+        let route = |matches: Value, kind: Value, weight: u32| json!({"spec": {"rules": [{"matches": matches, "backendRefs": [{"kind": kind, "weight": weight}]}]}});
+        let live = route(json!([{"path": {"value": "/"}}]), "Service".into(), 5);
+        assert!(Routing::is_written(&live, &route(Value::Null, Value::Null, 5)));
+        assert!(!Routing::is_written(&live, &route(Value::Null, Value::Null, 6)));
     }
 
     fn rules(routing: &Routing, rule: Value) -> Value {
