@@ -179,17 +179,25 @@ impl Leaf {
         let olds = if by_word { words(old) } else { lines(old) };
         let is_same_shape = olds.len() == parts.len()
             && parts.iter().zip(&olds).all(|((part, is_made_up), old)| *is_made_up || part == old);
+        // As when `a:` before a password has become `b:`.
+        let is_reworded = olds.len() == parts.len()
+            && parts.iter().any(|(part, is_made_up)| !is_made_up && is_word(part))
+            && parts.iter().zip(&olds).all(|((part, _), old)| part == old || (is_word(part) && is_word(old)));
         // Two passwords can have their punctuation in the same order by chance, and a letter in common.
         let may_be_chance = |(part, is_made_up): &(&str, bool)| *is_made_up || part.trim().len() == 1;
-        if by_word && !is_same_shape && parts.iter().all(may_be_chance) {
+        if by_word && !is_same_shape && !is_reworded && parts.iter().all(may_be_chance) {
             return Some(vec![(&self.texts[0], old)]);
         }
         let news: Vec<_> = parts.iter().map(|(part, _)| *part).collect();
         let made_up = (0..parts.len()).filter(|index| parts[*index].1);
+        let is_alone = made_up.clone().count() == 1;
+        let in_place =
+            |at: usize| (is_reworded && is_alone && olds[at].len() == news[at].len()).then_some(at);
+        let moved = |at| locate(&parts, at, &olds).or_else(|| in_place(at)).filter(|_| by_word);
         made_up
             .map(|index| match is_same_shape {
                 true => Some((news[index], olds[index])),
-                false => Some((news[index], olds[locate(&parts, index, &olds).filter(|_| by_word)?])),
+                false => Some((news[index], olds[moved(index)?])),
             })
             .collect()
     }
@@ -311,6 +319,9 @@ mod tests {
             ("a#a a", "b%$b", "o&d", "o&d"),
             ("aa@a_a", "b@b_bb", "o@l@d", "o@l@d"),
             ("x@aa", "x@bb", "old", "old"),
+            ("b:aaa", "b:bbb", "a:old", "b:old"),
+            ("b:aaa", "b:bbb", "admin:old", "b:old"),
+            ("bob:aaa", "bob:bbb", "a:old", "bob:old"),
             ("db://u:aaa@new/x", "db://u:bbb@new/x", "db://u:old@was.here/x", "db://u:old@new/x"),
             ("n=2\npw=aaa\nkey=ccc\n", "n=2\npw=bbb\nkey=ddd\n", "key=k\npw=p\n", "n=2\npw=p\nkey=k\n"),
             ("n=1\npw=a#a\n", "n=1\npw=b%$b!\n", "n=1\npw=o&d\n", "n=1\npw=o&d\n"),
@@ -325,6 +336,7 @@ mod tests {
     fn what_cannot_be_carried_is_refused_without_its_value() {
         for (first, second, installed) in [
             ("aaa", "bbb", &["hunter1", "hunter2"][..]),
+            ("b:aaa", "b:bbb", &["a:hunter1"]),
             ("password=aaa", "password=bbb", &["secret: hunter1"]),
             ("n=2\npw=aaa\n", "n=2\npw=bbb\n", &["pw=hunter!1\n"]),
             ("n=2\npw=a#a\n", "n=2\npw=b%$b!\n", &["n=1\npw=hunter1\n"]),
