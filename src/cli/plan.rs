@@ -222,6 +222,7 @@ async fn bundle(
             namespace,
             application,
             upgrade: false,
+            installed: &Default::default(),
             capabilities: Capabilities::assumed(apis),
         })
         .await?;

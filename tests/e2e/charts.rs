@@ -164,7 +164,9 @@ fn a_password_and_a_certificate_that_the_chart_makes_up_are_reused() {
 /// Three ways in which charts keep a value, and two in which they refuse to upgrade.
 const KEPT: &str = r#"
 {{ $found := (lookup "v1" "Secret" .Release.Namespace (.Values.existingSecret | default "login")).data }}
-{{ if and .Release.IsUpgrade (not $found) (not .Values.password) }}{{ fail "PASSWORDS ERROR" }}{{ end }}
+{{ if and .Release.IsUpgrade (not $found) (not .Values.password) }}
+{{ fail (printf "\nPASSWORDS ERROR: The secret %q does not contain the key %q" .Values.existingSecret "key") }}{{ end }}
+{{ if and .Values.existingSecret (not .Values.copies) }}{{ $found = dict }}{{ end }}
 {{ if and .Release.IsUpgrade .Values.unmigrated }}{{ fail "migrate first" }}{{ end }}
 apiVersion: v1
 kind: Secret
@@ -185,7 +187,7 @@ data: {key: {{ $found.key | default (.Values.password | default (randAlphaNum 20
 #[test]
 fn what_a_chart_keeps_by_lookup_or_renders_once_stays_until_a_value_replaces_it() {
     let (app, repository) =
-        (App::new(), Repository::of(&Chart::create().with("templates/kept.yaml", KEPT), &["1.0.0"]));
+        (App::new(), Repository::of(&Chart::create().with("templates/password.yaml", KEPT), &["1.0.0"]));
     let draft = |name, values| app.release(name).chart(&repository.url, "1.0.0", values);
     let installed = || ["login", "once", "unless-found"].map(|name| app.value_of(LATE, Kind::Secret, name));
     draft("v1", json!({})).ship();
@@ -195,14 +197,69 @@ fn what_a_chart_keeps_by_lookup_or_renders_once_stays_until_a_value_replaces_it(
     draft("v2", json!({})).ship();
     assert_eq!((installed(), app.value_of(LATE, Kind::ConfigMap, "upgrade")), (first.clone(), json!("true")));
     let v3 = draft("v3", json!({"existingSecret": "theirs"})).ship();
-    assert_mentions(&v3.status().0["notes"].to_string(), &["rendered as for an install"]);
-    assert_eq!(installed(), first);
+    assert_mentions(&v3.status().0["notes"].to_string(), &["shown a placeholder"]);
+    assert_eq!((installed(), app.value_of(LATE, Kind::ConfigMap, "upgrade")), (first.clone(), json!("true")));
     draft("v4", json!({"password": "given"})).ship();
     assert_eq!(installed(), [json!("Z2l2ZW4="), first[1].clone(), first[2].clone()]);
     let back = app.release("back").set("spec/manifests", Value::Null).set("spec/bundleOf", "v1").ship();
     assert_eq!(installed(), first);
     assert!(!back.status().0["notes"].to_string().contains("are new"));
     draft("v5", json!({"unmigrated": true})).apply().wait_report("Invalid", &["migrate first"]);
+    draft("v6", json!({"existingSecret": "theirs", "copies": true}))
+        .apply()
+        .wait_report("Invalid", &["copies a password into Secret login"]);
+}
+
+const KEPT_OR_DEFAULT: &str = r#"
+{{ $found := (lookup "v1" "Secret" .Release.Namespace "login").data }}
+{{ $key := $found.key | default (.Values.password | default "changeme" | b64enc) }}
+{{ if .Values.tells }}{{ if $found }}{{ fail (printf "it is %s" (b64dec $key)) }}{{ end }}{{ end }}
+{apiVersion: v1, kind: Secret, metadata: {name: login}, data: {key: {{ $key }} }}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: filled}, stringData: {key: "", user: "{{ .Values.user }}"}}
+"#;
+
+#[test]
+fn lookup_finds_the_password_that_was_adopted_or_shipped_and_no_message_has_it() {
+    let (app, chart) = (App::new(), Chart::create().with("templates/login.yaml", KEPT_OR_DEFAULT));
+    let repository = Repository::of(&chart, &["1.0.0"]);
+    app.prepare(LATE);
+    helm(LATE, &["install", "shop", &chart.path(), "-n", &app.namespace, "--set", "password=hunter4"]);
+    let draft = |name, mut values: Value| {
+        values["volumes"] = json!([{"name": "filled", "secret": {"secretName": "filled"}}]);
+        app.release(name).chart(&repository.url, "1.0.0", values)
+    };
+    draft("v1", json!({})).set("spec/adopt", true).ship();
+    app.wait_value(Kind::Secret, "login", "aHVudGVyNA==");
+    app.member(LATE).patch(Kind::Secret, "filled", json!({"data": {"key": "Yg=="}}));
+    draft("v2", json!({"user": "a"})).ship();
+    assert_eq!(app.value_of(LATE, Kind::Secret, "login"), "aHVudGVyNA==");
+    assert_eq!(app.member(LATE).get(Kind::Secret, "filled")["data"], json!({"key": "Yg==", "user": "YQ=="}));
+    draft("v3", json!({"tells": true})).apply().wait_report("Invalid", &["it is <value>"]);
+}
+
+#[test]
+fn a_chart_sees_the_kinds_of_its_crds_folder_and_each_that_it_renders_in_any_case() {
+    let crd = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": "firsts.a.test"},
+        "spec": {"group": "a.test", "names": {"kind": "First"}, "versions": [{"name": "v1", "served": true}]}});
+    let text = r#"{{ range $has, $next := dict "a.test/v1/First" "b.test/v1" "b.test/v1" "c.test/v1" "c.test/v1" "d.test/v1" }}
+{{ if $.Capabilities.APIVersions.Has $has }}
+---
+{apiVersion: {{ $next }}, kind: Next, metadata: {name: from-{{ first (splitList "." $next) }} }}
+{{ end }}{{ end }}"#;
+    let (app, chart) = (App::new(), Chart::create().with("templates/next.yaml", text));
+    let repository = Repository::of(&chart.with("crds/first.yaml", &crd.to_string()), &["1.0.0"]);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(
+        &file,
+        app.release("v1").chart(&repository.url, "1.0.0", json!({})).into_object().to_string(),
+    )
+    .unwrap();
+    let output =
+        Command::new(baton()).arg("plan").arg(file.path()).arg("--helm").arg(&tools().helm).output().unwrap();
+    let output = [output.stdout, output.stderr].concat();
+    assert_mentions(&String::from_utf8_lossy(&output), &["from-b", "from-c", "from-d"]);
 }
 
 #[test]

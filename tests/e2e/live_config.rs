@@ -198,6 +198,29 @@ fn a_secret_whose_type_changes_is_replaced() {
     app.wait_value(Kind::Secret, "token", "Yg==");
 }
 
+#[test]
+fn an_empty_secret_keeps_the_keys_that_the_incumbent_needs_and_is_not_pinned_unasked() {
+    let app = App::new();
+    let draft = |name, key: &str, data| {
+        let volume =
+            json!({"name": "v", "secret": {"secretName": "it", "items": [{"key": key, "path": "p"}]}});
+        let draft =
+            app.release(name).replicas(1).set("spec/manifests/0/spec/template/spec/volumes", json!([volume]));
+        draft.with(holding(Kind::Secret, "it", "data", data))
+    };
+    let data = || app.member(LATE).get(Kind::Secret, "it")["data"].take();
+    draft("v1", "old", json!({"old": "", "unused": ""})).ship();
+    let v2 = draft("v2", "new", json!({"new": ""})).reach("staging");
+    assert_eq!(data(), json!({"old": "", "new": ""}));
+    v2.finish();
+    draft("v3", "new", json!({"new": "", "user": "YQ=="}))
+        .apply()
+        .wait_report("Invalid", &["Secret it", "baton.dev/config-mode: Live"]);
+    v2.set_aborted(true);
+    v2.wait_phase("Aborted");
+    assert_eq!(data()["old"], "");
+}
+
 /// Runs a verb of kubectl on these objects in the member `LATE`.
 fn kubectl_on(app: &App, verb: &[&str], objects: &[Value]) {
     let file = tempfile::NamedTempFile::new().unwrap();

@@ -64,6 +64,13 @@ impl Capabilities {
         }
     }
 
+    /// Says whether any was new.
+    pub(super) fn add(&mut self, apis: Vec<String>) -> bool {
+        let before = self.apis.len();
+        self.apis.extend(apis);
+        self.apis.len() > before
+    }
+
     /// Each entry as its `apiVersion`, and its kind if it has one.
     pub(super) fn entries(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
         self.apis.iter().map(|api| match api.rsplit_once('/') {

@@ -49,11 +49,30 @@ impl Error {
     }
 }
 
+/// `helm template` can ask a server from 3.13 on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Version {
+    Before3_13,
+    From3_13,
+    From4,
+}
+
+impl Version {
+    /// From the output of `helm version --short`.
+    pub fn read(text: &str) -> Self {
+        match text.strip_prefix("v3.").and_then(|it| it.split(['.', '+', '\n']).next()?.parse::<u32>().ok()) {
+            Some(..13) => Self::Before3_13,
+            Some(_) => Self::From3_13,
+            None => Self::From4,
+        }
+    }
+}
+
 pub struct Helm {
     program: PathBuf,
     slots: Semaphore,
     deadline: Duration,
-    is_version_3: OnceCell<bool>,
+    version: OnceCell<Version>,
 }
 
 pub struct Workspace<'a> {
@@ -69,7 +88,7 @@ impl Helm {
             program: absolute.unwrap_or(program),
             slots: Semaphore::new(AT_ONCE),
             deadline: DEADLINE,
-            is_version_3: OnceCell::new(),
+            version: OnceCell::new(),
         }
     }
 
@@ -92,9 +111,11 @@ impl Workspace<'_> {
         tokio::fs::write(self.path().join(name), content).await
     }
 
-    pub async fn is_helm_3(&self) -> Result<bool, Error> {
-        let ask = async || Ok(self.run("version --short", &[], &[]).await?.starts_with(b"v3."));
-        self.helm.is_version_3.get_or_try_init(ask).await.copied()
+    pub async fn version(&self) -> Result<Version, Error> {
+        let ask = async || {
+            Ok(Version::read(&String::from_utf8_lossy(&self.run("version --short", &[], &[]).await?)))
+        };
+        self.helm.version.get_or_try_init(ask).await.copied()
     }
 
     /// Each flag is one `--name=value`, and the operands follow `--`, so that no text is taken for a flag.

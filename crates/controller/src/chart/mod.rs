@@ -3,6 +3,8 @@
 mod archives;
 mod capabilities;
 mod helm;
+mod installed;
+mod placeholders;
 mod redaction;
 mod repository;
 mod stand_in;
@@ -12,18 +14,19 @@ use std::path::PathBuf;
 
 use baton_api::{Chart, ResolvedChart};
 use baton_core::bundle::nesting;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use self::archives::Archives;
 pub use self::capabilities::Capabilities;
 use self::helm::Helm;
+pub use self::installed::Installed;
 pub use self::redaction::Redactor;
 pub use self::repository::Credentials;
 use self::template::Template;
 
 #[derive(Clone, clap::Args)]
 pub struct Options {
-    /// The Helm program, version 3.13 or later.
+    /// The Helm program, version 3 or later.
     #[arg(long, value_name = "PATH", default_value = "helm")]
     helm: PathBuf,
     /// The repositories that charts may come from, with those below them. Default: any.
@@ -48,6 +51,7 @@ pub struct Request<'a> {
     pub namespace: &'a str,
     pub application: &'a str,
     pub upgrade: bool,
+    pub installed: &'a Installed,
     pub capabilities: Capabilities,
 }
 
@@ -91,7 +95,8 @@ impl Charts {
                 ))
             })?;
 
-        let redactor = Redactor::about(*values).except(&[&chart.name, request.application]);
+        let hidden = json!([values, request.installed.texts()]);
+        let redactor = Redactor::about(Some(&hidden)).except(&[&chart.name, request.application]);
         let failed = |error: helm::Error| {
             let why = format!(
                 "chart {} {} cannot be rendered: {}",
@@ -102,8 +107,7 @@ impl Charts {
             if error.may_pass() { Error::Unavailable(why) } else { Error::Unusable(why) }
         };
         let mut template = Template::new(&workspace, request, &archive.bytes).await.map_err(failed)?;
-        let manifests = template.render().await.map_err(failed)?;
-        let again = template.render().await.map_err(failed)?;
-        Ok(Rendered { manifests, again, chart: archive.resolved.clone(), redactor, note: template.note })
+        let [manifests, again] = template.render().await.map_err(failed)?;
+        Ok(Rendered { manifests, again, chart: archive.resolved.clone(), redactor, note: template.note() })
     }
 }

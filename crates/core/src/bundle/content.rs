@@ -66,6 +66,30 @@ impl Content {
         self.entries().any(|(own, _)| own == key)
     }
 
+    pub(super) fn empty_keys(&self) -> impl Iterator<Item = &String> {
+        self.entries().filter(|(_, size)| *size == 0).map(|(key, _)| key)
+    }
+
+    /// Takes the wanted keys that it lacks.
+    pub(super) fn add_from(&mut self, other: &Self, is_wanted: impl Fn(&str) -> bool) {
+        let lacking = other.entries().map(|(key, _)| key).filter(|key| !self.has(key) && is_wanted(key));
+        for key in Vec::from_iter(lacking) {
+            match (&mut *self, other) {
+                (
+                    Self::ConfigMap { data, binary_data },
+                    Self::ConfigMap { data: text, binary_data: bytes },
+                ) => {
+                    data.extend(text.get(key).map(|it| (key.clone(), it.clone())));
+                    binary_data.extend(bytes.get(key).map(|it| (key.clone(), it.clone())));
+                }
+                (Self::Secret { data, .. }, Self::Secret { data: bytes, .. }) => {
+                    data.extend(bytes.get(key).map(|it| (key.clone(), it.clone())));
+                }
+                _ => {}
+            }
+        }
+    }
+
     /// In bytes, as Kubernetes counts it.
     pub fn size(&self) -> usize {
         self.entries().map(|(_, size)| size).sum()

@@ -60,6 +60,10 @@ pub enum Invalid {
     UnknownMode(ObjectId),
     #[error("{0} is Pinned, and no pod refers to it, so nothing could find its copy: make it Live")]
     PinnedUnused(ObjectId),
+    #[error(
+        "{0} was shipped empty, so a program may have filled it in, and now it would be pinned: annotate it with baton.dev/config-mode: Live to keep what it holds, or Pinned to drop that"
+    )]
+    FilledSecret(ObjectId),
 }
 
 #[derive(Clone)]

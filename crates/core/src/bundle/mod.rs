@@ -12,6 +12,7 @@ mod config;
 mod config_tests;
 mod content;
 mod decode;
+mod filled;
 mod generated;
 mod hooks;
 pub mod nesting;

@@ -1,8 +1,8 @@
 //! Live config in a member. Applications that take an object from the hub can share it.
 
 use baton_api::keys;
-use baton_core::bundle::Origin;
 use baton_core::bundle::ownership::Replaces;
+use baton_core::bundle::{Content, Origin};
 use baton_core::model::{ObjectId, annotation, label};
 use baton_core::plan::moves::Failure;
 use kube::api::{DeleteParams, DynamicObject, Patch, Preconditions};
@@ -25,12 +25,12 @@ impl Executor<'_> {
         let (content, mut metadata, source, digest) =
             match &all.find(|it| it.id == *id).ok_or(MoveError::Stale)?.origin {
                 Origin::Manifests { content, metadata } => {
-                    (content, metadata.clone(), FROM_MANIFESTS.to_owned(), "")
+                    (self.with_needed_keys(id, content), metadata.clone(), FROM_MANIFESTS.to_owned(), "")
                 }
                 Origin::Hub(source) => {
                     let live_source = self.artifacts.live_sources.get(source).ok_or(MoveError::Stale)?;
                     (
-                        &live_source.source.content,
+                        live_source.source.content.clone(),
                         json!({"name": id.name}),
                         source.path(),
                         live_source.digest.as_str(),
@@ -71,6 +71,17 @@ impl Executor<'_> {
         let last = found.as_ref().map(|found| self.last_manifest(id, &found.metadata)).unwrap_or_default();
         let replaces = if source == FROM_MANIFESTS { Replaces::Manifest(&last) } else { Replaces::AllData };
         self.put(id, content.manifest(metadata), found.as_ref(), replaces).await
+    }
+
+    /// The release that is kept for a rollback counts too, as an abort does not write live config.
+    fn with_needed_keys(&self, id: &ObjectId, content: &Content) -> Content {
+        let mut releases = Vec::from_iter(self.observed.ledger.iter().flat_map(|ledger| &ledger.releases));
+        releases.sort_by_key(|release| release.sequence);
+        let mut content = content.clone();
+        for bundle in releases.iter().rev().filter_map(|it| self.artifacts.bundles.get(&it.label)) {
+            bundle.keep_needed_keys(id, &mut content);
+        }
+        content
     }
 
     pub(super) async fn unfollow(&self, id: &ObjectId) -> Result<(), MoveError> {

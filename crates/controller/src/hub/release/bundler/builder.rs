@@ -42,9 +42,13 @@ impl Builder {
         if let Some(earlier) = &release.value.bundle_of {
             return self.copy_earlier(key, release, earlier);
         }
-        let Some(rendered) = &prepared.rendered else { return self.build_from_manifests(key, release).await };
+        let incumbent = generated_values::earlier(&self.bundles, key, application, false).into_iter().next();
+        let Some(rendered) = &prepared.rendered else {
+            return self.build_from_manifests(key, release, incumbent.as_deref()).await;
+        };
         let spec = self.releases.fetch_spec(key, release).await?;
-        let reused = generated_values::reuse(&self.bundles, key, application, prepared, rendered)?;
+        let mut reused = generated_values::reuse(&self.bundles, key, application, prepared, rendered)?;
+        incumbent.iter().for_each(|it| it.keep_filled_secrets_live(&mut reused.manifests));
         let built = async {
             let mut bundle =
                 self.bundle(key, release, &parsed_of(key, &spec, rendered, &reused.manifests)?).await?;
@@ -77,6 +81,7 @@ impl Builder {
         &self,
         key: &AppKey,
         release: &ReleaseItem,
+        incumbent: Option<&Bundle>,
     ) -> Result<Built, BundleError> {
         let spec = self.releases.fetch_spec(key, release).await?;
         let bundle = self
@@ -86,6 +91,9 @@ impl Builder {
                 &ParsedRelease::read(&key.namespace, &key.name, &spec.manifests, &spec.config)?,
             )
             .await?;
+        if let Some(incumbent) = incumbent {
+            incumbent.check_filled_secrets(&spec.manifests, &bundle).map_err(BundleError::InvalidConfig)?;
+        }
         let compressed = bundle.compress().map_err(match spec.config.is_empty() {
             true => BundleError::Invalid,
             false => BundleError::InvalidConfig,

@@ -196,7 +196,7 @@ impl Bundler {
         else {
             return Ok(());
         };
-        match self.builder.build_from_manifests(key, release).await {
+        match self.builder.build_from_manifests(key, release, None).await {
             // The hub's config may have changed since it was pinned.
             Ok((bundle, compressed)) if bundle.pinned.iter().all(|copy| copy.source.is_none()) => {
                 self.bundles.put(key, name, compressed).await

@@ -12,7 +12,8 @@ use baton_core::model::{AppKey, ObjectId};
 use baton_core::plan::rollout::{Application, ExpectedPlacement, expected_placement};
 use parking_lot::Mutex;
 
-use crate::chart::{self, Capabilities, Charts, Credentials, Rendered, Request};
+use super::generated_values::earlier;
+use crate::chart::{self, Capabilities, Charts, Credentials, Installed, Rendered, Request};
 use crate::hub::store::bundles::bundle_name;
 use crate::hub::store::{
     BundleStore, ConfigSources, DigestKey, Fleet, Freshness, ReleaseItem, ReleaseStore, Stores,
@@ -42,7 +43,10 @@ impl fmt::Display for ReleaseKey {
 #[derive(Default)]
 struct Preparation {
     asked: Option<ExpectedPlacement>,
+    incumbent: Option<Arc<Bundle>>,
     rendered: Option<Arc<Rendered>>,
+    /// What `lookup` could find in that render.
+    rendered_on: Installed,
     /// With the placement that it is for.
     outcome: Option<(ExpectedPlacement, Result<Snapshots, BundleError>)>,
     failures: u32,
@@ -145,6 +149,8 @@ impl Preparer {
             .clone();
         let mut preparation = preparation.lock();
         if preparation.asked.replace(placement.clone()).as_ref() != Some(&placement) {
+            preparation.incumbent =
+                earlier(&self.bundles, key, application, !release.value.adopts).into_iter().next();
             self.queue.add(&ReleaseKey { application: key.clone(), release: release.name.clone() });
         }
         match preparation.outcome.as_ref().filter(|(prepared_for, _)| *prepared_for == placement) {
@@ -204,13 +210,23 @@ impl Preparer {
             let parsed = ParsedRelease::read(&key.namespace, &key.name, &spec.manifests, &spec.config)?;
             return self.survey(id, release, placement, &parsed).await;
         };
-        let earlier = preparation.lock().rendered.clone();
-        let rendered = match earlier {
-            Some(rendered) => rendered,
-            None => Arc::new(self.render(key, &spec, chart, placement).await?),
+        let spec = &spec;
+        let render_and_survey = |installed: Option<Installed>| async move {
+            if let Some(installed) = installed {
+                let rendered = self.render(key, spec, chart, placement, &installed).await?;
+                let mut preparation = preparation.lock();
+                (preparation.rendered, preparation.rendered_on) = (Some(Arc::new(rendered)), installed);
+            }
+            let rendered = preparation.lock().rendered.clone().expect("the first call renders");
+            self.survey(id, release, placement, &parsed_of(key, spec, &rendered, &rendered.manifests)?).await
         };
-        preparation.lock().rendered = Some(rendered.clone());
-        self.survey(id, release, placement, &parsed_of(key, &spec, &rendered, &rendered.manifests)?).await
+        let incumbent = preparation.lock().incumbent.clone();
+        let is_first = preparation.lock().rendered.is_none();
+        let snapshots = render_and_survey(is_first.then(|| Installed::of(incumbent.as_deref()))).await?;
+        // Only a render tells which Secrets there are to adopt.
+        let installed = Installed::of(snapshots.values().map(|(_, it)| &**it).chain(incumbent.as_deref()));
+        let is_current = preparation.lock().rendered_on == installed;
+        if is_current { Ok(snapshots) } else { render_and_survey(Some(installed)).await }
     }
 
     async fn render(
@@ -219,6 +235,7 @@ impl Preparer {
         spec: &ReleaseSpec,
         chart: &Chart,
         placement: &ExpectedPlacement,
+        installed: &Installed,
     ) -> Result<Rendered, BundleError> {
         let asked = placement.clusters.iter().map(|name| async move {
             let ConnectionState::Up(session) = self.fleet.connection_state(name)? else { return None };
@@ -244,6 +261,7 @@ impl Preparer {
             namespace: &key.namespace,
             application: &key.name,
             upgrade: placement.upgrades || spec.adopt,
+            installed,
             capabilities: capabilities.ok_or_else(unseen)?,
         };
         self.charts.render(&request).await.map_err(|error| match error {
