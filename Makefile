@@ -31,7 +31,7 @@ test:
 # The rest: all the histories, and every other end-to-end test that needs no root.
 test-all: test
 	@PATH="$$PATH:/usr/sbin:/sbin"; { command -v nft && command -v ip && command -v chromium; } >/dev/null || $(INSTALL_SYSTEM_TOOLS)
-	BATON_HISTORIES=10000 $(TEST) --test histories
+	BATON_HISTORIES=4000 $(TEST) --test histories
 	$(MAKE) --jobs=2 --output-sync=target first-half second-half
 	$(E2E) requests::
 

@@ -171,6 +171,12 @@ impl World {
         let instances = self.instances.iter().map(|instance| {
             // A definition is never deleted, so it tells only whether a rollout got as far as that.
             let objects = instance.cluster.objects.iter().filter(|(id, _)| !id.is_definition());
+            // Between two releases, these belong to whichever last ran alone.
+            let pods = &instance.cluster.live.pods;
+            let is_shared = pods.iter().any(|pod| pod.release != pods[0].release);
+            let objects = objects.filter(|(id, _)| {
+                !(is_shared && matches!(id.kind.as_str(), "NetworkPolicy" | "Gadget" | "Role"))
+            });
             let versions = list(
                 objects.map(|(id, (release, it))| match it.form {
                     Form::AsWritten => format!("{id} {:.6}", it.digest),

@@ -168,7 +168,27 @@ impl<'a> Changes<'a> {
                 false => Some(Change { meanwhile: meanwhile.map(Box::new), ..change }),
             });
         }
+        found.order_ingresses();
         found
+    }
+
+    /// Each Ingress first lets go of a port's name, then the Service changes, and then each Ingress does.
+    fn order_ingresses(&mut self) {
+        let mut is_pending = false;
+        for change in self.changes.iter_mut().filter(|it| it.object.id.kind == "Ingress") {
+            if let Some(numbered) = change.meanwhile.take_if(|it| it.object.form != Form::AsWritten) {
+                *change = *numbered;
+            }
+            is_pending |= !change.is_breaking && change.object.form != Form::AsWritten;
+        }
+        let redirects =
+            |it: &Change| it.installed.is_some_and(|installed| installed.contradicts(&it.object.provides));
+        let is_of_service = |it: &Change| it.is_breaking && it.object.id.is_service();
+        if is_pending {
+            self.changes.retain(|it| !is_of_service(it) || redirects(it));
+        } else if self.changes.iter().any(is_of_service) {
+            self.changes.retain(|it| it.object.id.kind != "Ingress" || it.installed.is_none());
+        }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -59,7 +59,7 @@ pub fn plan(cluster: &ClusterState, state: &mut PlanState) -> Plan {
             autoscalers: None,
             ..old.clone()
         };
-        ledger.objects.iter_mut().for_each(|entry| entry.digest = None);
+        ledger.objects.iter_mut().for_each(|entry| entry.base = entry.base.take().or(entry.digest.take()));
         if ledger != *old {
             plan.moves = vec![Move::WriteLedger(ledger)];
         }

@@ -33,6 +33,9 @@ impl UnansweredWrites {
                 Move::SetReleaseServiceLabel { pod, included: true } => {
                     observed.pods.iter().any(|it| it.name == *pod && !it.in_release_service)
                 }
+                Move::Remove(id) => {
+                    id.is_service() && observed.release_services.iter().any(|it| it.name == id.name)
+                }
                 _ => false,
             };
             is_unseen && !cluster.clock.passed(*at, WATCH_TIMEOUT)
@@ -67,9 +70,14 @@ impl UnansweredWrites {
         })
     }
 
+    /// Whether a release Service that the watch still shows may be gone.
+    pub fn may_have_removed_a_service(&self) -> bool {
+        self.0.iter().any(|(write, _)| matches!(write, Move::Remove(_)))
+    }
+
     /// Whether a pod that seems idle may be serving.
     pub fn may_hide_traffic(&self) -> bool {
-        self.0.iter().any(|(write, _)| !matches!(write, Move::ApplyWorkload { .. }))
+        self.0.iter().any(|(write, _)| !matches!(write, Move::ApplyWorkload { .. } | Move::Remove(_)))
     }
 }
 

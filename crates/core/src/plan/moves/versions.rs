@@ -104,7 +104,9 @@ pub fn policy_copies<'a>(cluster: &ClusterState<'a>, state: &PlanState) -> Vec<(
     for (release, bundle) in cluster.bundles.iter().filter(|(release, _)| cluster.is_active(release)) {
         for object in bundle.shared.iter().filter(|it| is_network_policy(&it.id)) {
             let (current, others) = (installed(cluster, &object.id, state), others(cluster, release));
-            if current.is_some_and(|it| covers_same_pods(it.object, object)) {
+            let entry = |id: &ObjectId| cluster.observed.ledger.as_ref().and_then(|it| it.entry(id));
+            let is_confirmed = entry(&object.id).is_some_and(|it| it.digest.is_some() || it.base.is_some());
+            if is_confirmed && current.is_some_and(|it| covers_same_pods(it.object, object)) {
                 continue;
             }
             let copy =
@@ -112,7 +114,7 @@ pub fn policy_copies<'a>(cluster: &ClusterState<'a>, state: &PlanState) -> Vec<(
             let verdict = current
                 .map_or_else(|| object.judge_as_new(bundle, &others), |it| object.judge_against(it.object));
             // One that exists stays until the policy itself has taken over.
-            let exists = cluster.observed.ledger.as_ref().is_some_and(|it| it.entry(&copy.id).is_some());
+            let exists = entry(&copy.id).is_some();
             if exists || (verdict.timing != Timing::First && verdict.unjudged.is_none() && !others.is_empty())
             {
                 copies.push((release.as_str(), copy));

@@ -45,7 +45,10 @@ impl Provider for Gateway {
         let mut moves: Vec<_> = checks.chain(release_services_due(cluster, &backends)).collect();
 
         let goal = goal(cluster, desired, &backends, state);
-        let next = next_routes(cluster, goal.as_ref(), unaccepted.is_none());
+        let reachable = goal
+            .as_ref()
+            .filter(|goal| **goal == current.routing || !state.unanswered.may_have_removed_a_service());
+        let next = next_routes(cluster, reachable, unaccepted.is_none());
         // An abort has nothing to take back from a route that was never given the contender.
         let is_harmless = cluster.intent.stage == Stage::Aborting
             && next.exposed.iter().all(|it| cluster.role_of(it) == Role::Incumbent);
