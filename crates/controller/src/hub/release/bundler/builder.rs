@@ -7,6 +7,7 @@ use baton_core::model::AppKey;
 use baton_core::plan::rollout::Application;
 
 use super::generated_values;
+use super::installed;
 use super::preparer::{Prepared, parsed_of, unusable};
 use crate::hub::store::{
     BundleStore, ConfigSources, DigestKey, Freshness, ReleaseItem, ReleaseStore, Stores,
@@ -42,7 +43,7 @@ impl Builder {
         if let Some(earlier) = &release.value.bundle_of {
             return self.copy_earlier(key, release, earlier);
         }
-        let incumbent = generated_values::earlier(&self.bundles, key, application, false).into_iter().next();
+        let incumbent = installed::earlier(&self.bundles, key, application, false).into_iter().next();
         let Some(rendered) = &prepared.rendered else {
             return self.build_from_manifests(key, release, incumbent.as_deref()).await;
         };

@@ -3,6 +3,7 @@
 mod build_id;
 mod builder;
 mod generated_values;
+mod installed;
 mod outlines;
 mod preparer;
 

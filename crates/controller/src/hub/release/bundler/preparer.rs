@@ -12,7 +12,7 @@ use baton_core::model::{AppKey, ObjectId};
 use baton_core::plan::rollout::{Application, ExpectedPlacement, expected_placement};
 use parking_lot::Mutex;
 
-use super::generated_values::earlier;
+use super::installed::earlier;
 use crate::chart::{self, Capabilities, Charts, Credentials, Installed, Rendered, Request};
 use crate::hub::store::bundles::bundle_name;
 use crate::hub::store::{
