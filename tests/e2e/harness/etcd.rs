@@ -26,10 +26,8 @@ pub fn remove_namespaces(cluster: &str, namespaces: &[&str]) {
     let keys = found["kvs"].as_array().unwrap().iter().map(|it| {
         String::from_utf8(serde_json::from_value::<ByteString>(it["key"].clone()).unwrap().0).unwrap()
     });
-    let (mut doomed, mut contents): (Vec<_>, Vec<_>) =
+    let (mut doomed, contents): (Vec<_>, Vec<_>) =
         keys.partition(|key| key.starts_with(&format!("/{cluster}/namespaces/")));
-    // The garbage collector remembers an owner that it has found absent, and would delete what the next restore gives it.
-    contents.sort_by_key(|key| ["/releases/", "/applications/"].iter().position(|owner| key.contains(owner)));
     // The namespaces go first, so that no controller can put anything back.
     doomed.retain(|key| namespaces.contains(&key.rsplit('/').next().unwrap()));
     doomed.extend(contents.into_iter().filter(|key| namespaces.contains(&key.rsplit('/').nth(1).unwrap())));

@@ -15,7 +15,7 @@ use sqlx::{Connection, SqliteConnection};
 use tempfile::TempDir;
 
 use super::gateway::{self, Parents};
-use super::{App, BOTH, EARLY, Exclusive, Fault, Kind, LATE, block_on, etcd, hub, member, name_of};
+use super::{App, BOTH, EARLY, Exclusive, Fault, Kind, LATE, block_on, etcd, hub, member, name_of, sandbox};
 
 pub const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/ff787c6");
 /// Each has one application, and one file.
@@ -86,8 +86,12 @@ impl Released {
             let objects = fixtures.values().filter_map(|it| it.objects.get(cluster)).flatten();
             objects.for_each(|object| etcd::put(cluster, object));
         };
+        // A garbage collector remembers the owners that the last restore had, and has seen go. It would delete what they own now.
+        let hub = sandbox().cluster(HUB).unwrap();
+        hub.kill();
         etcd::put(HUB, &common.key);
         put_all(HUB);
+        block_on(hub.restart()).unwrap();
         if fixtures.values().any(|it| BOTH.iter().any(|name| it.objects.contains_key(*name))) {
             gateway::install_kinds(EARLY);
             block_on(member(LATE).break_pods("forced:v1", INCUMBENT_FAULT)).unwrap();
