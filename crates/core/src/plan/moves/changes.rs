@@ -241,15 +241,12 @@ impl<'a> Changes<'a> {
     }
 }
 
-/// The contender's versions that have yet to go in, each with the installed one.
-fn postponed<'a>(cluster: &ClusterState<'a>, state: &PlanState) -> Vec<(Version<'a>, Option<Version<'a>>)> {
-    let own = versions::of_side(cluster, Role::Contender)
-        .into_iter()
-        .map(|it| (it, versions::installed(cluster, &it.object.id, state)));
-    own.filter(|(own, current)| {
-        judge(cluster, *own, *current).timing != Timing::First && !cluster.is_alone(own.release)
-    })
-    .collect()
+/// The contender's versions that have yet to go in, each with the reason.
+fn postponed<'a>(cluster: &ClusterState<'a>, state: &PlanState) -> Vec<(Version<'a>, Verdict)> {
+    let own =
+        versions::of_side(cluster, Role::Contender).into_iter().filter(|it| !cluster.is_alone(it.release));
+    let judged = own.map(|it| (it, judge(cluster, it, versions::installed(cluster, &it.object.id, state))));
+    judged.filter(|(_, verdict)| verdict.timing != Timing::First).collect()
 }
 
 /// A version that waits is tried before the first pod, or its refusal would come with the incumbent gone.
@@ -267,8 +264,7 @@ pub fn dry_runs(cluster: &ClusterState, state: &PlanState) -> Vec<Move> {
 
 /// Says what Baton cannot judge.
 pub fn notes(cluster: &ClusterState, state: &PlanState) -> Vec<String> {
-    let waiting = postponed(cluster, state).into_iter().filter_map(|(own, current)| {
-        let verdict = judge(cluster, own, current);
+    let waiting = postponed(cluster, state).into_iter().filter_map(|(own, verdict)| {
         let until = if verdict.timing == Timing::AfterPods {
             "the old pods have stopped. The contender's pods start without it"
         } else {
