@@ -35,4 +35,5 @@ pub enum ConfigKind {
 pub enum ConfigMode {
     Pinned,
     Live,
+    Reload,
 }

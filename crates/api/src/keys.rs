@@ -6,6 +6,7 @@ pub const SKIP_GATES: &str = "baton.dev/skip-gates";
 pub const OVERRIDE_BLOCK: &str = "baton.dev/override-block";
 pub const SKIP_CLUSTERS: &str = "baton.dev/skip-clusters";
 pub const SCALE: &str = "baton.dev/scale";
+pub const CANARY_PODS: &str = "baton.dev/canary-pods";
 pub const SUSPEND: &str = "baton.dev/suspend";
 pub const UNINSTALL: &str = "baton.dev/uninstall";
 pub const SHARED: &str = "baton.dev/shared";
@@ -44,6 +45,10 @@ pub const COPY_OF: &str = "baton.dev/lane-of";
 pub const SERVICE_PREFIX: &str = "service.baton.dev/";
 /// Followed by a PodDisruptionBudget's name, on the pods that it covers.
 pub const BUDGET_PREFIX: &str = "budget.baton.dev/";
+/// Followed by a release's label, on its pods where a Service has to select those that several releases created.
+pub const RELEASE_PREFIX: &str = "release.baton.dev/";
+/// On a pod with Reload config: the release that brought the config that it has.
+pub const CONFIG_RELEASE: &str = "baton.dev/config-release";
 /// On a hook Job.
 pub const HOOK: &str = "baton.dev/hook";
 /// `pinned` or `live`, on config in a member.
@@ -65,6 +70,18 @@ pub const SCALED_AT: &str = "baton.dev/scaled-at";
 /// The generation that Baton's last write made. Any other means an edit by someone else.
 pub const GENERATION: &str = "baton.dev/generation";
 
+/// On a Deployment that Baton has paused, to change its template with no restart.
+pub const UPDATING: &str = "baton.dev/updating-template";
+
+// Annotations on pods.
+/// Starts the name of each annotation that holds one file of Reload config.
+pub const CONFIG_PREFIX: &str = "config.baton.dev/";
+/// When a running pod was last given other config.
+pub const CONFIG_CHANGED_AT: &str = "baton.dev/config-changed-at";
+/// `true` if it was not healthy then.
+pub const WAS_UNHEALTHY: &str = "baton.dev/unhealthy-before-config-change";
+
+// Annotations on other objects.
 /// On a Service: what Baton last made it select, so that an edited selector can be put back.
 pub const SELECTS: &str = "baton.dev/selects";
 

@@ -23,6 +23,7 @@ mod strategy;
 mod target_status;
 mod traffic_target;
 mod validation;
+mod workload;
 
 pub use application::*;
 pub use capacity_target::*;
@@ -45,6 +46,7 @@ pub use strategy::*;
 pub use target_status::*;
 pub use traffic_target::*;
 pub use validation::validate;
+pub use workload::*;
 
 /// Where the controller keeps its own objects on the hub.
 pub const SYSTEM_NAMESPACE: &str = "baton-system";

@@ -14,11 +14,15 @@ use crate::{Check, Duration, Selector};
         .message("a step's header needs trafficProvider GatewayAPI").field_path(".trafficProvider"),
 )]
 pub struct Strategy {
+    /// Full gives each release its own copy of every Deployment. Incremental changes only the workloads that
+    /// differ, and rolls out StatefulSets and DaemonSets too. Default: Full, unless there is no Deployment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<StrategyMode>,
     /// The time between traffic leaving pods and their removal. "0s" is allowed.
     #[serde(default = "default_drain")]
     pub drain: Duration,
     /// How long new pods are behind a Service before the old ones leave it, so that a load balancer
-    /// outside the cluster can register them. By default there is none.
+    /// outside the cluster can register them. Default: none in Full, and the drain in Incremental.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub overlap: Option<Duration>,
     /// How long a pod may be merely slow, counted from the last progress, before it is unhealthy.
@@ -63,6 +67,12 @@ fn default_progress_deadline() -> Duration {
 
 fn all() -> u32 {
     100
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum StrategyMode {
+    Full,
+    Incremental,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -79,6 +79,7 @@ impl App {
             identity: bundle.clone(),
             bundle: draft.bundle.clone().map(|_| bundle.clone()),
             cluster_scoped: None,
+            lacks_deployments: draft.bundle.as_ref().is_ok_and(|it| it.workloads.is_empty()),
             snapshots: [].into(),
             placement: spec.placement.clone().unwrap_or_default(),
             strategy: Arc::new(spec.strategy.clone()),

@@ -49,6 +49,7 @@ impl Cacheable for Workload {
                     failure.message.as_deref().unwrap_or_default(),
                 )
             }),
+            ..Self::default()
         };
         // A copy that someone made to experiment with carries the labels too, and is theirs.
         let is_batons = metadata.name == Some(bundle::deployment_name(&workload.release, &workload.name));
@@ -77,6 +78,7 @@ impl Cacheable for Pod {
                 grace: SignedDuration::from_secs(metadata.deletion_grace_period_seconds.unwrap_or_default()),
                 end: end.0,
             }),
+            ..Self::default()
         };
         Some((AppKey::labelled_on(metadata)?, observed))
     }
@@ -103,6 +105,7 @@ impl Cacheable for AnyService {
                 name,
                 service: service.into(),
                 release: release.into(),
+                selects: Selects::Release(release.into()),
                 intact,
                 provides: Provides::of_service(&fields, true),
             };

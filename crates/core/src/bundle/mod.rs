@@ -24,6 +24,7 @@ mod parsed;
 mod policies;
 mod references;
 mod release_services;
+mod revisions;
 mod rewrite;
 mod routes;
 mod snapshot;
@@ -32,7 +33,7 @@ mod targeting;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use acceptance::{Acceptance, acceptance, outdated_answers};
 pub use autoscalers::{pause_of, paused_replicas, stops_scaling};
@@ -50,12 +51,14 @@ pub use parsed::{BundleError, ParsedRelease, RefusalKind};
 pub use policies::PolicyCopy;
 pub use references::references;
 pub use release_services::release_service_selector;
-pub use rewrite::{deployment_name, selector};
+pub use revisions::{Exclusive, WorkloadSpec};
+pub use rewrite::selector;
 pub use routes::is_route;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use targeting::{covers, scaled_deployment};
 
+pub use crate::model::deployment_name;
 use crate::model::{Bounds, ObjectId, Provides, digest, fit_label};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -75,6 +78,11 @@ pub struct Bundle {
     pub chart: Option<ResolvedChart>,
     /// Sentences for the Release's status.
     pub notes: Vec<String>,
+    /// In a snapshot, by kind and name: the revision of each workload that runs as the adopting Release has it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub revisions: BTreeMap<String, String>,
+    #[serde(skip)]
+    pub(crate) specs: revisions::Cache,
 }
 
 /// A Deployment, of which each release has its own copy.

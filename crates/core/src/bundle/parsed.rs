@@ -239,8 +239,9 @@ impl ParsedRelease {
             fingerprint: self.fingerprint(sources, key)?,
             live_by_use: self.live_by_use(),
             hooks: hooks::in_order(jobs.into_iter().map(|(job, _)| job).collect()),
-            chart: None,
+
             notes: self.notes.clone(),
+            ..Bundle::default()
         })
     }
 

@@ -5,13 +5,9 @@ use serde_json::{Value, json};
 
 use super::targeting::target_of;
 use super::{Shared, Workload};
-use crate::model::{ADOPTED, Selects, fit_label};
+use crate::model::{ADOPTED, Selects, deployment_name, fit_label};
 
-pub fn deployment_name(release: &str, workload: &str) -> String {
-    if release == ADOPTED { workload.into() } else { fit_label(&format!("{release}-{workload}")) }
-}
-
-fn budget_label(budget: &str) -> String {
+pub(super) fn budget_label(budget: &str) -> String {
     format!("{}{}", keys::BUDGET_PREFIX, fit_label(budget))
 }
 
@@ -19,12 +15,13 @@ fn budget_label(budget: &str) -> String {
 pub fn selector(application: &str, service: &str, selects: &Selects) -> Labels {
     let membership = format!("{}{service}", keys::SERVICE_PREFIX);
     let narrowing = match selects {
-        Selects::Release(label) => Some((keys::RELEASE, label.as_str())),
-        Selects::Split => Some((keys::TRAFFIC, "on")),
+        Selects::Release(label) => Some((keys::RELEASE.into(), label.as_str())),
+        Selects::Revisions(label) => Some((format!("{}{label}", keys::RELEASE_PREFIX), "true")),
+        Selects::Split => Some((keys::TRAFFIC.into(), "on")),
         Selects::All => None,
     };
-    let labels = [(keys::APPLICATION, application), (&membership, "true")].into_iter().chain(narrowing);
-    labels.map(|(key, value)| (key.into(), value.into())).collect()
+    let labels = [(keys::APPLICATION.into(), application), (membership, "true")].into_iter().chain(narrowing);
+    labels.map(|(key, value)| (key, value.into())).collect()
 }
 
 impl Workload {

@@ -1,6 +1,6 @@
 //! What the hub wants of one application in one cluster: the three targets, as one value.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use baton_api::Header;
 use jiff::SignedDuration;
@@ -30,6 +30,11 @@ pub struct Intent {
     pub suspended: bool,
     pub settings: Settings,
     pub traffic: TrafficOptions,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub incremental: bool,
+    /// The pods that go first where a workload changes in place.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub canary_pods: BTreeSet<String>,
 }
 
 /// How requests may reach a release, besides through its Services.
@@ -122,6 +127,8 @@ mod tests {
             contender_had_traffic: true,
             forced: false,
             suspended: false,
+            incremental: false,
+            canary_pods: [].into(),
             settings: Settings { drain, overlap: SignedDuration::ZERO, deadline, min_ready_percent: 100 },
             traffic: TrafficOptions { gateway: true, header, preview: false },
         };

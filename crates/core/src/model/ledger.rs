@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bounds, ObjectId, Provides, ReleaseRef, Routing};
-use baton_api::Labels;
+use super::{Bounds, ObjectId, Provides, ReleaseRef, Routing, WorkloadRef};
+use baton_api::{Labels, WorkloadKind};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
@@ -32,6 +32,15 @@ pub struct Ledger {
     /// By the name of the Deployment. A restart must not give these a new deadline.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub overdue: BTreeMap<String, Overdue>,
+    /// Each version of a workload that has its revision from an earlier release.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept: Vec<WorkloadRef>,
+    /// The kept workloads that were short of healthy pods before the contender could affect them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unhealthy: BTreeSet<String>,
+    /// The workload of each pod that `baton.dev/canary-pods` names, since its replacement may have another name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub canary_pods: BTreeMap<String, String>,
 }
 
 /// A Deployment whose pods have reached no new best for a whole deadline.
@@ -106,6 +115,12 @@ impl Ledger {
 
     pub fn entry(&self, id: &ObjectId) -> Option<&Entry> {
         self.objects.iter().find(|entry| entry.id == *id)
+    }
+
+    /// A release's version of a workload.
+    pub fn workload(&self, kind: WorkloadKind, name: &str, release: &str) -> WorkloadRef {
+        let kept = self.kept.iter().find(|it| it.kind == kind && it.name == name && it.release == release);
+        kept.cloned().unwrap_or_else(|| WorkloadRef::own(kind, name, release))
     }
 
     pub fn has(&self, label: &str) -> bool {

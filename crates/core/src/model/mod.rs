@@ -18,6 +18,7 @@ mod report;
 mod routing;
 mod service_names;
 pub mod stored;
+mod workload_ref;
 pub mod yaml;
 
 pub use alteration::*;
@@ -37,3 +38,4 @@ pub use provides::*;
 pub use report::*;
 pub use routing::*;
 pub use service_names::*;
+pub use workload_ref::*;

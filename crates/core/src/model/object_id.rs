@@ -1,5 +1,6 @@
 use std::fmt;
 
+use baton_api::WorkloadKind;
 use serde::{Deserialize, Serialize};
 
 /// An object in the application's namespace, whatever its API version.
@@ -17,7 +18,11 @@ impl ObjectId {
     }
 
     pub fn deployment(name: &str) -> Self {
-        Self { group: "apps".into(), kind: "Deployment".into(), name: name.into() }
+        Self::workload(WorkloadKind::Deployment, name)
+    }
+
+    pub fn workload(kind: WorkloadKind, name: &str) -> Self {
+        Self { group: "apps".into(), kind: kind.to_string(), name: name.into() }
     }
 
     pub fn core(kind: &str, name: &str) -> Self {

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use baton_api::Labels;
+use baton_api::{Labels, WorkloadKind};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Bounds, Cause, Ledger, ObjectId, PodState, Provides, preview_name, stored};
+use super::{Bounds, Cause, Ledger, ObjectId, PodState, Provides, WorkloadRef, preview_name, stored};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
@@ -39,9 +39,11 @@ pub struct LiveCopy {
     pub followed: String,
 }
 
-/// One release's copy of a Deployment.
-#[derive(Clone, Debug, PartialEq)]
+/// A Deployment, StatefulSet or DaemonSet.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Workload {
+    pub kind: WorkloadKind,
+    /// The release that brought the revision of its template.
     pub release: String,
     /// Its name in the manifests.
     pub name: String,
@@ -50,6 +52,7 @@ pub struct Workload {
     /// Set if its release has an autoscaler for it.
     pub bounds: Option<Bounds>,
     pub services: BTreeSet<String>,
+    /// For a DaemonSet, the nodes that should have a pod.
     pub replicas: u32,
     pub scaled_at: Timestamp,
     pub min_ready: SignedDuration,
@@ -57,12 +60,31 @@ pub struct Workload {
     pub edited: bool,
     /// Why its pods cannot be created.
     pub creation_failure: Option<Cause>,
+    /// The labels of its template that Baton's Services and budgets select by: those with the prefix of a
+    /// Service, a budget or a release.
+    pub memberships: BTreeSet<String>,
+    /// The release that brought the Reload config of its template.
+    pub config_release: Option<String>,
+    /// The digest of the manifest that it was written from. Only Incremental mode notes that.
+    pub digest: Option<String>,
+    /// A change of its template with no restart has begun, and not ended.
+    pub is_updating: bool,
+    /// Its controller has yet to see its spec. Never set for a Deployment.
+    pub is_unobserved: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pod {
     pub name: String,
+    /// A StatefulSet's pod has the name of the one that it replaces.
+    pub uid: String,
+    /// Of its workload.
+    pub kind: WorkloadKind,
+    /// The release that brought its revision.
     pub release: String,
+    /// The releases whose `release.baton.dev/` label it has.
+    pub selected_as: BTreeSet<String>,
+    pub config: Option<PodConfig>,
     pub workload: String,
     /// Tells the pods of a Deployment's ReplicaSets apart.
     pub template: String,
@@ -72,6 +94,17 @@ pub struct Pod {
     pub in_release_service: bool,
     pub state: PodState,
     pub deletion: Option<Deletion>,
+}
+
+/// The Reload config that a pod has.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PodConfig {
+    /// The release that brought it.
+    pub release: String,
+    /// None if the pod started with it.
+    pub changed_at: Option<Timestamp>,
+    /// Whether the pod was not healthy then.
+    pub was_unhealthy: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -97,6 +130,8 @@ pub struct ReleaseService {
     pub name: String,
     pub service: String,
     pub release: String,
+    /// How Baton made it select that release.
+    pub selects: Selects,
     /// Whether its selector is as Baton wrote it.
     pub intact: bool,
     pub provides: Provides,
@@ -110,8 +145,10 @@ impl ReleaseService {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Selects {
-    /// Every pod of the release with this label.
+    /// The pods whose revision this release brought.
     Release(String),
+    /// The pods that have this release's `release.baton.dev/` label, whichever release brought them.
+    Revisions(String),
     /// The pods that are on, of any release.
     Split,
     /// Every pod of every release.
@@ -126,6 +163,14 @@ pub struct Endpoints {
     pub pods: BTreeSet<String>,
 }
 
+impl Workload {
+    pub fn is_object_of(&self, version: &WorkloadRef) -> bool {
+        self.kind == version.kind
+            && self.name == version.name
+            && (!self.kind.is_deployment() || self.release == version.owner)
+    }
+}
+
 impl Pod {
     pub fn is_ready(&self) -> bool {
         self.state.ready_since.is_some()
@@ -136,6 +181,7 @@ impl Selects {
     pub fn encode(&self) -> String {
         match self {
             Self::Release(label) => format!("release={label}"),
+            Self::Revisions(label) => format!("revisions={label}"),
             Self::Split => "split".into(),
             Self::All => "all".into(),
         }
@@ -143,12 +189,14 @@ impl Selects {
 
     pub fn decode(text: &str) -> Option<Self> {
         let release = text.strip_prefix("release=").map(|label| Self::Release(label.into()));
-        release.or([Self::Split, Self::All].into_iter().find(|it| it.encode() == text))
+        let revisions = text.strip_prefix("revisions=").map(|label| Self::Revisions(label.into()));
+        release.or(revisions).or([Self::Split, Self::All].into_iter().find(|it| it.encode() == text))
     }
 
     pub fn covers(&self, pod: &Pod) -> bool {
         match self {
             Self::Release(label) => *label == pod.release,
+            Self::Revisions(label) => pod.selected_as.contains(label),
             Self::Split => pod.on,
             Self::All => true,
         }
@@ -162,6 +210,11 @@ impl Selects {
 impl Observed {
     pub fn service(&self, name: &str) -> Option<&Service> {
         self.services.iter().map(AsRef::as_ref).find(|service| service.name == name)
+    }
+
+    /// The object that a version of a workload runs in.
+    pub fn workload(&self, version: &WorkloadRef) -> Option<&Workload> {
+        self.workloads.iter().map(AsRef::as_ref).find(|it| it.is_object_of(version))
     }
 
     pub fn is_endpoint(&self, service: &str, pod: &Pod) -> bool {

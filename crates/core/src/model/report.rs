@@ -1,5 +1,7 @@
 //! What a member's worker tells the hub about one application.
 
+use baton_api::{Way, WorkloadKind};
+
 use super::{Cause, ObjectId};
 
 pub const MOST_SAD_PODS: usize = 10;
@@ -19,6 +21,32 @@ pub struct Report {
     pub withheld: Vec<ObjectId>,
     /// Every release that is wanted or has a Deployment there.
     pub releases: Vec<ReleaseReport>,
+    /// By kind and name.
+    pub workloads: Vec<WorkloadReport>,
+}
+
+/// How one workload is doing in one cluster.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct WorkloadReport {
+    pub kind: WorkloadKind,
+    pub name: String,
+    pub way: Way,
+    /// Why it goes that way, as a clause.
+    pub why: String,
+    /// The contender comes last. A kept workload has one, for the release that brought its revision.
+    pub releases: Vec<PodsReport>,
+}
+
+/// The pods that one release has of one workload.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PodsReport {
+    pub label: String,
+    pub wanted: u32,
+    pub healthy: u32,
+    /// Those that are ready endpoints.
+    pub serving: u32,
+    /// Their names, while the stage is `Rolling`.
+    pub pods: Vec<String>,
 }
 
 /// Why a cluster does not have what is wanted of it.

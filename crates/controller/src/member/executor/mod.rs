@@ -101,19 +101,25 @@ impl Executor<'_> {
             }
             Move::DryRun { release, id } => self.dry_run(release, id).await,
             Move::Remove(id) => self.remove(id).await,
-            Move::ApplyWorkload { release, workload, replicas } => {
-                self.apply_workload(release, workload, Some(*replicas)).await
+            Move::ApplyWorkload { workload, replicas } => {
+                self.apply_workload(&workload.release, &workload.name, Some(*replicas)).await
             }
-            Move::RepairWorkload { release, workload } => self.apply_workload(release, workload, None).await,
+            Move::RepairWorkload(workload) => {
+                self.apply_workload(&workload.release, &workload.name, None).await
+            }
+            Move::UpdateTemplate { .. }
+            | Move::SetPodConfig { .. }
+            | Move::EvictPod { .. }
+            | Move::DeletePod(_) => Err(MoveError::Stale),
             Move::Hook { release, hook } => self.run_hook(release, hook).await,
             Move::DeleteHooks { release, gently } => self.remove_hooks(release, *gently).await,
             Move::Adopt => self.adopt().await,
             Move::HandBack => self.hand_back().await,
-            Move::DeleteWorkload { release, workload } => self.delete_workload(release, workload).await,
+            Move::DeleteWorkload(workload) => self.delete_workload(&workload.owner, &workload.name).await,
             Move::Select { service, selects } => self.select(service, selects).await,
             Move::SetTrafficLabel { pod, on } => self.mark(pod, Some(*on), None).await,
             Move::SetReleaseServiceLabel { pod, included } => self.mark(pod, None, Some(*included)).await,
-            Move::ApplyReleaseService { name, service, release } => {
+            Move::ApplyReleaseService { name, service, release, .. } => {
                 self.apply_release_service(name, service, release).await
             }
             Move::Route(id, routing) => self.route(id, routing).await,

@@ -30,6 +30,7 @@ fn workload(replicas: u32) -> Workload {
         min_ready: SignedDuration::ZERO,
         edited: false,
         creation_failure: None,
+        ..Workload::default()
     }
 }
 
@@ -54,6 +55,7 @@ fn health_after(
         on: true,
         in_release_service: true,
         state: state.clone(),
+        ..Pod::default()
     };
     let pods: Vec<_> = state.iter().map(pod).collect();
     let judged: Vec<_> =

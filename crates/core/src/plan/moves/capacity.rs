@@ -74,7 +74,7 @@ pub fn resize(
         let replicas =
             if (grows || shrinks) && !workload.autoscaled { workload.wanted } else { workload.replicas() };
 
-        let (release, name) = (workload.release.to_owned(), workload.name.to_owned());
+        let version = crate::model::WorkloadRef::own(Default::default(), workload.name, workload.release);
         // Not even with no replicas, which a policy may raise.
         let is_too_soon = workload.role == Role::Contender && (!equipped || desired.interim);
         let stale = workload.live.map_or(replicas == workload.wanted && !is_too_soon, |live| {
@@ -82,15 +82,11 @@ pub fn resize(
         });
         let write = if workload.role == Role::Leftover && !workload.runs() {
             // The ledger lists the release, and so what its pods need, for as long as its Deployment is there.
-            cluster
-                .stopping(workload.release)
-                .next()
-                .is_none()
-                .then_some(Move::DeleteWorkload { release, workload: name })
+            cluster.stopping(workload.release).next().is_none().then_some(Move::DeleteWorkload(version))
         } else if workload.autoscaled {
-            stale.then_some(Move::RepairWorkload { release, workload: name })
+            stale.then_some(Move::RepairWorkload(version))
         } else {
-            stale.then_some(Move::ApplyWorkload { release, workload: name, replicas })
+            stale.then_some(Move::ApplyWorkload { workload: version, replicas })
         };
 
         let waived = workload.role == Role::Incumbent

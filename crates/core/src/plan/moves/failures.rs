@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{ConfigMove, Move};
 use crate::bundle::Need;
-use crate::model::{Cause, Clock, ObjectId};
+use crate::model::{Cause, Clock, ObjectId, WorkloadRef};
 
 const FIRST_RETRY: SignedDuration = SignedDuration::from_millis(50);
 const LONGEST_RETRY: SignedDuration = SignedDuration::from_secs(10);
@@ -52,7 +52,8 @@ enum Subject {
     Ledger,
     Version(String, ObjectId),
     Object(ObjectId),
-    Deployment(String, String),
+    Workload(WorkloadRef),
+    Template(ObjectId),
     Selector(String),
     Pod(String),
     Need(Need),
@@ -105,9 +106,13 @@ impl Subject {
             Move::Remove(id) | Move::Config(ConfigMove::Unpin(id) | ConfigMove::Unfollow(id)) => {
                 Self::Object(id)
             }
-            Move::ApplyWorkload { release, workload, .. }
-            | Move::RepairWorkload { release, workload }
-            | Move::DeleteWorkload { release, workload } => Self::Deployment(release, workload),
+            Move::ApplyWorkload { workload, .. }
+            | Move::RepairWorkload(workload)
+            | Move::DeleteWorkload(workload) => Self::Workload(workload),
+            Move::UpdateTemplate { workload, .. } => Self::Template(workload.object()),
+            Move::SetPodConfig { pod, .. } | Move::EvictPod { pod, .. } | Move::DeletePod(pod) => {
+                Self::Pod(pod)
+            }
             Move::Hook { release, .. } | Move::DeleteHooks { release, .. } => Self::Hooks(release),
             Move::Adopt | Move::HandBack => Self::Adoption,
             Move::Select { service, .. } => Self::Selector(service),
@@ -121,7 +126,9 @@ impl Subject {
 
     fn release(&self) -> Option<&str> {
         match self {
-            Self::Version(release, _) | Self::Deployment(release, _) | Self::Hooks(release) => Some(release),
+            Self::Version(release, _)
+            | Self::Workload(WorkloadRef { release, .. })
+            | Self::Hooks(release) => Some(release),
             _ => None,
         }
     }

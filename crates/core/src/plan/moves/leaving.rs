@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::cluster::ClusterState;
 use super::objects::is_never_deleted;
 use super::{Move, Plan, PlanState, WATCH_TIMEOUT, config, hooks};
-use crate::model::{Hold, Ledger, ObjectId, Report};
+use crate::model::{Hold, Ledger, ObjectId, Report, WorkloadRef};
 
 pub fn plan(cluster: &ClusterState, state: &mut PlanState) -> Plan {
     let (intent, observed) = (cluster.intent, cluster.observed);
@@ -27,7 +27,7 @@ pub fn plan(cluster: &ClusterState, state: &mut PlanState) -> Plan {
             let undeploy = observed
                 .workloads
                 .iter()
-                .map(|it| Move::DeleteWorkload { release: it.release.clone(), workload: it.name.clone() });
+                .map(|it| Move::DeleteWorkload(WorkloadRef::own(it.kind, &it.name, &it.release)));
             plan.moves = undeploy.collect();
         } else {
             plan.report.holds.push(Hold::Draining);

@@ -146,6 +146,7 @@ pub fn ledger_before(
         pauses: scaling::pauses(cluster, state),
         hooks: hooks::progress(cluster, state),
         overdue: overdue.collect(),
+        ..Ledger::default()
     };
     let behind = old.epoch < cluster.intent.epoch && !moves.is_empty();
     (behind || ledger != old).then_some(Ledger { epoch: cluster.intent.epoch, ..ledger })

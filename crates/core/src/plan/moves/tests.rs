@@ -40,6 +40,8 @@ fn intent(percent: u32) -> Intent {
         contender_had_traffic: true,
         forced: false,
         suspended: false,
+        incremental: false,
+        canary_pods: [].into(),
         traffic: TrafficOptions::default(),
         settings: Settings {
             overlap: SignedDuration::ZERO,
@@ -68,6 +70,7 @@ fn cluster(text: &str) -> Observed {
             min_ready: SignedDuration::ZERO,
             edited: false,
             creation_failure: None,
+            ..Workload::default()
         }));
         for (index, letter) in letters.chars().enumerate() {
             let name = format!("{release}-{index}");
@@ -88,6 +91,7 @@ fn cluster(text: &str) -> Observed {
                 on: letter != 'o',
                 in_release_service: true,
                 state,
+                ..Pod::default()
             }));
         }
     }

@@ -21,8 +21,8 @@ impl UnansweredWrites {
         let observed = cluster.observed;
         self.0.retain(|(write, at)| {
             let is_unseen = match write {
-                Move::ApplyWorkload { release, workload, replicas } => {
-                    find(observed, release, workload).is_none_or(|it| it.replicas > *replicas)
+                Move::ApplyWorkload { workload, replicas } => {
+                    observed.workload(workload).is_none_or(|it| it.replicas > *replicas)
                 }
                 Move::Select { service, selects } => {
                     observed.service(service).is_some_and(|it| it.selects.as_ref() != Some(selects))
@@ -65,7 +65,7 @@ impl UnansweredWrites {
     /// The Deployments that may have been created or shrunk, by release and name.
     fn workloads(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().filter_map(|(write, _)| match write {
-            Move::ApplyWorkload { release, workload, .. } => Some((release.as_str(), workload.as_str())),
+            Move::ApplyWorkload { workload, .. } => Some((workload.owner.as_str(), workload.name.as_str())),
             _ => None,
         })
     }

@@ -1,10 +1,11 @@
 //! The writes that a plan can ask of a member.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
 use crate::bundle::{Form, Need, Shared};
-use crate::model::{Ledger, ObjectId, Routing, Selects};
+use crate::model::{Ledger, ObjectId, Routing, Selects, WorkloadRef};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Move {
@@ -24,17 +25,32 @@ pub enum Move {
         id: ObjectId,
     },
     Remove(ObjectId),
-    /// Creates, scales or repairs a Deployment.
+    /// Creates, scales or repairs a workload. A StatefulSet or DaemonSet gets this version's template, and no pod restarts.
     ApplyWorkload {
-        release: String,
-        workload: String,
+        workload: WorkloadRef,
         replicas: u32,
     },
-    /// Repairs a Deployment whose replicas are its autoscaler's.
-    RepairWorkload {
-        release: String,
-        workload: String,
+    /// The same for a workload whose replicas are its autoscaler's, and for a DaemonSet.
+    RepairWorkload(WorkloadRef),
+    /// Gives a Deployment's template this version's Reload config, and gives it and its pods exactly these
+    /// memberships. No pod restarts.
+    UpdateTemplate {
+        workload: WorkloadRef,
+        memberships: BTreeSet<String>,
     },
+    /// Gives a running pod this version's Reload config.
+    SetPodConfig {
+        pod: String,
+        workload: WorkloadRef,
+        was_unhealthy: bool,
+    },
+    /// Evicts a Ready pod. A dry run only asks whether its disruption budget would allow that.
+    EvictPod {
+        pod: String,
+        dry_run: bool,
+    },
+    /// Deletes a pod that is not Ready.
+    DeletePod(String),
     /// Starts a hook's Job, and succeeds once that has.
     Hook {
         release: String,
@@ -47,10 +63,7 @@ pub enum Move {
     },
     Adopt,
     HandBack,
-    DeleteWorkload {
-        release: String,
-        workload: String,
-    },
+    DeleteWorkload(WorkloadRef),
     Select {
         service: String,
         selects: Selects,
@@ -65,6 +78,7 @@ pub enum Move {
         name: String,
         service: String,
         release: String,
+        selects: Selects,
     },
     /// Writes a route's weights, and succeeds once its parents have accepted them.
     Route(ObjectId, Routing),
@@ -86,17 +100,24 @@ impl fmt::Display for Move {
             Self::DryRun { release, id } => write!(f, "try {id} from {release}"),
             Self::Apply { release, id, .. } => write!(f, "apply {id} from {release}"),
             Self::Remove(id) => write!(f, "remove {id}"),
-            Self::ApplyWorkload { release, workload, replicas } => {
-                write!(f, "run {replicas} of {workload} from {release}")
+            Self::ApplyWorkload { workload, replicas } => write!(f, "run {replicas} of {workload}"),
+            Self::RepairWorkload(workload) if workload.kind.is_deployment() => {
+                write!(f, "check {workload} for edits")
             }
-            Self::RepairWorkload { release, workload } => {
-                write!(f, "check {workload} from {release} for edits")
+            Self::RepairWorkload(workload) => write!(f, "run {workload}"),
+            Self::UpdateTemplate { workload, .. } => write!(f, "update the template of {workload}"),
+            Self::SetPodConfig { pod, workload, .. } => {
+                write!(f, "give {pod} the config of {}", workload.config_owner)
             }
+            Self::EvictPod { pod, dry_run } => {
+                write!(f, "{}evict {pod}", if *dry_run { "ask to " } else { "" })
+            }
+            Self::DeletePod(pod) => write!(f, "delete {pod}"),
             Self::Hook { release, hook } => write!(f, "run the hook {hook} of {release}"),
             Self::DeleteHooks { release, .. } => write!(f, "remove the hooks of {release}"),
             Self::Adopt => write!(f, "adopt what runs"),
             Self::HandBack => write!(f, "hand back what was adopted"),
-            Self::DeleteWorkload { release, workload } => write!(f, "remove {workload} from {release}"),
+            Self::DeleteWorkload(workload) => write!(f, "remove {workload}"),
             Self::Select { service, selects } => write!(f, "point Service {service} at {}", selects.encode()),
             Self::SetReleaseServiceLabel { pod, included } => {
                 write!(f, "take {pod} {} its release Services", if *included { "into" } else { "out of" })

@@ -19,6 +19,7 @@ pub struct UserAnnotations {
     /// The reason for passing soaks and checks.
     pub skip_gates: Option<String>,
     pub skip: BTreeSet<String>,
+    pub canary_pods: BTreeSet<String>,
     /// The RolloutBlocks to pass, each as `<namespace>/<name>`.
     pub overrides: BTreeSet<String>,
     /// None if the annotation cannot be read.
@@ -81,6 +82,7 @@ impl UserAnnotations {
             overrides,
             skip,
             scale,
+            canary_pods: items(text(keys::CANARY_PODS).unwrap_or_default()).map(Into::into).collect(),
             uninstall: text(keys::UNINSTALL) == Some("true"),
             mistakes,
         }

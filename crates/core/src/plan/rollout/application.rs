@@ -55,6 +55,7 @@ pub struct ReleaseInfo {
     pub bundle: Result<String, BundleError>,
     /// One of its objects that is cluster-scoped. Like `snapshots`, it counts only until it has a record.
     pub cluster_scoped: Option<ObjectId>,
+    pub lacks_deployments: bool,
     /// The bundles of what it is to adopt, by cluster.
     pub snapshots: BTreeMap<String, String>,
     pub placement: Placement,

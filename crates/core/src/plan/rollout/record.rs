@@ -18,6 +18,9 @@ pub struct Record {
     pub revision: u64,
     pub release: ReleaseRef,
     pub state: State,
+    /// Its strategy's mode is Incremental, or it has no Deployment.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub incremental: bool,
     /// It will never be current, or be anyone's incumbent, again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retired: bool,
@@ -163,6 +166,7 @@ impl Record {
             subject: subject.into(),
             revision: 0,
             state: State::Rolling,
+            incremental: false,
             retired: false,
             step: 0,
             achieved: None,

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use baton_api::StrategyMode;
+
 use super::Decision;
 use super::application::{Application, ReleaseInfo};
 use super::placement::{Unplaced, place};
@@ -126,9 +128,11 @@ pub fn try_start<'a>(
     } else {
         release.name.clone()
     };
+    let incremental = release.strategy.mode == Some(StrategyMode::Incremental) || release.lacks_deployments;
     Ok(Record {
         clusters,
         slot: true,
+        incremental,
         ..Record::new(&release.identity, ReleaseRef { label, sequence, bundle })
     })
 }

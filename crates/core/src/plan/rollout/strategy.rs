@@ -125,9 +125,22 @@ impl<'a> Rollout<'a> {
                 header: step.filter(|_| stage == Stage::Rolling).and_then(|step| step.header.clone()),
                 preview: strategy.preview,
             },
+            incremental: self.record.incremental,
+            canary_pods: self
+                .release
+                .annotations
+                .canary_pods
+                .iter()
+                .filter(|_| stage == Stage::Rolling && step.is_some())
+                .cloned()
+                .collect(),
             settings: Settings {
                 drain: strategy.drain.0,
-                overlap: strategy.overlap.unwrap_or_default().0,
+                overlap: strategy
+                    .overlap
+                    .or(self.record.incremental.then_some(strategy.drain))
+                    .unwrap_or_default()
+                    .0,
                 deadline: strategy.progress_deadline.0,
                 min_ready_percent: strategy.min_ready_percent,
             },

@@ -69,8 +69,8 @@ impl Builder {
         let lost = || BundleError::InvalidConfig(Invalid::NoEarlierBundle(earlier.into()));
         let stored = source.and_then(|it| self.bundles.get(key, it.value.bundle_name()?)).ok_or_else(lost)?;
         // An old migration is not to run on a newer database.
-        let mut bundle = Bundle { hooks: Vec::new(), ..(*stored).clone() }
-            .marked(release.value.bundle_name().unwrap_or_default());
+        let mut bundle = (*stored).clone().marked(release.value.bundle_name().unwrap_or_default());
+        bundle.hooks.clear();
         // Nothing is rendered, so no value is new.
         bundle.notes.retain(|note| !note.starts_with(Reused::NOTE));
         bundle.check_against(&release.value.info.strategy)?;

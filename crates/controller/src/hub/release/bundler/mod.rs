@@ -181,6 +181,7 @@ impl Bundler {
         }
         outlined.insert(release.uid.clone());
         Ok(ReleaseInfo {
+            lacks_deployments: bundle.workloads.is_empty(),
             cluster_scoped: bundle.shared.iter().map(|it| &it.id).find(|id| id.is_cluster_scoped()).cloned(),
             snapshots: snapshots.into_iter().map(|(cluster, (name, _))| (cluster, name)).collect(),
             ..(*release.value.info).clone()

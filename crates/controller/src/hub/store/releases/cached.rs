@@ -118,6 +118,7 @@ impl Cacheable for CachedRelease {
             identity,
             bundle: Ok(bundle_name(&key, &release.uid()?)),
             cluster_scoped: None,
+            lacks_deployments: false,
             snapshots: [].into(),
             placement: spec.placement.clone().unwrap_or_default(),
             strategy: Arc::new(spec.strategy.clone()),

@@ -13,8 +13,12 @@ pub fn due(cluster: &ClusterState, name: String, service: &str, release: &str) -
     let is_right = |copy: &ReleaseService| {
         copy.intact && copy.release == release && copy.provides.includes(&original.provides)
     };
-    let write =
-        Move::ApplyReleaseService { name: name.clone(), service: service.into(), release: release.into() };
+    let write = Move::ApplyReleaseService {
+        name: name.clone(),
+        service: service.into(),
+        release: release.into(),
+        selects: crate::model::Selects::Release(release.into()),
+    };
     (!cluster.observed.release_services.iter().any(|copy| copy.name == name && is_right(copy)))
         .then_some(write)
 }
