@@ -51,7 +51,7 @@ pub use parsed::{BundleError, ParsedRelease, RefusalKind};
 pub use policies::PolicyCopy;
 pub use references::references;
 pub use release_services::release_service_selector;
-pub use revisions::{Exclusive, WorkloadSpec};
+pub use revisions::{Exclusive, SpecCache, WorkloadSpec};
 pub use rewrite::selector;
 pub use routes::is_route;
 use serde::{Deserialize, Serialize};
@@ -82,7 +82,7 @@ pub struct Bundle {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub revisions: BTreeMap<String, String>,
     #[serde(skip)]
-    pub(crate) specs: revisions::Cache,
+    pub specs: SpecCache,
 }
 
 /// A Deployment, of which each release has its own copy.

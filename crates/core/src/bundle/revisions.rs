@@ -69,9 +69,9 @@ impl fmt::Display for Exclusive {
 
 /// Two bundles are equal whether or not their specs have been worked out.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Cache(OnceLock<Vec<WorkloadSpec>>);
+pub struct SpecCache(OnceLock<Vec<WorkloadSpec>>);
 
-impl PartialEq for Cache {
+impl PartialEq for SpecCache {
     fn eq(&self, _: &Self) -> bool {
         true
     }
