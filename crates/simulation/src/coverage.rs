@@ -23,7 +23,9 @@ kinds! {
     Move::Config(ConfigMove::Pin { .. }), Move::Config(ConfigMove::Unpin(_)), Move::Config(ConfigMove::Check(_)),
     Move::Config(ConfigMove::Follow { .. }), Move::Config(ConfigMove::Unfollow(_)),
     Move::WriteLedger(_), Move::DeleteLedger, Move::Apply { .. }, Move::DryRun { .. }, Move::Remove(_),
-    Move::ApplyWorkload { .. }, Move::RepairWorkload { .. }, Move::DeleteWorkload { .. },
+    Move::ApplyWorkload { .. }, Move::RepairWorkload(_), Move::DeleteWorkload(_),
+    Move::UpdateTemplate { .. }, Move::SetPodConfig { .. }, Move::DeletePod(_),
+    Move::EvictPod { dry_run: true, .. }, Move::EvictPod { dry_run: false, .. },
     Move::Hook { .. }, Move::DeleteHooks { .. }, Move::Adopt, Move::HandBack,
     Move::Select { .. }, Move::SetTrafficLabel { .. },
     Move::ApplyReleaseService { .. }, Move::SetReleaseServiceLabel { .. }, Move::Route(..)

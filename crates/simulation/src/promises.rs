@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
 use baton_core::bundle::{HookPhase, is_route, pause_of};
-use baton_core::model::{ADOPTED, Intent, Pod, Stage, release_service_name};
+use baton_core::model::{ADOPTED, Intent, Pod, Stage, WorkloadRef, release_service_name};
 use baton_core::plan::moves::Move;
 use baton_core::plan::replicas::percent_of;
 use jiff::{SignedDuration, Timestamp};
@@ -85,7 +85,7 @@ impl Checker {
                     "{id} came before its definition"
                 );
             }
-            Move::ApplyWorkload { release, workload, replicas } => {
+            Move::ApplyWorkload { workload: WorkloadRef { release, name: workload, .. }, replicas } => {
                 ensure!(
                     ledger.is_some_and(|it| it.has(release)),
                     "{release} was run before the ledger listed it"

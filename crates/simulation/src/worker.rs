@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use baton_core::model::{Observed, Report, Workload};
+use baton_core::model::{Observed, Report};
 use baton_core::plan::moves::{Artifacts, Move, PlanState};
 use jiff::Timestamp;
 
@@ -77,10 +77,8 @@ impl Worker {
         match write {
             Move::WriteLedger(_) => self.lags(Watch::Ledger, live),
             Move::Select { .. } => self.lags(Watch::Services, live),
-            Move::ApplyWorkload { release, workload, .. } | Move::RepairWorkload { release, workload } => {
-                let replicas = |observed: &Observed| {
-                    observed.workloads.iter().find(|it| is_named(it, release, workload)).map(|it| it.replicas)
-                };
+            Move::ApplyWorkload { workload, .. } | Move::RepairWorkload(workload) => {
+                let replicas = |observed: &Observed| observed.workload(workload).map(|it| it.replicas);
                 [&self.planned, &self.view].into_iter().any(|seen| replicas(seen) != replicas(live))
             }
             _ => false,
@@ -103,12 +101,17 @@ impl Worker {
             Move::Apply { .. } | Move::Remove(_) | Move::Select { .. } | Move::ApplyReleaseService { .. } => {
                 self.catch_up(Watch::Services, live);
             }
-            Move::ApplyWorkload { release, workload, .. }
-            | Move::RepairWorkload { release, workload }
-            | Move::DeleteWorkload { release, workload } => {
-                copy(&mut self.view.workloads, &live.workloads, |it| is_named(it, release, workload));
+            Move::ApplyWorkload { workload, .. }
+            | Move::RepairWorkload(workload)
+            | Move::UpdateTemplate { workload, .. }
+            | Move::DeleteWorkload(workload) => {
+                copy(&mut self.view.workloads, &live.workloads, |it| it.is_object_of(workload));
             }
-            Move::SetTrafficLabel { pod, .. } | Move::SetReleaseServiceLabel { pod, .. } => {
+            Move::SetPodConfig { pod, .. }
+            | Move::EvictPod { pod, .. }
+            | Move::DeletePod(pod)
+            | Move::SetTrafficLabel { pod, .. }
+            | Move::SetReleaseServiceLabel { pod, .. } => {
                 copy(&mut self.view.pods, &live.pods, |it| it.name == *pod);
             }
             Move::Adopt | Move::HandBack => {
@@ -117,8 +120,4 @@ impl Worker {
             Move::DryRun { .. } | Move::Hook { .. } | Move::DeleteHooks { .. } | Move::Route(..) => {}
         }
     }
-}
-
-fn is_named(workload: &Workload, release: &str, name: &str) -> bool {
-    workload.release == release && workload.name == name
 }

@@ -6,6 +6,8 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, ensure};
+use baton_api::WorkloadKind;
+use baton_core::model::WorkloadRef;
 use baton_core::plan::moves::{self, Move};
 use baton_simulation::{CLUSTERS, Coverage, Faults, Order, Planner, Script, World, history};
 
@@ -78,8 +80,8 @@ fn a_planner_that_shrinks_before_traffic_has_moved_is_caught() {
         for release in
             plan.report.releases.iter().filter(|it| grown && it.deployments == 1 && it.replicas > it.wanted)
         {
-            let (workload, replicas) = ("web".to_owned(), release.wanted);
-            plan.moves.push(Move::ApplyWorkload { release: release.label.clone(), workload, replicas });
+            let workload = WorkloadRef::own(WorkloadKind::Deployment, "web", &release.label);
+            plan.moves.push(Move::ApplyWorkload { workload, replicas: release.wanted });
         }
         plan
     };

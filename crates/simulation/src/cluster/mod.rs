@@ -199,7 +199,7 @@ impl Cluster {
                 waiting_for: Some(Cause::new(PENDING, "")),
                 ..PodState::default()
             },
-            deletion: None,
+            ..Pod::default()
         }
     }
 

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use baton_core::bundle::{Bundle, Origin, Shared, deployment_name, is_route, job_name, pause_of};
+use baton_core::bundle::{Bundle, Origin, Shared, is_route, job_name, pause_of};
 use baton_core::model::{
     ADOPTED, LiveCopy, ObjectId, Observed, Pod, ReleaseService, Routing, Selects, Service, Workload,
+    WorkloadRef,
 };
 use baton_core::plan::moves::{Artifacts, ConfigMove, Failure, Move};
 use jiff::{SignedDuration, Timestamp};
@@ -65,9 +66,7 @@ impl Cluster {
             Move::Apply { id, .. }
             | Move::DryRun { id, .. }
             | Move::Config(ConfigMove::Pin { id, .. } | ConfigMove::Follow { id, .. }) => id.clone(),
-            Move::ApplyWorkload { release, workload, .. } => {
-                ObjectId::deployment(&deployment_name(release, workload))
-            }
+            Move::ApplyWorkload { workload, .. } => workload.object(),
             Move::ApplyReleaseService { name, .. } => ObjectId::service(name),
             Move::Config(ConfigMove::Unpin(id) | ConfigMove::Unfollow(id)) => {
                 let reads = |it: &Bundle| {
@@ -90,7 +89,7 @@ impl Cluster {
             Move::ApplyWorkload { replicas, .. } if self.raised_replicas == Some(*replicas) => {
                 Some(Alteration::Replicas(replicas + 1))
             }
-            Move::ApplyWorkload { release, workload, replicas } => {
+            Move::ApplyWorkload { workload: WorkloadRef { release, name: workload, .. }, replicas } => {
                 let found =
                     self.live.workloads.iter().find(|it| it.release == *release && it.name == *workload);
                 let grows = found.is_some_and(|it| it.bounds.is_none() && *replicas > it.replicas);
@@ -139,15 +138,15 @@ impl Cluster {
                 self.established.extend(id.is_definition().then(|| id.clone()));
             }
             Move::Remove(id) => self.remove(id),
-            Move::ApplyWorkload { release, workload, replicas } => {
+            Move::ApplyWorkload { workload: WorkloadRef { release, name: workload, .. }, replicas } => {
                 self.apply_workload(release, workload, *replicas, request)
             }
-            Move::RepairWorkload { release, workload } => {
+            Move::RepairWorkload(WorkloadRef { release, name: workload, .. }) => {
                 let found =
                     live.workloads.iter_mut().filter(|it| it.release == *release && it.name == *workload);
                 found.for_each(|it| Arc::make_mut(it).edited = false);
             }
-            Move::DeleteWorkload { release, workload } => {
+            Move::DeleteWorkload(WorkloadRef { release, name: workload, .. }) => {
                 live.workloads.retain(|it| !(it.release == *release && it.name == *workload));
             }
             Move::DeleteHooks { release, .. } => self.jobs.retain(|(owner, _), _| owner != release),
@@ -162,13 +161,20 @@ impl Cluster {
             Move::SetReleaseServiceLabel { pod, included } => {
                 self.label(pod, |pod| pod.in_release_service = *included)
             }
-            Move::ApplyReleaseService { name, service, release } => {
+            Move::UpdateTemplate { .. }
+            | Move::SetPodConfig { .. }
+            | Move::EvictPod { .. }
+            | Move::DeletePod(_) => {
+                return Err(Failure::Refused("the model has only Full mode".into()));
+            }
+            Move::ApplyReleaseService { name, service, release, selects } => {
                 let original =
                     bundles[release].service(service).expect("a release has the Service that it copies");
                 let copy = ReleaseService {
                     name: name.clone(),
                     service: service.clone(),
                     release: release.clone(),
+                    selects: selects.clone(),
                     intact: request.alteration.is_none(),
                     provides: original.provides.clone(),
                 };
@@ -223,7 +229,7 @@ impl Cluster {
             scaled_at: found.filter(|it| it.replicas == replicas).map_or(request.now, |it| it.scaled_at),
             min_ready: SignedDuration::ZERO,
             edited: false,
-            creation_failure: None,
+            ..Workload::default()
         };
         put(&mut self.live.workloads, workload, is_it);
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use baton_core::model::Clock;
+use baton_core::model::{Clock, WorkloadRef};
 use baton_core::plan::moves::{Artifacts, Failure, LiveSource, Move, Plan};
 
 use super::{Instance, Order, World};
@@ -75,14 +75,14 @@ impl World {
         let is_contenders = |release: &String| {
             intent.iter().flat_map(|it| &it.contender).any(|it| it.release.label == *release)
         };
-        let passing_refusal = matches!(&write, Move::Apply { release, .. } | Move::ApplyWorkload { release, .. } if is_refused && is_contenders(release))
+        let passing_refusal = matches!(&write, Move::Apply { release, .. } | Move::ApplyWorkload { workload: WorkloadRef { release, .. }, .. } if is_refused && is_contenders(release))
     .then(|| Failure::Refused("a cache lags".into()));
         let rejection = cluster.rejection(&write).or(failed_dry_run).or(passing_refusal);
         let is_write = rejection.is_none() && !cluster.is_read(&write);
         let is_lost = is_lost && is_write;
         if is_write {
             checker.before_write(&write, cluster)?;
-            let starts = matches!(&write, Move::ApplyWorkload { release, replicas: 1.., .. } if is_contenders(release) && !cluster.bundles.contains_key(release));
+            let starts = matches!(&write, Move::ApplyWorkload { workload: WorkloadRef { release, .. }, replicas: 1.. } if is_contenders(release) && !cluster.bundles.contains_key(release));
             ensure!(!(starts && *needs_slot), "it caught up without a slot: {write}");
         }
         let request =
