@@ -9,7 +9,7 @@ use crate::worker::WATCHES;
 pub struct Faults {
     /// That a watch is passed over when it could catch up.
     pub watch_lag: [u8; WATCHES.len()],
-    /// The same for the EndpointSlice controller and the gateway.
+    /// The same for the EndpointSlice controller, the gateway, and the controllers of StatefulSets and DaemonSets.
     pub traffic_lag: u8,
     /// The rest are for each write.
     pub lost: u8,

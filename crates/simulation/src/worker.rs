@@ -3,9 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use baton_core::model::{Observed, Report};
+use baton_core::model::{Observed, Pod, Report};
 use baton_core::plan::moves::{Artifacts, Move, PlanState};
 use jiff::Timestamp;
+
+use crate::cluster::is_watched;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Watch {
@@ -31,11 +33,18 @@ pub struct Worker {
     pub moves: VecDeque<Move>,
     pub artifacts: Artifacts,
     pub planned: Observed,
+    pub is_incremental: bool,
+}
+
+fn watched(pods: &[Arc<Pod>]) -> impl Iterator<Item = &Arc<Pod>> {
+    pods.iter().filter(|pod| is_watched(pod))
 }
 
 impl Worker {
     pub fn connected(live: &Observed, now: Timestamp) -> Self {
-        Self { view: live.clone(), due: Some(now), ..Self::default() }
+        let mut worker = Self { view: live.clone(), due: Some(now), ..Self::default() };
+        worker.catch_up(Watch::Pods, live);
+        worker
     }
 
     pub fn lags(&self, watch: Watch, live: &Observed) -> bool {
@@ -46,7 +55,9 @@ impl Worker {
         match watch {
             Watch::Ledger => differ(view.ledger.as_slice(), live.ledger.as_slice()),
             Watch::Workloads => differ(&view.workloads, &live.workloads),
-            Watch::Pods => differ(&view.pods, &live.pods) || differ(&view.stopping_pods, &live.stopping_pods),
+            Watch::Pods => [(&view.pods, &live.pods), (&view.stopping_pods, &live.stopping_pods)]
+                .into_iter()
+                .any(|(seen, pods)| !seen.iter().map(Arc::as_ptr).eq(watched(pods).map(Arc::as_ptr))),
             Watch::Services => {
                 differ(&view.services, &live.services)
                     || differ(&view.release_services, &live.release_services)
@@ -61,7 +72,10 @@ impl Worker {
         match watch {
             Watch::Ledger => view.ledger.clone_from(&live.ledger),
             Watch::Workloads => view.workloads.clone_from(&live.workloads),
-            Watch::Pods => (view.pods, view.stopping_pods) = (live.pods.clone(), live.stopping_pods.clone()),
+            Watch::Pods => {
+                view.pods = watched(&live.pods).cloned().collect();
+                view.stopping_pods = watched(&live.stopping_pods).cloned().collect();
+            }
             Watch::Services => {
                 view.other_services = live.other_services.clone();
                 (view.services, view.release_services) =
@@ -80,6 +94,13 @@ impl Worker {
             Move::ApplyWorkload { workload, .. } | Move::RepairWorkload(workload) => {
                 let replicas = |observed: &Observed| observed.workload(workload).map(|it| it.replicas);
                 [&self.planned, &self.view].into_iter().any(|seen| replicas(seen) != replicas(live))
+            }
+            Move::SetPodConfig { pod, .. } | Move::EvictPod { pod, .. } | Move::DeletePod(pod) => {
+                let [seen, found] = [&self.planned, live].map(|it| it.pods.iter().find(|it| it.name == *pod));
+                // A deletion is for a pod that is not Ready, so it is made on condition that the pod has not changed.
+                let is_deletion = matches!(write, Move::DeletePod(_));
+                seen.zip(found)
+                    .is_none_or(|(seen, found)| seen.uid != found.uid || (is_deletion && seen != found))
             }
             _ => false,
         }
@@ -108,11 +129,13 @@ impl Worker {
                 copy(&mut self.view.workloads, &live.workloads, |it| it.is_object_of(workload));
             }
             Move::SetPodConfig { pod, .. }
-            | Move::EvictPod { pod, .. }
-            | Move::DeletePod(pod)
             | Move::SetTrafficLabel { pod, .. }
             | Move::SetReleaseServiceLabel { pod, .. } => {
                 copy(&mut self.view.pods, &live.pods, |it| it.name == *pod);
+            }
+            Move::EvictPod { pod, .. } | Move::DeletePod(pod) => {
+                self.view.pods.retain(|it| it.name != *pod);
+                copy(&mut self.view.stopping_pods, &live.stopping_pods, |it| it.name == *pod);
             }
             Move::Adopt | Move::HandBack => {
                 [Watch::Workloads, Watch::Services].into_iter().for_each(|watch| self.catch_up(watch, live));

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use baton_core::bundle::{Form, deployment_name, job_name};
-use baton_core::model::ADOPTED;
+use baton_api::WorkloadKind;
+use baton_core::bundle::{Form, job_name};
+use baton_core::model::{ADOPTED, WorkloadRef};
 use jiff::Timestamp;
 
-use super::{Cluster, WEB, is_pending, state_after_start};
+use super::{Cluster, Template, WEB, is_called, is_pending, state_after_start};
 use crate::script::{Change, PodFault};
 
 impl Cluster {
@@ -19,10 +20,12 @@ impl Cluster {
             Change::BreakPods(release, count) => self.break_pods(release, PodFault::Crash, *count, now),
             Change::Fix(name) => {
                 self.broken.retain(|broken, _| name.as_ref().is_some_and(|name| name != broken));
-                let unready = self.live.pods.iter_mut().filter(|pod| !pod.is_ready() && !is_pending(pod));
-                for pod in unready.filter(|pod| !self.broken.contains_key(&pod.release)) {
-                    Arc::make_mut(pod).state = state_after_start(pod, None, &self.bundles, now);
-                }
+                self.restart_pods(
+                    |cluster, pod| !pod.is_ready() && !is_pending(pod) && cluster.fault_of(pod).is_none(),
+                    usize::MAX,
+                    None,
+                    now,
+                );
             }
             Change::Refuse(name) => _ = self.refused.insert(name.clone()),
             Change::RaiseReplicas(replicas) => self.raised_replicas = Some(*replicas),
@@ -31,7 +34,7 @@ impl Cluster {
                 let mut turns = 0..*count;
                 for pod in self.live.pods.iter_mut().filter(|pod| pod.release == *release) {
                     let fault = (pod.is_ready() || turns.next().is_none()).then_some(PodFault::NeverReady);
-                    Arc::make_mut(pod).state = state_after_start(pod, fault, &self.bundles, now);
+                    Arc::make_mut(pod).state = state_after_start(pod, fault, &self.origins[&pod.uid], now);
                 }
             }
             Change::Allow => {
@@ -42,9 +45,13 @@ impl Cluster {
                 }
             }
             Change::Run(bundle) => {
+                let template = Arc::new(Template::new(
+                    &WorkloadRef::own(WorkloadKind::Deployment, WEB, ADOPTED),
+                    bundle,
+                ));
                 let mut start = |_| {
-                    let mut pod = self.new_pod(ADOPTED, WEB, now);
-                    pod.state = state_after_start(&pod, None, &self.bundles, now);
+                    let mut pod = self.new_pod(&template, now);
+                    pod.state = state_after_start(&pod, None, &template, now);
                     Arc::new(pod)
                 };
                 let pods = (0..bundle.workloads[0].full_size).map(&mut start).collect();
@@ -84,10 +91,20 @@ impl Cluster {
             Change::PodsStopIn(time) => self.stop = *time,
             Change::Scale(release, replicas) => self.scale(release, *replicas),
             Change::Remove(name) => {
-                self.live.workloads.retain(|it| deployment_name(&it.release, &it.name) != *name);
+                self.delete_workloads(|id| id.name == *name);
                 self.live.services.retain(|it| it.name != *name);
                 self.live.release_services.retain(|it| it.name != *name);
                 self.jobs.retain(|(release, hook), _| job_name(release, hook) != *name);
+            }
+            Change::Drain(name) => {
+                let pod = self.pod(name).or(self.pods_named(name).next()).cloned();
+                if let Some(pod) = pod {
+                    self.delete_pod(&pod, now);
+                }
+            }
+            Change::AddNode => {
+                self.nodes += 1;
+                self.show_sets();
             }
             Change::CreateSecret => self.has_secret = true,
             Change::Gateway(answer) => self.route.answer = *answer,
@@ -96,10 +113,8 @@ impl Cluster {
         self.reselect();
     }
 
-    fn break_pods(&mut self, release: &str, fault: PodFault, count: usize, now: Timestamp) {
-        for pod in self.live.pods.iter_mut().filter(|pod| pod.release == release).take(count) {
-            Arc::make_mut(pod).state = state_after_start(pod, Some(fault), &self.bundles, now);
-        }
+    fn break_pods(&mut self, name: &str, fault: PodFault, count: usize, now: Timestamp) {
+        self.restart_pods(|_, pod| is_called(pod, name), count, Some(fault), now);
     }
 
     fn scale(&mut self, release: &str, replicas: u32) {

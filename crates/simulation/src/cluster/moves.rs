@@ -2,58 +2,36 @@
 
 use std::sync::Arc;
 
-use baton_core::bundle::{Bundle, Origin, Shared, is_route, job_name, pause_of};
+use baton_api::WorkloadKind;
+use baton_core::bundle::{Origin, Shared, is_route, job_name, pause_of};
 use baton_core::model::{
-    ADOPTED, LiveCopy, ObjectId, Observed, Pod, ReleaseService, Routing, Selects, Service, Workload,
-    WorkloadRef,
+    ADOPTED, LiveCopy, ObjectId, Observed, ReleaseService, Routing, Selects, Service, WorkloadRef,
 };
 use baton_core::plan::moves::{Artifacts, ConfigMove, Failure, Move};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
-use super::{Cluster, Job};
+use super::{Alteration, Cluster, Job, Request, put};
 use crate::script::GatewayAnswer;
 
-/// A move, with what its worker knows.
-pub struct Request<'a> {
-    pub write: &'a Move,
-    pub artifacts: &'a Artifacts,
-    pub view: &'a Observed,
-    /// What admission makes of it.
-    pub alteration: Option<Alteration>,
-    pub now: Timestamp,
-}
-
-#[derive(Clone, Copy)]
-pub enum Alteration {
-    Replicas(u32),
-    Selector,
-}
-
-impl Alteration {
-    pub fn failure(self) -> Failure {
-        Failure::Altered(match self {
-            Self::Replicas(to) => format!("admission changed the replicas to {to}"),
-            Self::Selector => "admission changed the selector".into(),
-        })
-    }
-}
-
-fn put<T>(items: &mut Vec<Arc<T>>, item: T, is_it: impl Fn(&T) -> bool) {
-    match items.iter_mut().find(|it| is_it(it)) {
-        Some(found) => *found = Arc::new(item),
-        None => items.push(Arc::new(item)),
-    }
+/// The release that an object is for. An autoscaler is for the one that created its Deployment.
+fn owner(release: &str, object: &Shared, view: &Observed) -> String {
+    let target = object.scales.as_ref().zip(view.ledger.as_ref());
+    target.map_or(release.into(), |(name, ledger)| {
+        ledger.workload(WorkloadKind::Deployment, name, release).owner
+    })
 }
 
 impl Cluster {
     /// Why the member would not take the move at all.
-    pub fn rejection(&self, write: &Move) -> Option<Failure> {
+    pub fn rejection(&self, write: &Move, view: &Observed) -> Option<Failure> {
         let id = match write {
-            Move::Apply { release, id, .. }
-                if id.is_scaled_object() && !self.live.workloads.iter().any(|it| it.release == *release) =>
+            Move::Apply { release, id, object, .. }
+                if id.is_scaled_object()
+                    && !self.live.workloads.iter().any(|it| it.release == owner(release, object, view)) =>
             {
                 return Some(Failure::Refused(format!("{id} has no Deployment")));
             }
+            Move::EvictPod { pod, .. } => return self.eviction_failure(pod),
             Move::Remove(id) if id.is_scaled_object() && self.refused.contains(&id.name) => {
                 return Some(Failure::Unfinished(format!("{id} is refused its deletion")));
             }
@@ -67,12 +45,10 @@ impl Cluster {
             | Move::DryRun { id, .. }
             | Move::Config(ConfigMove::Pin { id, .. } | ConfigMove::Follow { id, .. }) => id.clone(),
             Move::ApplyWorkload { workload, .. } => workload.object(),
+            Move::RepairWorkload(workload) if !workload.kind.is_deployment() => workload.object(),
             Move::ApplyReleaseService { name, .. } => ObjectId::service(name),
             Move::Config(ConfigMove::Unpin(id) | ConfigMove::Unfollow(id)) => {
-                let reads = |it: &Bundle| {
-                    it.pinned.iter().any(|it| it.id == *id) || it.needs().any(|it| it.id == *id)
-                };
-                let user = self.live.pods.iter().find(|pod| reads(&self.bundles[&pod.release]))?;
+                let user = self.live.pods.iter().find(|pod| self.origin(pod).reads.contains(id))?;
                 return Some(Failure::InUse(format!("pod {} still uses {id}", user.name)));
             }
             _ => return None,
@@ -86,16 +62,16 @@ impl Cluster {
     /// grows or takes one away, or adds a label to a selector.
     pub fn alteration(&self, write: &Move, artifacts: &Artifacts, fault: Option<i32>) -> Option<Alteration> {
         match write {
+            Move::ApplyWorkload { workload, .. } if !workload.kind.is_deployment() => None,
             Move::ApplyWorkload { replicas, .. } if self.raised_replicas == Some(*replicas) => {
                 Some(Alteration::Replicas(replicas + 1))
             }
-            Move::ApplyWorkload { workload: WorkloadRef { release, name: workload, .. }, replicas } => {
-                let found =
-                    self.live.workloads.iter().find(|it| it.release == *release && it.name == *workload);
+            Move::ApplyWorkload { workload, replicas } => {
+                let found = self.live.workload(workload);
                 let grows = found.is_some_and(|it| it.bounds.is_none() && *replicas > it.replicas);
                 let is_new = found.is_none()
                     && *replicas > 0
-                    && artifacts.bundles.values().all(|it| it.autoscaler_of(workload).is_none());
+                    && artifacts.bundles.values().all(|it| it.autoscaler_of(&workload.name).is_none());
                 Some(Alteration::Replicas(replicas.saturating_add_signed(fault.filter(|_| grows || is_new)?)))
             }
             Move::Select { .. } | Move::ApplyReleaseService { .. } => {
@@ -108,7 +84,9 @@ impl Cluster {
     /// Whether the move would only look at something.
     pub fn is_read(&self, write: &Move) -> bool {
         match write {
-            Move::Config(ConfigMove::Check(_)) | Move::DryRun { .. } => true,
+            Move::Config(ConfigMove::Check(_))
+            | Move::DryRun { .. }
+            | Move::EvictPod { dry_run: true, .. } => true,
             Move::Apply { id, object, .. } => {
                 id.is_definition() && self.objects.get(id).is_some_and(|(_, it)| it.digest == object.digest)
             }
@@ -128,7 +106,7 @@ impl Cluster {
             Move::Route(id, routing) => return self.weigh_route(id, routing),
             Move::WriteLedger(ledger) => live.ledger = Some(Arc::new(ledger.clone())),
             Move::DeleteLedger => live.ledger = None,
-            Move::DryRun { .. } => {}
+            Move::DryRun { .. } | Move::EvictPod { dry_run: true, .. } => {}
             Move::Apply { release, id, object, selects } => {
                 let is_new = !self.objects.contains_key(id);
                 self.apply(release, object, selects.clone(), request);
@@ -138,16 +116,21 @@ impl Cluster {
                 self.established.extend(id.is_definition().then(|| id.clone()));
             }
             Move::Remove(id) => self.remove(id),
-            Move::ApplyWorkload { workload: WorkloadRef { release, name: workload, .. }, replicas } => {
-                self.apply_workload(release, workload, *replicas, request)
+            Move::ApplyWorkload { workload, replicas } => {
+                self.apply_workload(workload, Some(*replicas), request)
             }
-            Move::RepairWorkload(WorkloadRef { release, name: workload, .. }) => {
-                let found =
-                    live.workloads.iter_mut().filter(|it| it.release == *release && it.name == *workload);
-                found.for_each(|it| Arc::make_mut(it).edited = false);
+            Move::RepairWorkload(workload) => self.apply_workload(workload, None, request),
+            Move::DeleteWorkload(workload) => self.delete_workloads(|id| *id == workload.object()),
+            Move::UpdateTemplate { workload, memberships } => {
+                self.update_template(workload, memberships, request)?
             }
-            Move::DeleteWorkload(WorkloadRef { release, name: workload, .. }) => {
-                live.workloads.retain(|it| !(it.release == *release && it.name == *workload));
+            Move::SetPodConfig { pod, workload, was_unhealthy } => {
+                self.set_pod_config(pod, workload, *was_unhealthy, request)
+            }
+            Move::EvictPod { pod, .. } | Move::DeletePod(pod) => {
+                if let Some(pod) = self.pod(pod).cloned() {
+                    self.delete_pod(&pod, request.now);
+                }
             }
             Move::DeleteHooks { release, .. } => self.jobs.retain(|(owner, _), _| owner != release),
             Move::Adopt => self.adopt(request),
@@ -160,12 +143,6 @@ impl Cluster {
             Move::SetTrafficLabel { pod, on } => self.label(pod, |pod| pod.on = *on),
             Move::SetReleaseServiceLabel { pod, included } => {
                 self.label(pod, |pod| pod.in_release_service = *included)
-            }
-            Move::UpdateTemplate { .. }
-            | Move::SetPodConfig { .. }
-            | Move::EvictPod { .. }
-            | Move::DeletePod(_) => {
-                return Err(Failure::Refused("the model has only Full mode".into()));
             }
             Move::ApplyReleaseService { name, service, release, selects } => {
                 let original =
@@ -185,10 +162,6 @@ impl Cluster {
         request.alteration.map_or(Ok(()), |alteration| Err(alteration.failure()))
     }
 
-    fn label(&mut self, name: &str, change: impl FnMut(&mut Pod)) {
-        self.live.pods.iter_mut().filter(|pod| pod.name == name).map(Arc::make_mut).for_each(change);
-    }
-
     fn apply(&mut self, release: &str, object: &Shared, selects: Option<Selects>, request: &Request) {
         let Shared { id, provides, .. } = object;
         if id.is_service() {
@@ -197,8 +170,10 @@ impl Cluster {
             put(&mut self.live.services, service, |it| it.name == id.name);
         } else if is_route(id) {
             self.route.written = request.view.ledger.as_ref().map(|ledger| ledger.routes.routing.clone());
+        } else if let Some(kind) = object.workload_kind() {
+            self.share_set(&WorkloadRef::own(kind, &id.name, release), request);
         }
-        self.objects.insert(id.clone(), (release.into(), Arc::new(object.clone())));
+        self.objects.insert(id.clone(), (owner(release, object, request.view), Arc::new(object.clone())));
     }
 
     fn remove(&mut self, id: &ObjectId) {
@@ -207,31 +182,8 @@ impl Cluster {
             self.live.release_services.retain(|it| it.name != id.name);
         }
         self.route.written.take_if(|_| is_route(id));
-
+        self.delete_workloads(|it| it == id);
         self.objects.remove(id);
-    }
-
-    fn apply_workload(&mut self, release: &str, name: &str, replicas: u32, request: &Request) {
-        let bundle =
-            self.bundles.entry(release.into()).or_insert_with(|| request.artifacts.bundles[release].clone());
-        let manifest = bundle.workload(name).expect("a release has the workload that it runs");
-        let is_it = |it: &Workload| it.release == release && it.name == name;
-        let found = self.live.workloads.iter().find(|it| is_it(it));
-        let replicas =
-            if let Some(Alteration::Replicas(altered)) = request.alteration { altered } else { replicas };
-        let workload = Workload {
-            release: release.into(),
-            name: name.into(),
-            full_size: manifest.full_size,
-            bounds: manifest.bounds,
-            services: manifest.services.clone(),
-            replicas,
-            scaled_at: found.filter(|it| it.replicas == replicas).map_or(request.now, |it| it.scaled_at),
-            min_ready: SignedDuration::ZERO,
-            edited: false,
-            ..Workload::default()
-        };
-        put(&mut self.live.workloads, workload, is_it);
     }
 
     fn configure(&mut self, write: &ConfigMove, artifacts: &Artifacts) -> Result<(), Failure> {
@@ -286,10 +238,9 @@ impl Cluster {
         let Some((bundle, pods)) = self.unmanaged.take() else { return };
         self.bundles.insert(ADOPTED.into(), bundle.clone());
         self.apply_workload(
-            ADOPTED,
-            &bundle.workloads[0].name,
-            pods.len() as u32,
-            &Request { alteration: None, ..*request },
+            &WorkloadRef::own(WorkloadKind::Deployment, &bundle.workloads[0].name, ADOPTED),
+            Some(pods.len() as u32),
+            &Request { alteration: None, is_incremental: false, ..*request },
         );
         self.live.pods.extend(pods);
         for object in &bundle.shared {
@@ -300,7 +251,7 @@ impl Cluster {
     fn hand_back(&mut self) {
         let Some(bundle) = self.bundles.remove(ADOPTED) else { return };
         bundle.shared.iter().for_each(|object| self.remove(&object.id));
-        self.live.workloads.retain(|it| it.release != ADOPTED);
+        self.delete_workloads(|id| *id == ObjectId::deployment(&bundle.workloads[0].name));
         let pods = self.live.pods.extract_if(.., |pod| pod.release == ADOPTED).collect();
         self.unmanaged = Some((bundle, pods));
         // The real move waits for the EndpointSlices.

@@ -1,9 +1,10 @@
 //! From the options of a script's `release` line to a Release's spec and its bundle.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, ensure};
-use baton_api::ReleaseSpec;
+use baton_api::{ReleaseSpec, StrategyMode};
 use baton_core::bundle::{Bundle, BundleError, Key, ParsedRelease, Source, SourceId};
 use baton_core::model::{AppKey, ObjectId, yaml};
 use serde::Serialize;
@@ -18,6 +19,8 @@ pub struct Draft {
     pub application: AppKey,
     pub spec: ReleaseSpec,
     pub bundle: Result<Arc<Bundle>, BundleError>,
+    /// What `$release` stands for in each workload and ConfigMap: the Release that last changed it.
+    marks: BTreeMap<String, String>,
 }
 
 /// The hub's ConfigMap `flags`.
@@ -27,10 +30,16 @@ pub fn flags(namespace: &str) -> (SourceId, Arc<Source>) {
     (SourceId { namespace: namespace.into(), id }, Arc::new(source))
 }
 
+/// In a list, a key is an index, or the name of the first object that has it.
 fn field<'a>(object: &'a mut Value, path: &str) -> &'a mut Value {
     path.split('.').fold(object, |parent, key| match key.parse::<usize>() {
         Ok(index) => &mut parent[index],
-        Err(_) => &mut parent[key],
+        Err(_) => {
+            match parent.as_array().and_then(|all| all.iter().position(|it| it["metadata"]["name"] == key)) {
+                Some(index) => &mut parent[index],
+                None => &mut parent[key],
+            }
+        }
     })
 }
 
@@ -60,15 +69,48 @@ fn listed(list: &str, section: &str) -> impl Iterator<Item = Result<(String, Val
     })
 }
 
+/// Fills in `$release`. With `changes`, the workloads and ConfigMaps that are not listed stay as they are in `base`.
+fn mark(
+    manifests: &mut [Value],
+    release: &str,
+    changes: Option<&str>,
+    base: Option<&Draft>,
+) -> Result<BTreeMap<String, String>> {
+    let mut marks = base.map(|it| it.marks.clone()).unwrap_or_default();
+    let is_changed = |name: &str| changes.is_none_or(|all| all.split(',').any(|it| it == name));
+    for manifest in manifests {
+        let name = manifest["metadata"]["name"].as_str().unwrap_or_default();
+        let (key, is_changed) = match manifest["kind"].as_str().unwrap_or_default() {
+            "Deployment" | "StatefulSet" | "DaemonSet" => (name, is_changed(name)),
+            "ConfigMap" => (name, is_changed(name) || is_changed("config")),
+            // It selects by a label of those pods.
+            "NetworkPolicy" => ("web", false),
+            _ => ("", true),
+        };
+        if is_changed || !marks.contains_key(key) {
+            marks.insert(key.into(), release.into());
+        }
+        *manifest = serde_json::from_str(&manifest.to_string().replace("$release", &marks[key]))?;
+    }
+    Ok(marks)
+}
+
 impl Draft {
+    /// Whether it has more than Deployments in Full mode.
+    pub fn has_ways(&self) -> bool {
+        self.spec.strategy.mode == Some(StrategyMode::Incremental)
+            || self.bundle.as_ref().is_ok_and(|it| it.specs().len() > it.workloads.len())
+    }
+
     /// A name such as `cart-v1` is of the application `cart`, and one with no dash is of `shop`.
-    pub fn new(name: &str, options: &[&str]) -> Result<Self> {
+    pub fn new(name: &str, options: &[&str], earlier: &[Arc<Self>]) -> Result<Self> {
         let mut options = options.to_vec();
         let mut take = |key: &str, default| {
             options.extract_if(.., |it| it.starts_with(key)).last().map_or(default, |it| &it[key.len()..])
         };
         let (steps, parts) = (take("steps=", "staging,canary"), take("with=", ""));
         let (replicas, namespace) = (take("replicas=", "4"), take("namespace=", "shop"));
+        let (without, like, changes) = (take("without=", ""), take("like=", ""), take("changes=", "*"));
         let application = name.split_once('-').map_or("shop", |(application, _)| application);
 
         let mut spec = PARTS["base"].clone();
@@ -87,7 +129,19 @@ impl Draft {
                 }
             }
         }
-        let text = spec.to_string().replace("\"$replicas\"", replicas).replace("$release", name);
+        let is_base =
+            |it: &&Arc<Self>| it.application.name == application && (like.is_empty() || it.name == like);
+        let base = earlier.iter().rfind(is_base).map(AsRef::as_ref);
+        ensure!(like.is_empty() || base.is_some(), "no earlier Release is called {like}");
+        let changes = if changes == "*" { (!like.is_empty()).then_some("") } else { Some(changes) };
+        for changed in changes.iter().flat_map(|it| it.split(',')) {
+            let is_known = ["", "web", "config"].contains(&changed) || PARTS["parts"].get(changed).is_some();
+            ensure!(is_known, "there is no workload or ConfigMap {changed}");
+        }
+        let manifests = spec["manifests"].as_array_mut().context("the base has manifests")?;
+        manifests.retain(|it| !without.split(',').any(|name| it["metadata"]["name"] == name));
+        let marks = mark(manifests, name, changes, base)?;
+        let text = spec.to_string().replace("\"$replicas\"", replicas);
         let spec: ReleaseSpec = with_options(serde_json::from_str(&text)?, &options)?;
 
         let bundle = || {
@@ -97,6 +151,6 @@ impl Draft {
             Ok(Arc::new(bundle.marked(name)))
         };
         let application = AppKey { namespace: namespace.into(), name: application.into() };
-        Ok(Self { name: name.into(), application, bundle: bundle(), spec })
+        Ok(Self { name: name.into(), application, bundle: bundle(), spec, marks })
     }
 }

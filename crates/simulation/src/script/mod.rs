@@ -36,6 +36,8 @@ pub enum When {
 
 pub enum Command {
     Apply(Arc<Draft>),
+    /// Options for the Releases that follow. Parsing has applied them.
+    Defaults,
     Edit(String, Edit),
     Member(Change),
     /// Options on the Cluster's `labels`, `spec` and `suspend`.
@@ -67,7 +69,8 @@ pub enum Edit {
 
 /// What happens in a member without Baton.
 pub enum Change {
-    /// The pods of a release, or the Jobs of a hook. `running` is how many of the pods that exist break too.
+    /// The pods of a release, of one of its workloads or with its config, or the Jobs of a hook.
+    /// `running` is how many of the pods that exist break too.
     Break {
         name: String,
         fault: PodFault,
@@ -96,6 +99,9 @@ pub enum Change {
     Scale(String, u32),
     /// Deletes the Deployment, Service or Job of this name.
     Remove(String),
+    /// Deletes the pod of this name, or one of this workload.
+    Drain(String),
+    AddNode,
     CreateSecret,
     Gateway(GatewayAnswer),
     PodsStartIn(SignedDuration),
@@ -117,10 +123,34 @@ pub enum GatewayAnswer {
     Nothing,
 }
 
+/// What the lines so far mean for the next Release.
+#[derive(Default)]
+struct Drafts {
+    defaults: Vec<String>,
+    earlier: Vec<Arc<Draft>>,
+}
+
+impl Drafts {
+    fn add(&mut self, name: &str, options: &[&str]) -> Result<Arc<Draft>> {
+        let draft = Arc::new(Draft::new(name, options, &self.earlier)?);
+        self.earlier.push(draft.clone());
+        Ok(draft)
+    }
+
+    fn release(&mut self, name: &str, options: &[&str]) -> Result<Arc<Draft>> {
+        let defaults = self.defaults.clone();
+        self.add(name, &Vec::from_iter(defaults.iter().map(String::as_str).chain(options.iter().copied())))
+    }
+}
+
 impl Script {
     pub fn parse(text: &str) -> Result<Self> {
         let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-        lines.map(|line| Line::parse(line).with_context(|| line.to_owned())).collect::<Result<_>>().map(Self)
+        let mut drafts = Drafts::default();
+        lines
+            .map(|line| Line::parse(line, &mut drafts).with_context(|| line.to_owned()))
+            .collect::<Result<_>>()
+            .map(Self)
     }
 
     pub(crate) fn drafts(&self) -> impl Iterator<Item = &Draft> {
@@ -132,7 +162,7 @@ impl Script {
 }
 
 impl Line {
-    fn parse(text: &str) -> Result<Self> {
+    fn parse(text: &str, drafts: &mut Drafts) -> Result<Self> {
         let words = Vec::from_iter(text.split_whitespace());
         let (is_given, words) =
             words.strip_prefix(&["given"]).map_or((false, &words[..]), |rest| (true, rest));
@@ -145,7 +175,7 @@ impl Line {
             [rest @ .., "in", cluster] if words[0] != "expect" => (rest, Some(cluster.to_string())),
             _ => (words, None),
         };
-        let command = command(words)?;
+        let command = command(words, drafts)?;
         let is_of_members = matches!(
             command,
             Command::Member(_)
@@ -160,13 +190,20 @@ impl Line {
     }
 }
 
-fn command(words: &[&str]) -> Result<Command> {
+fn command(words: &[&str], drafts: &mut Drafts) -> Result<Command> {
     let edit = |name: &str, edit| Command::Edit(name.into(), edit);
     let annotate = |key: &str, value| Edit::Annotate(format!("baton.dev/{key}"), value);
     Ok(match *words {
-        ["release", name, ref options @ ..] => Command::Apply(Draft::new(name, options)?.into()),
+        ["release", name, ref options @ ..] => Command::Apply(drafts.release(name, options)?),
         ["ship", name, ref options @ ..] => {
-            Command::Apply(Draft::new(name, &[options, &["steps="]].concat())?.into())
+            Command::Apply(drafts.release(name, &[options, &["steps="]].concat())?)
+        }
+        ["defaults", ref options @ ..] => {
+            drafts.defaults = options.iter().map(ToString::to_string).collect();
+            Command::Defaults
+        }
+        ["run", ref options @ ..] => {
+            Command::Member(Change::Run(drafts.add("old", options)?.bundle.clone()?))
         }
         ["target", name, step] => edit(name, Edit::Target(step.into())),
         ["abort", name] => edit(name, Edit::Aborted(true)),
@@ -221,7 +258,8 @@ fn change(words: &[&str]) -> Result<Change> {
         ["alter", "selectors"] => Change::AlterSelectors,
         ["take-turns", release, count] => Change::TakeTurns(release.into(), count.parse()?),
         ["allow"] => Change::Allow,
-        ["run", ref options @ ..] => Change::Run(Draft::new("old", options)?.bundle?),
+        ["drain", name] => Change::Drain(name.into()),
+        ["add-node"] => Change::AddNode,
         ["autoscale", replicas] => Change::Autoscale(replicas.parse()?),
         ["scale", release, replicas] => Change::Scale(release.into(), replicas.parse()?),
         ["remove", name] => Change::Remove(name.into()),

@@ -10,7 +10,8 @@ use baton_core::model::{ADOPTED, release_service_name};
 use super::{Change, Command, Edit, Script};
 use crate::CLUSTERS;
 
-const ANNOTATIONS: [&str; 7] = [
+const ANNOTATIONS: [&str; 8] = [
+    keys::CANARY_PODS,
     keys::FORCE,
     keys::SKIP_GATES,
     keys::SKIP_CLUSTERS,
@@ -20,7 +21,20 @@ const ANNOTATIONS: [&str; 7] = [
     keys::UNINSTALL,
 ];
 /// The second word of each line of the state.
-const VERBS: [&str; 9] = ["is", "says", "clusters:", "checks:", "lists", "runs", "serves", "has", "moving:"];
+const VERBS: [&str; 12] = [
+    "pods",
+    "names",
+    "template",
+    "is",
+    "says",
+    "clusters:",
+    "checks:",
+    "lists",
+    "runs",
+    "serves",
+    "has",
+    "moving:",
+];
 
 impl Script {
     /// For scenarios. A history may well name a Release that it never applies.
@@ -32,7 +46,11 @@ impl Script {
             let release = &draft.name;
             names.extend([release.clone(), draft.application.name.clone()]);
             let Ok(bundle) = &draft.bundle else { continue };
-            names.extend(bundle.workloads.iter().map(|it| deployment_name(release, &it.name)));
+            names.insert(format!("{release}-config"));
+            for spec in bundle.specs() {
+                names.extend([spec.name.clone(), deployment_name(release, &spec.name)]);
+                names.extend((0..spec.replicas.unwrap_or_default()).map(|it| format!("{}-{it}", spec.name)));
+            }
             names.extend(bundle.hooks.iter().flat_map(|it| [it.name.clone(), job_name(release, &it.name)]));
             names.extend(
                 bundle
@@ -72,6 +90,7 @@ fn check(command: &Command, names: &BTreeSet<String>) -> Result<()> {
             | Change::Fix(Some(name))
             | Change::Refuse(name)
             | Change::Scale(name, _)
+            | Change::Drain(name)
             | Change::Remove(name),
         ) => name,
         _ => return Ok(()),

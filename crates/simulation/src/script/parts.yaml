@@ -1,4 +1,5 @@
 # What a script's Releases are made of. $release is the Release's name, and $replicas its option `replicas`.
+# In a workload or ConfigMap that the option `changes` leaves out, $release stays what it was.
 kind: Parts
 
 # The option `steps` lists these. `full` always comes last.
@@ -128,3 +129,95 @@ parts:
   # Config that only a member has, after the command `create-secret`.
   secret:
     manifests.0.spec.template.spec.containers.0.envFrom: [{secretRef: {name: database}}]
+  # A Deployment behind its own Service.
+  api:
+    manifests:
+      - apiVersion: apps/v1
+        kind: Deployment
+        metadata: {name: api}
+        spec:
+          replicas: 2
+          selector: {matchLabels: {app: api}}
+          template:
+            metadata: {labels: {app: api}}
+            spec: {containers: [{name: main, image: "api:$release"}]}
+      - {apiVersion: v1, kind: Service, metadata: {name: api}, spec: {selector: {app: api}, ports: [{port: 80}]}}
+  # A second Deployment behind the Service `shop`.
+  admin:
+    manifests:
+      - apiVersion: apps/v1
+        kind: Deployment
+        metadata: {name: admin}
+        spec:
+          replicas: 2
+          selector: {matchLabels: {app: web, role: admin}}
+          template:
+            metadata: {labels: {app: web, role: admin}}
+            spec: {containers: [{name: main, image: "admin:$release"}]}
+  # Deployments that cannot run beside themselves.
+  cache:
+    manifests:
+      - apiVersion: apps/v1
+        kind: Deployment
+        metadata: {name: cache}
+        spec:
+          replicas: 2
+          strategy: {type: Recreate}
+          selector: {matchLabels: {app: cache}}
+          template:
+            metadata: {labels: {app: cache}}
+            spec: {containers: [{name: main, image: "cache:$release"}]}
+      - {apiVersion: v1, kind: Service, metadata: {name: cache}, spec: {selector: {app: cache}, ports: [{port: 80}]}}
+  queue:
+    manifests:
+      - apiVersion: apps/v1
+        kind: Deployment
+        metadata: {name: queue}
+        spec:
+          replicas: $replicas
+          strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}
+          selector: {matchLabels: {app: queue}}
+          template:
+            metadata: {labels: {app: queue}}
+            spec: {containers: [{name: main, image: "queue:$release"}]}
+      - {apiVersion: v1, kind: Service, metadata: {name: queue}, spec: {selector: {app: queue}, ports: [{port: 80}]}}
+  agent:
+    manifests:
+      - apiVersion: apps/v1
+        kind: DaemonSet
+        metadata: {name: agent}
+        spec:
+          selector: {matchLabels: {app: agent}}
+          template:
+            metadata: {labels: {app: agent}}
+            spec: {containers: [{name: main, image: "agent:$release"}]}
+  db:
+    manifests:
+      - apiVersion: apps/v1
+        kind: StatefulSet
+        metadata: {name: db}
+        spec:
+          replicas: $replicas
+          serviceName: db
+          selector: {matchLabels: {app: db}}
+          template:
+            metadata: {labels: {app: db}}
+            spec: {containers: [{name: main, image: "db:$release"}]}
+      - {apiVersion: v1, kind: Service, metadata: {name: db}, spec: {selector: {app: db}, ports: [{port: 80}]}}
+  # Those that start with `db-` have to come after `db`.
+  db-parallel:
+    manifests.db.spec.podManagementPolicy: Parallel
+  db-budget:
+    manifests:
+      - {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: db-budget}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: db}}}}
+  # Reload config, for `web` and for `db`.
+  rules:
+    manifests:
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: rules, annotations: {baton.dev/config-mode: Reload}}, data: {rules: $release}}
+    manifests.web.spec.template.spec.volumes: [{name: rules, configMap: {name: rules}}]
+    manifests.web.spec.template.spec.containers.0.volumeMounts: [{name: rules, mountPath: /rules}]
+  db-rules:
+    manifests:
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: db-rules, annotations: {baton.dev/config-mode: Reload}}, data: {rules: $release}}
+    manifests.db.spec.template.spec.volumes: [{name: rules, configMap: {name: db-rules}}]
+    manifests.db.spec.template.spec.containers.0.volumeMounts: [{name: rules, mountPath: /rules}]

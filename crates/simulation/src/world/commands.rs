@@ -34,6 +34,7 @@ impl World {
         ensure!(!instances.is_empty(), "there is no such cluster");
         match &line.command {
             Command::Expect { pattern, is_present } => return self.expect(pattern, *is_present),
+            Command::Defaults => return Ok(()),
             Command::Wait(time) => return self.run_for(*time),
             Command::Apply(draft) => {
                 for app in self.apps.iter_mut().filter(|app| app.key == draft.application) {
@@ -79,7 +80,7 @@ impl World {
                 self.check_results.extend(clusters.map(|cluster| ((release.clone(), cluster), *result)));
             }
             Command::Floor(pods) => {
-                instances.into_iter().for_each(|index| self.instances[index].checker.floor = *pods)
+                instances.into_iter().for_each(|index| self.instances[index].checker.set_floor(*pods))
             }
             Command::Forbid(release) => instances
                 .into_iter()

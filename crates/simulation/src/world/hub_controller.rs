@@ -135,10 +135,11 @@ impl World {
                 || app.application.members[cluster].info.spec.skipped.is_some()
         };
         for instance in instances().filter(|instance| completes && !is_skipped(&instance.cluster_name)) {
+            let bundle = self.bundles.get(&record.release.bundle).map(AsRef::as_ref);
             instance
                 .intent
                 .iter()
-                .try_for_each(|intent| promises::on_completion(intent, &instance.cluster))?;
+                .try_for_each(|intent| promises::on_completion(intent, bundle, &instance.cluster))?;
         }
         if let Some(old) = old.filter(|old| completes || record.step > old.step)
             && release.annotations.skip_gates.is_none()
@@ -171,8 +172,11 @@ impl World {
                 "{name} left {} unchecked",
                 step.name
             );
-            let has_evidence =
-                selected().any(|it| is_checked(it) && it.cluster.bundles.contains_key(&old.release.label));
+            let has_evidence = selected().any(|it| {
+                is_checked(it)
+                    && (it.cluster.bundles.contains_key(&old.release.label)
+                        || it.checker.has_seen(&old.release.label))
+            });
             ensure!(
                 has_evidence || !step.has_gate(),
                 "{name} passed the gate of {} on no evidence",

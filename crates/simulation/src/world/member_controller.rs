@@ -32,7 +32,6 @@ impl World {
             *worker = Worker { view: worker.view.clone(), ..Worker::default() };
             return;
         };
-        checker.note_intent(intent, cluster);
         let app = &mut self.apps[*app];
         let installed = worker.view.ledger.iter().flat_map(|ledger| &ledger.releases);
         let releases = installed.chain(intent.sides().map(|side| &side.release));
@@ -43,6 +42,7 @@ impl World {
             let ((id, source), frozen) = (flags(&app.key.namespace), !app.application.blocks.is_empty());
             artifacts.live_sources.insert(id, LiveSource { digest: self.flags.clone(), source, frozen });
         }
+        checker.note_intent(intent, &artifacts.bundles, cluster);
         let clock = Clock::at(self.now);
         let Plan { mut moves, report } =
             (self.planner)(intent, &worker.view, &artifacts, &mut worker.state, &clock);
@@ -51,6 +51,8 @@ impl World {
         }
         (worker.moves, worker.artifacts, worker.due) = (moves.into(), artifacts, clock.next_change());
         worker.planned.workloads.clone_from(&worker.view.workloads);
+        worker.planned.pods.clone_from(&worker.view.pods);
+        worker.is_incremental = intent.incremental;
         if worker.report.as_deref() != Some(&report) {
             (worker.report, app.due, self.last_progress) = (Some(Arc::new(report)), Some(self.now), self.now);
         }
@@ -77,16 +79,22 @@ impl World {
         };
         let passing_refusal = matches!(&write, Move::Apply { release, .. } | Move::ApplyWorkload { workload: WorkloadRef { release, .. }, .. } if is_refused && is_contenders(release))
     .then(|| Failure::Refused("a cache lags".into()));
-        let rejection = cluster.rejection(&write).or(failed_dry_run).or(passing_refusal);
+        let rejection = cluster.rejection(&write, &worker.view).or(failed_dry_run).or(passing_refusal);
         let is_write = rejection.is_none() && !cluster.is_read(&write);
         let is_lost = is_lost && is_write;
         if is_write {
-            checker.before_write(&write, cluster)?;
-            let starts = matches!(&write, Move::ApplyWorkload { workload: WorkloadRef { release, .. }, replicas: 1.. } if is_contenders(release) && !cluster.bundles.contains_key(release));
+            checker.before_write(&write, cluster, &worker.planned, now)?;
+            let starts = matches!(&write, Move::ApplyWorkload { workload: WorkloadRef { owner, .. }, replicas: 1.. } if is_contenders(owner) && !cluster.bundles.contains_key(owner));
             ensure!(!(starts && *needs_slot), "it caught up without a slot: {write}");
         }
-        let request =
-            Request { write: &write, artifacts: &worker.artifacts, view: &worker.view, alteration, now };
+        let request = Request {
+            write: &write,
+            artifacts: &worker.artifacts,
+            view: &worker.view,
+            alteration,
+            is_incremental: worker.is_incremental,
+            now,
+        };
         let mut outcome = match rejection {
             Some(failure) => Err(failure),
             None if is_lost && !arrives => Ok(()),

@@ -3,6 +3,7 @@
 mod commands;
 mod hub_controller;
 mod member_controller;
+mod pods;
 mod rest;
 mod scheduler;
 mod state;
@@ -20,12 +21,12 @@ use baton_core::plan::rollout::{Record, Summary};
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::cluster::{Cluster, WEB};
+use crate::cluster::{Cluster, NODES, WEB};
 use crate::coverage::Coverage;
 use crate::faults::Faults;
 use crate::hub::App;
-use crate::promises::Checker;
-use crate::script::{Command, Script, When};
+use crate::promises::{self, Checker};
+use crate::script::{Command, Draft, Script, When};
 use crate::transcript::Transcript;
 use crate::worker::Worker;
 
@@ -56,6 +57,13 @@ struct Instance {
     is_disconnected: bool,
     /// A rollout went forwards while it was disconnected, and has had no slot since.
     needs_slot: bool,
+}
+
+impl Instance {
+    /// Whether the script has more than Deployments in Full mode.
+    fn has_ways(&self) -> bool {
+        self.checker.floors.is_some()
+    }
 }
 
 pub struct World {
@@ -91,7 +99,7 @@ impl World {
         let instance = |name: &&str| {
             let mut instance =
                 Instance { cluster_name: name.to_string(), title: name.to_string(), ..Instance::default() };
-            instance.cluster.start = start;
+            (instance.cluster.start, instance.cluster.nodes) = (start, NODES);
             instance
         };
         Self {
@@ -132,9 +140,10 @@ impl World {
         let names = Vec::from_iter(members.iter().map(|instance| instance.cluster_name.as_str()));
         let keys = BTreeSet::from_iter(script.drafts().map(|draft| &draft.application));
         for (app, key) in keys.iter().enumerate() {
-            let bundles =
-                script.drafts().filter(|draft| draft.application == **key).flat_map(|it| &it.bundle);
-            let sizes = bundles.filter_map(|bundle| Some(bundle.workload(WEB)?.full_size));
+            let drafts = || script.drafts().filter(|draft| draft.application == **key);
+            let bundles = Vec::from_iter(drafts().flat_map(|it| &it.bundle).map(AsRef::as_ref));
+            let has_ways = drafts().any(Draft::has_ways);
+            let sizes = bundles.iter().filter_map(|bundle| Some(bundle.workload(WEB)?.full_size));
             let floor = sizes.filter(|size| *size > 0).min().unwrap_or(0);
             self.apps.push(App::new((*key).clone(), &names));
             self.instances.extend(members.iter().map(|Instance { cluster_name, cluster, .. }| {
@@ -151,6 +160,7 @@ impl World {
                     ..Instance::default()
                 };
                 instance.checker.floor = floor;
+                instance.checker.floors = has_ways.then(|| promises::floors(&bundles));
                 instance
             }));
         }

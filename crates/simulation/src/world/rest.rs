@@ -8,10 +8,22 @@ use super::{Instance, Order, World};
 use crate::hub::App;
 use crate::promises;
 
+impl Instance {
+    fn is_achieved(&self) -> bool {
+        self.worker.as_ref().and_then(|it| it.report.as_ref()).is_some_and(|it| it.achieved())
+    }
+}
+
 impl World {
     pub(super) fn at_rest(&mut self) -> Result<()> {
         let state = self.transcript.is_some().then(|| self.state(true));
         self.transcript.iter_mut().zip(state).for_each(|(transcript, state)| transcript.state(state));
+        for instance in &self.instances {
+            if let Some(intent) = instance.intent.as_ref().filter(|_| instance.worker.is_some()) {
+                let outcome = instance.checker.at_rest(intent, instance.is_achieved(), &instance.cluster);
+                outcome.with_context(|| format!("in {}", instance.title))?;
+            }
+        }
         // A scenario may rest within a drain, a soak or a deadline. In histories these are all short.
         if self.order == Order::Fixed {
             return Ok(());
@@ -28,23 +40,23 @@ impl World {
                     status.message
                 );
             }
-            let is_achieved = |instance: &Instance| {
-                instance.worker.as_ref().and_then(|it| it.report.as_ref()).is_some_and(|it| it.achieved())
-            };
             for instance in instances.iter().filter(|instance| {
-                is_achieved(instance)
+                instance.is_achieved()
                     && !instance.cluster.has_policy()
                     && instance.intent.as_ref().is_some_and(|it| !it.suspended)
             }) {
-                promises::no_stray_config(&instance.cluster)
+                promises::no_stray_config(&instance.cluster, &instance.checker)
                     .with_context(|| format!("in {}", instance.title))?;
                 let is_current = instance.cluster.live.live.values().all(|copy| copy.digest == self.flags);
-                let is_idle = instance
-                    .cluster
-                    .live
-                    .workloads
-                    .iter()
-                    .all(|it| it.replicas == 0 || instance.cluster.bundles[&it.release].live.is_empty());
+                let is_idle = instance.cluster.live.workloads.iter().all(|it| {
+                    it.replicas == 0
+                        || !instance
+                            .cluster
+                            .template(it)
+                            .reads
+                            .iter()
+                            .any(|id| instance.cluster.live.live.contains_key(id))
+                });
                 ensure!(
                     is_current || is_idle || !app.application.blocks.is_empty(),
                     "at rest, {} has old live config",

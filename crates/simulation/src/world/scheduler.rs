@@ -27,6 +27,9 @@ enum Event {
 enum Reconcile {
     RemovePod,
     AddPods,
+    ObserveSet,
+    FillSlot,
+    Reload,
     StartPod,
     AdmitPod,
     StopPod,
@@ -94,6 +97,9 @@ impl World {
         let now_if = |is_possible: bool| is_possible.then_some(self.now);
         for (index, Instance { cluster, worker, is_disconnected, .. }) in self.instances.iter().enumerate() {
             add(Event::Kubernetes(Reconcile::AddPods), index, now_if(cluster.short().is_some()));
+            add(Event::Kubernetes(Reconcile::ObserveSet), index, now_if(cluster.has_unobserved_set()));
+            add(Event::Kubernetes(Reconcile::FillSlot), index, now_if(cluster.vacant_slot().is_some()));
+            add(Event::Kubernetes(Reconcile::Reload), index, cluster.reloads.front().map(|(time, _)| *time));
             add(Event::Kubernetes(Reconcile::StartPod), index, cluster.next_pod_start());
             add(Event::Kubernetes(Reconcile::AdmitPod), index, now_if(cluster.admitted_pod().is_some()));
             add(
@@ -119,7 +125,9 @@ impl World {
     fn handle_event(&mut self, event: Event, index: usize, until: When) -> Result<()> {
         let delay = match event {
             Event::CatchUp(watch) => self.faults.watch_lag[watch as usize],
-            Event::Kubernetes(Reconcile::UpdateEndpoints | Reconcile::AcceptRoute) => self.faults.traffic_lag,
+            Event::Kubernetes(
+                Reconcile::UpdateEndpoints | Reconcile::AcceptRoute | Reconcile::ObserveSet,
+            ) => self.faults.traffic_lag,
             Event::Reconnect if self.faults.partition > 0 => 90,
             _ => 0,
         };
@@ -150,6 +158,13 @@ impl World {
         let (now, Instance { cluster, checker, .. }) = (self.now, &mut self.instances[index]);
         match event {
             Reconcile::AddPods => cluster.add_pods(now),
+            Reconcile::ObserveSet => cluster.observe_set(),
+            Reconcile::FillSlot => cluster.fill_slot(now),
+            Reconcile::Reload => {
+                cluster.reload(now);
+                cluster.reselect();
+                checker.reset_baseline(cluster);
+            }
             Reconcile::StartPod => cluster.start_pod(now),
             Reconcile::AdmitPod => cluster.admit_pod(now),
             Reconcile::StopPod => _ = cluster.live.stopping_pods.remove(0),

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use baton_api::keys;
-use baton_core::bundle::{Form, Shared, deployment_name, job_name, pause_of, paused_replicas};
-use baton_core::model::release_service_name;
+use baton_api::{Phase, keys};
+use baton_core::bundle::{Form, Shared, job_name, pause_of, paused_replicas};
+use baton_core::model::{ObjectId, Stage, WorkloadRef, digest, release_service_name};
 use baton_core::plan::rollout::Summary;
 
-use super::World;
-use crate::cluster::{Cluster, SERVICE};
+use super::{Instance, World, pods};
+use crate::cluster::{Cluster, SERVICE, is_watched};
 use crate::hub::Object;
 
 pub(super) fn headline(status: &Summary) -> String {
@@ -64,9 +64,13 @@ fn release_lines(name: &str, Object { status, conditions, .. }: &Object) -> Vec<
 
 /// Such as `shop: v1=2 v2=2, route: v1=50 v2=50`.
 fn traffic(cluster: &Cluster) -> String {
+    let shared = "shared".to_owned();
     let services = cluster.live.endpoints.iter().map(|slice| {
         let pods = cluster.live.pods.iter().filter(|pod| slice.pods.contains(&pod.name));
-        (slice.service.clone(), by_release(pods.map(|pod| (&pod.release, 1))))
+        (
+            slice.service.clone(),
+            by_release(pods.map(|pod| (if is_watched(pod) { &pod.release } else { &shared }, 1))),
+        )
     });
     let route = cluster.route.accepted.as_ref().map(|routing| {
         let shares = routing.shares.values().flatten().filter(|share| !share.is_down);
@@ -82,7 +86,8 @@ fn traffic(cluster: &Cluster) -> String {
 fn sizes(cluster: &Cluster) -> String {
     let unmanaged = "unmanaged".to_owned();
     let others = cluster.unmanaged.iter().map(|(_, pods)| (&unmanaged, pods.len() as u32));
-    by_release(cluster.live.workloads.iter().map(|it| (&it.release, it.replicas)).chain(others))
+    let deployments = cluster.live.workloads.iter().filter(|it| it.kind.is_deployment());
+    by_release(deployments.map(|it| (&it.release, it.replicas)).chain(others))
 }
 
 fn describe(release: &str, object: &Shared) -> String {
@@ -110,7 +115,7 @@ fn describe(release: &str, object: &Shared) -> String {
 fn objects(cluster: &Cluster) -> String {
     let live = &cluster.live;
     let mut all = Vec::from_iter(
-        live.workloads.iter().map(|it| format!("Deployment {}", deployment_name(&it.release, &it.name))),
+        live.workloads.iter().map(|it| WorkloadRef::own(it.kind, &it.name, &it.release).object().to_string()),
     );
     all.extend(cluster.objects.values().map(|(release, object)| describe(release, object)));
     all.extend(live.release_services.iter().map(|it| format!("Service {}", it.name)));
@@ -122,6 +127,11 @@ fn objects(cluster: &Cluster) -> String {
     }));
     all.sort();
     list(all, ", ")
+}
+
+/// Between two releases, these belong to whichever last ran alone.
+fn depends_on_order(id: &ObjectId) -> bool {
+    matches!(id.kind.as_str(), "NetworkPolicy" | "Gadget" | "Role")
 }
 
 impl World {
@@ -150,6 +160,21 @@ impl World {
                     );
                 }
             }
+            let own = Vec::from_iter(
+                instances.iter().filter(|it| it.has_ways()).map(|it| (*it, pods::lines(&it.cluster))),
+            );
+            for (position, (instance, texts)) in own.iter().enumerate() {
+                for text in texts {
+                    if !is_brief || !own.iter().all(|(_, other)| other.contains(text)) {
+                        lines.push(format!("{} {text}", instance.title));
+                    } else if position == 0 {
+                        lines.push(format!(
+                            "{} {text}",
+                            instance.title.replace(&instance.cluster_name, "each")
+                        ));
+                    }
+                }
+            }
         }
         for (name, budget) in &self.queue.budgets {
             let (usage, queued) = (self.queue.tally(budget), self.queue.queued_under(budget));
@@ -169,14 +194,14 @@ impl World {
         let phases =
             objects.map(|(name, it)| format!("{name} is {:?}", it.status.as_ref().map(|it| it.phase)));
         let instances = self.instances.iter().map(|instance| {
+            if instance.has_ways() {
+                return self.incremental_outcome(instance);
+            }
             // A definition is never deleted, so it tells only whether a rollout got as far as that.
             let objects = instance.cluster.objects.iter().filter(|(id, _)| !id.is_definition());
-            // Between two releases, these belong to whichever last ran alone.
             let pods = &instance.cluster.live.pods;
             let is_shared = pods.iter().any(|pod| pod.release != pods[0].release);
-            let objects = objects.filter(|(id, _)| {
-                !(is_shared && matches!(id.kind.as_str(), "NetworkPolicy" | "Gadget" | "Role"))
-            });
+            let objects = objects.filter(|(id, _)| !(is_shared && depends_on_order(id)));
             let versions = list(
                 objects.map(|(id, (release, it))| match it.form {
                     Form::AsWritten => format!("{id} {:.6}", it.digest),
@@ -198,6 +223,33 @@ impl World {
             let services = [label, name].map(|release| release_service_name(SERVICE, release));
             text.replace(&services[0], &services[1]).replace(label, name)
         })
+    }
+
+    /// It goes by content, since a race may decide which release brought a revision or last wrote an object.
+    fn incremental_outcome(&self, instance: &Instance) -> String {
+        let Instance { title, cluster, app, .. } = instance;
+        let mut phases = self.apps[*app].objects.values().flat_map(|it| &it.status).map(|it| it.phase);
+        let has_arrived = |phase| {
+            matches!(
+                phase,
+                Phase::Complete
+                    | Phase::WaitingForCommand
+                    | Phase::Aborted
+                    | Phase::Superseded
+                    | Phase::Invalid
+            )
+        };
+        // How many pods had changed in place before a rollout was held is a matter of timing.
+        if !phases.all(has_arrived) {
+            return format!("{title} is held");
+        }
+        let is_split = instance.intent.as_ref().is_some_and(|it| it.stage == Stage::Rolling);
+        let objects = cluster.objects.values().map(|(_, it)| it).filter(|it| !it.id.is_definition());
+        let objects = objects.filter(|it| !(is_split && depends_on_order(&it.id))).map(|it| match it.form {
+            Form::AsWritten => format!("{} {:.6}", it.id, digest(it.manifest.to_string())),
+            _ => it.id.kind.clone(),
+        });
+        format!("{title} runs {}, has {}", pods::contents(cluster), list(objects, ", "))
     }
 
     pub(super) fn log_traffic(&mut self, index: usize) {

@@ -1,6 +1,9 @@
 //! Makes a script from a seed: what people and clusters do to an application or two, and when.
 
+mod incremental;
+
 use fastrand::Rng;
+use incremental::Incremental;
 
 use crate::CLUSTERS;
 
@@ -59,6 +62,7 @@ struct Generator {
     steps: Vec<Vec<&'static str>>,
     /// What ends the disruption that is going on.
     remedies: Vec<String>,
+    incremental: Option<Incremental>,
 }
 
 pub fn history(seed: u64) -> String {
@@ -89,6 +93,7 @@ pub fn history(seed: u64) -> String {
         disruption: disruptions[rng.usize(..disruptions.len())],
         steps: Vec::new(),
         remedies: Vec::new(),
+        incremental: None,
         rng,
     };
     let rare = Vec::from_iter(RARE_PARTS.into_iter().filter(|_| generator.one_in(9)));
@@ -96,6 +101,11 @@ pub fn history(seed: u64) -> String {
     generator.parts.extend(rare);
     // What is adopted has no worker to take over from the contender's.
     generator.has_worker &= !generator.adopts;
+    generator.incremental = Incremental::of(seed, generator.adopts);
+    if generator.incremental.is_some() {
+        // These are for all the pods of a release, which then need not be a side.
+        generator.parts.retain(|part| !matches!(*part, "network-policy" | "no-egress"));
+    }
     generator.write();
     generator.lines.join("\n")
 }
@@ -177,9 +187,10 @@ impl Generator {
         // The first release always completes, so it must not wait for the Secret.
         parts.retain(|part| !self.one_in(8) && (version > 0 || *part != "secret"));
         parts.extend(self.has_worker.then_some("worker"));
+        let mode = self.incremental.as_mut().map(|it| it.release(&mut parts)).unwrap_or_default();
         let target = self.steps[version][self.rng.usize(..=3).min(self.steps[version].len() - 1)];
         let mut line = format!(
-            "release v{version} steps={strategy} targetStep={target} replicas={size} with={} strategy.progressDeadline=60s",
+            "release v{version} steps={strategy} targetStep={target} replicas={size} with={} strategy.progressDeadline=60s{mode}",
             parts.join(",")
         );
         let placement = format!(" placement.selector.matchLabels.wave={}", self.pick(&CLUSTERS));
@@ -192,6 +203,11 @@ impl Generator {
             (" manifests.0.spec.paused=true", !at_once && self.one_in(30)),
         ] {
             line += if is_set { option } else { "" };
+        }
+        if let Some(next) =
+            self.incremental.as_mut().filter(|_| !at_once).and_then(|it| it.canary_pods(version))
+        {
+            line = format!("{line}\n{next}");
         }
         line
     }
@@ -220,6 +236,8 @@ impl Generator {
         // Behind a neighbour that is held, a rollout may or may not have had its turn.
         let interrupts =
             has_contender && !(has_neighbour && is_disrupted) && may_interrupt && !self.one_in(3);
+        self.lines
+            .extend(self.incremental.as_mut().filter(|_| !interrupts).and_then(Incremental::node_change));
         self.lines.push(if interrupts {
             format!("after {} {command}", self.rng.u32(..120))
         } else {
@@ -239,10 +257,10 @@ impl Generator {
                     format!("fix{}", String::from_iter(removals)),
                 )
             }
-            Disruption::BrokenPods => (
-                format!("break v{version} crash {} in {cluster}", self.pick(&["", "running=0"])),
-                "fix".into(),
-            ),
+            Disruption::BrokenPods => {
+                let name = self.incremental.as_mut().map_or(format!("v{version}"), |it| it.broken(version));
+                (format!("break {name} crash {} in {cluster}", self.pick(&["", "running=0"])), "fix".into())
+            }
             Disruption::Refusals => {
                 let shared = if self.parts.contains(&"keda") { "pods" } else { "shop" };
                 let name = self.pick(&["pods", shared, "flags", &format!("v{version}-web")]).to_owned();
