@@ -136,12 +136,15 @@ async fn plan(
     );
     bundle.notes.extend(annotations.mistakes);
     bundle.check_against(&spec.strategy).context(field)?;
+    let application = (namespace.to_owned(), spec.application.clone());
+    let incumbent = incumbents.get(&application).map(|(_, bundle)| bundle);
+    incumbent.map_or(Ok(()), |it| bundle.check_change_from(it, &spec.strategy)).context(field)?;
+    bundle.advise(&spec.strategy, incumbent);
     let account = Account { cluster_wide: install::member_rules(), ..Account::default() };
     let lacking = rights::lacking(&bundle, &account, &Resources::new());
     if args.role {
         return role(&bundle, &lacking);
     }
-    let application = (namespace.to_owned(), spec.application.clone());
     let text = preview::describe(&release, &spec, &bundle, incumbents.get(&application), args.size);
     incumbents.insert(application, (release, bundle));
     Ok(text + &list_rights(&lacking))

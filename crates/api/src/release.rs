@@ -56,7 +56,7 @@ pub struct ReleaseSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
     pub placement: Option<Placement>,
-    /// The objects to install, at most 500, in this namespace. At least one is a Deployment.
+    /// The objects to install, at most 500, in this namespace. At least one is a Deployment, StatefulSet or DaemonSet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "frozen_manifests")]
     pub manifests: Vec<Value>,

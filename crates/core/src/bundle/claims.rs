@@ -5,7 +5,10 @@ use serde_json::Value;
 const STORAGE: &str = "/spec/resources/requests/storage";
 
 fn bytes(claim: &Value) -> Option<f64> {
-    let quantity = claim.pointer(STORAGE).filter(|_| claim["kind"] == "PersistentVolumeClaim")?;
+    quantity(claim.pointer(STORAGE).filter(|_| claim["kind"] == "PersistentVolumeClaim")?)
+}
+
+pub(super) fn quantity(quantity: &Value) -> Option<f64> {
     let Some(text) = quantity.as_str() else { return quantity.as_f64() };
     let (text, base) = text.strip_suffix('i').map_or((text, 1000f64), |text| (text, 1024.0));
     let mut units = ['k', 'M', 'G', 'T', 'P', 'E'].into_iter().zip(1..).chain([('K', 1), ('m', -1)]);

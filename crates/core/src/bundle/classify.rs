@@ -27,13 +27,11 @@ pub fn check(objects: &[Object]) -> Result<(), Invalid> {
         let budgets = shared.iter().filter(|it| covers(&it.manifest, &deployment.manifest));
         for rivals in [Vec::from_iter(scalers), Vec::from_iter(budgets)] {
             if let [first, second, ..] = rivals[..] {
-                let (deployment, first, second) =
-                    (deployment.id.name.clone(), first.id.to_string(), second.id.to_string());
-                return Err(Invalid::Contested { deployment, first, second });
+                return Err(Invalid::contested(&deployment.id, &first.id, &second.id));
             }
         }
     }
-    if deployments.is_empty() { Err(Invalid::NoDeployment) } else { Ok(()) }
+    if objects.iter().any(|it| it.workload_kind().is_some()) { Ok(()) } else { Err(Invalid::NoWorkload) }
 }
 
 pub fn classify(objects: Vec<(Object, Needs)>, key: &Key) -> (Vec<Workload>, Vec<Shared>) {
@@ -89,33 +87,14 @@ pub fn classify(objects: Vec<(Object, Needs)>, key: &Key) -> (Vec<Workload>, Vec
     (workloads, shared)
 }
 
-/// Warns of each Deployment that is not made to run beside another copy of itself.
-pub fn overlaps(objects: &[Object]) -> impl Iterator<Item = String> {
-    let is_exclusive = |claim: &str| {
-        let claim = objects.iter().find(|it| it.id.is("", "PersistentVolumeClaim") && it.id.name == claim);
-        claim.is_some_and(|it| {
-            it.manifest["spec"]["accessModes"][0]
-                .as_str()
-                .is_some_and(|mode| mode.starts_with("ReadWriteOnce"))
-        })
-    };
-    let exclusive =
-        objects.iter().filter(|it| is_per_release(it)).filter_map(move |Object { id, manifest }| {
-            let volumes = manifest["spec"]["template"]["spec"]["volumes"].as_array().into_iter().flatten();
-            let claim = volumes
-                .filter_map(|it| it["persistentVolumeClaim"]["claimName"].as_str())
-                .find(|it| is_exclusive(it));
-            let recreates = (manifest["spec"]["strategy"]["type"] == "Recreate")
-                .then(|| "has the strategy Recreate".into());
-            let why = claim.map(|claim| format!("mounts the ReadWriteOnce claim {claim}")).or(recreates)?;
-            Some(format!("Warning: {id} {why}, and in a rollout the pods of two releases run at once."))
-        });
+/// Warns of each Deployment that has both kinds of autoscaler.
+pub fn scaled_twice(objects: &[Object]) -> impl Iterator<Item = String> {
     let scaled_twice = objects
         .iter()
         .filter(|it| is_per_release(it) && objects.iter().filter(|scaler| scales(scaler, it)).count() > 1);
-    exclusive.chain(scaled_twice.map(|it| {
+    scaled_twice.map(|it| {
         format!("Warning: {} is scaled horizontally too, so its VerticalPodAutoscaler starts each release with no history.", it.id)
-    }))
+    })
 }
 
 fn scales(autoscaler: &Object, deployment: &Object) -> bool {

@@ -70,6 +70,7 @@ pub fn mode_of(
         None => Ok(None),
         Some("pinned") => Ok(Some(ConfigMode::Pinned)),
         Some("live") => Ok(Some(ConfigMode::Live)),
+        Some("reload") => Ok(Some(ConfigMode::Reload)),
         Some(_) => Err(Invalid::UnknownMode(id.clone())),
     };
     let uses = || references.iter().filter(|reference| reference.id == *id);
@@ -78,6 +79,9 @@ pub fn mode_of(
         || source.content.secret_type().is_some_and(|it| LIVE_TYPES.contains(&it));
     match asked.map_or_else(annotated, |mode| Ok(Some(mode)))? {
         Some(ConfigMode::Pinned) if is_unused => Err(Invalid::PinnedUnused(id.clone())),
+        Some(ConfigMode::Reload) if is_unused => {
+            Err(Invalid::NotReloadable { id: id.clone(), why: "no pod mounts it".into() })
+        }
         Some(mode) => Ok(mode),
         None if is_unused || expires => Ok(ConfigMode::Live),
         None => Ok(ConfigMode::Pinned),

@@ -84,7 +84,7 @@ fn the_mode_is_the_entrys_then_the_annotations_then_the_default() {
         (mounted(), annotated(" live"), json!({}), "live"),
         (mounted(), annotated("Live"), json!({"mode": "Pinned"}), "pinned, restarts"),
         (mounted(), json!({}), json!({"restart": true}), "live, restarts"),
-        (mounted(), annotated("hot"), json!({}), "neither Pinned nor Live"),
+        (mounted(), annotated("hot"), json!({}), "neither Pinned nor Live nor Reload"),
         (deployment("web"), json!({}), json!({"mode": "Pinned"}), "make it Live"),
     ] {
         let entry = with(with(entry, "/kind", "Secret".into()), "/name", "it".into());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use baton_api::{Selector, keys};
+use baton_api::{Labels, Selector, WorkloadKind, keys};
 use k8s_openapi::api::{apps, autoscaling, batch, core, policy};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
@@ -25,8 +25,8 @@ pub enum Invalid {
     Undecodable { id: ObjectId, why: String },
     #[error("{id} is for the namespace {namespace}, and a Release reaches only its own")]
     OtherNamespace { id: ObjectId, namespace: String },
-    #[error("Deployment {deployment} is under both {first} and {second}")]
-    Contested { deployment: String, first: String, second: String },
+    #[error("{workload} is under both {first} and {second}")]
+    Contested { workload: String, first: String, second: String },
     #[error(
         "bundleOf names {0}, which is not a Release of this application that has started and still has its bundle"
     )]
@@ -40,8 +40,16 @@ pub enum Invalid {
     Reserved(ObjectId),
     #[error("{0} is in the manifests twice")]
     Duplicate(ObjectId),
-    #[error("the manifests have no Deployment to roll out")]
-    NoDeployment,
+    #[error("the manifests have no Deployment, StatefulSet or DaemonSet to roll out")]
+    NoWorkload,
+    #[error("{0} has a name of more than 63 characters, which no label can hold")]
+    LongName(ObjectId),
+    #[error("{id} changes {field}, which cannot change in place: {}", remedy_for(field))]
+    Immutable { id: ObjectId, field: &'static str },
+    #[error("{id} cannot have the mode Reload: {why}")]
+    NotReloadable { id: ObjectId, why: String },
+    #[error("{0} has a pod annotation that starts with config.baton.dev/, which Baton keeps for itself")]
+    ReservedAnnotation(ObjectId),
     #[error("Service {service} selects both Deployment {deployment} and {shared}: give each its own Service")]
     MixedService { service: String, deployment: String, shared: Box<ObjectId> },
     #[error("the release and its pinned config take {size} bytes compressed, and the limit is {limit}")]
@@ -56,7 +64,7 @@ pub enum Invalid {
     ConfigTwice(ObjectId),
     #[error("{id} has no key {key}, which a pod needs")]
     MissingKey { id: ObjectId, key: String },
-    #[error("{0} has a baton.dev/config-mode that is neither Pinned nor Live")]
+    #[error("{0} has a baton.dev/config-mode that is neither Pinned nor Live nor Reload")]
     UnknownMode(ObjectId),
     #[error("{0} is Pinned, and no pod refers to it, so nothing could find its copy: make it Live")]
     PinnedUnused(ObjectId),
@@ -64,6 +72,25 @@ pub enum Invalid {
         "{0} was shipped empty, so a program may have filled it in, and now it would be pinned: annotate it with baton.dev/config-mode: Live to keep what it holds, or Pinned to drop that"
     )]
     FilledSecret(ObjectId),
+}
+
+impl Invalid {
+    pub(super) fn contested(workload: &ObjectId, first: &ObjectId, second: &ObjectId) -> Self {
+        Self::Contested {
+            workload: workload.to_string(),
+            first: first.to_string(),
+            second: second.to_string(),
+        }
+    }
+}
+
+fn remedy_for(field: &str) -> &'static str {
+    match field {
+        "spec.volumeClaimTemplates" => {
+            "keep it as it runs and edit the claims themselves, or give the workload another name"
+        }
+        _ => "keep it as it runs, or give the workload another name",
+    }
 }
 
 #[derive(Clone)]
@@ -76,6 +103,16 @@ impl Object {
     pub fn is_marked_shared(&self) -> bool {
         self.manifest["metadata"]["annotations"][keys::SHARED] == "true"
     }
+
+    pub fn workload_kind(&self) -> Option<WorkloadKind> {
+        workload_kind(&self.id, &self.manifest)
+    }
+}
+
+/// Set for a Deployment, StatefulSet or DaemonSet that is not marked as shared.
+pub fn workload_kind(id: &ObjectId, manifest: &Value) -> Option<WorkloadKind> {
+    let is_marked_shared = manifest["metadata"]["annotations"][keys::SHARED] == "true";
+    WorkloadKind::parse(&id.kind).filter(|_| id.group == "apps" && !is_marked_shared)
 }
 
 /// Kubernetes' own. A member's discovery catches the custom ones.
@@ -218,7 +255,7 @@ pub fn typed<'a, T: Deserialize<'a>>(manifest: &'a Value) -> Result<T, String> {
     serde_path_to_error::deserialize(manifest).map_err(|error| error.to_string().chars().take(300).collect())
 }
 
-/// A warning for each field of a Deployment or a Service that Baton does not know. A later
+/// A warning for each field of a workload or a Service that Baton does not know. A later
 /// Kubernetes may, so only the member can refuse it.
 pub fn unknown_fields(manifest: &Value) -> Vec<String> {
     fn compare(given: &Value, known: &Value, path: &str) -> Vec<String> {
@@ -238,6 +275,8 @@ pub fn unknown_fields(manifest: &Value) -> Vec<String> {
     let manifest = &as_decoded(&id, manifest.clone());
     let known = match (id.group.as_str(), id.kind.as_str()) {
         ("apps", "Deployment") => typed::<apps::v1::Deployment>(manifest).map(|it| json!(it)),
+        ("apps", "StatefulSet") => typed::<apps::v1::StatefulSet>(manifest).map(|it| json!(it)),
+        ("apps", "DaemonSet") => typed::<apps::v1::DaemonSet>(manifest).map(|it| json!(it)),
         ("", "Service") => typed::<core::v1::Service>(manifest).map(|it| json!(it)),
         _ => return Vec::new(),
     };
@@ -246,19 +285,26 @@ pub fn unknown_fields(manifest: &Value) -> Vec<String> {
 }
 
 fn check_deployment(manifest: &Value) -> Result<(), String> {
-    let spec = typed::<apps::v1::Deployment>(manifest)?.spec.ok_or("it has no spec")?;
-    let labels = spec.template.metadata.and_then(|metadata| metadata.labels).unwrap_or_default();
-    if Selector::deserialize(&manifest["spec"]["selector"]).is_ok_and(|selector| !selector.matches(&labels)) {
+    typed::<apps::v1::Deployment>(manifest)?;
+    check_pods(manifest)?;
+    if manifest["spec"]["paused"] == true {
+        return Err("spec.paused is true, so it would never start a pod".into());
+    }
+    Ok(())
+}
+
+/// For a workload that has been decoded.
+pub fn check_pods(manifest: &Value) -> Result<(), String> {
+    let spec = manifest.get("spec").ok_or("it has no spec")?;
+    let labels = Labels::deserialize(&spec["template"]["metadata"]["labels"]).unwrap_or_default();
+    if Selector::deserialize(&spec["selector"]).is_ok_and(|selector| !selector.matches(&labels)) {
         return Err("spec.selector does not match spec.template.metadata.labels".into());
     }
-    if spec.template.spec.is_none_or(|pod| pod.containers.is_empty()) {
+    if spec["template"]["spec"]["containers"][0].is_null() {
         return Err("spec.template.spec.containers is empty".into());
     }
-    if spec.replicas.is_some_and(|replicas| replicas < 0) {
+    if spec["replicas"].as_i64().is_some_and(|replicas| replicas < 0) {
         return Err("spec.replicas is negative".into());
-    }
-    if spec.paused == Some(true) {
-        return Err("spec.paused is true, so it would never start a pod".into());
     }
     Ok(())
 }

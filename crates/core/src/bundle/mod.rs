@@ -1,6 +1,7 @@
 //! A release's source, turned once into the objects that members get.
 
 mod acceptance;
+mod advice;
 pub mod applicable;
 pub mod authorship;
 mod autoscalers;
@@ -16,6 +17,10 @@ mod decode;
 mod filled;
 mod generated;
 mod hooks;
+mod immutable;
+mod mode;
+#[cfg(test)]
+mod mode_tests;
 pub mod nesting;
 mod nulls;
 mod outline;
@@ -24,6 +29,9 @@ mod parsed;
 mod policies;
 mod references;
 mod release_services;
+mod reload;
+#[cfg(test)]
+mod reload_tests;
 mod revisions;
 mod rewrite;
 mod routes;
@@ -46,11 +54,13 @@ pub use content::{Content, Key, Source, SourceId, Sources};
 pub use decode::{Invalid, unknown_fields};
 pub use generated::{Reused, reuse_generated};
 pub use hooks::{Hook, HookPhase, job_name};
+pub use immutable::immutable_change;
 pub use outline::Outline;
 pub use parsed::{BundleError, ParsedRelease, RefusalKind};
 pub use policies::PolicyCopy;
 pub use references::references;
 pub use release_services::release_service_selector;
+pub use reload::Reloaded;
 pub use revisions::{Exclusive, SpecCache, WorkloadSpec};
 pub use rewrite::selector;
 pub use routes::is_route;
@@ -70,6 +80,8 @@ pub struct Bundle {
     pub shared: Vec<Shared>,
     pub pinned: Vec<Pinned>,
     pub live: Vec<Live>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reloaded: Vec<Reloaded>,
     /// Of the hub's config as it was bundled. See [`ParsedRelease::fingerprint`].
     pub fingerprint: String,
     pub live_by_use: BTreeSet<ObjectId>,
@@ -205,7 +217,13 @@ impl Bundle {
             _ => None,
         });
         let manifest = workload.map(|it| &it.manifest).or(self.object(id).map(|it| &it.manifest));
-        manifest.cloned().or_else(|| pinned.map(|it| &it.content).or(live).map(config))
+        let reloaded = self.reloaded.iter().find(|it| it.id == *id).map(Reloaded::content);
+        manifest.cloned().or_else(|| pinned.map(|it| &it.content).or(live).or(reloaded.as_ref()).map(config))
+    }
+
+    /// Whether it holds config as the hub had it at the time.
+    pub fn has_hub_content(&self) -> bool {
+        self.pinned.iter().any(|it| it.source.is_some()) || self.reloaded.iter().any(|it| it.source.is_some())
     }
 
     /// The Secrets from its source, under their names there.

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use baton_api::{ConfigEntry, ConfigMode};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::config::{Live, Origin, Pinned, mode_of};
 use super::decode::Object;
 use super::references::{Reference, references, walk};
-use super::{Bundle, Invalid, Key, Source, SourceId, Sources, classify, decode, hooks};
+use super::{Bundle, Invalid, Key, Reloaded, Source, SourceId, Sources, classify, decode, hooks};
 use crate::model::ObjectId;
 
 /// What one ConfigMap or Secret can hold.
@@ -87,7 +87,7 @@ impl ParsedRelease {
             }
         }
         classify::check(&objects)?;
-        notes.extend(classify::overlaps(&objects));
+        notes.extend(classify::scaled_twice(&objects));
 
         let mut entries = Vec::new();
         for entry in config {
@@ -179,16 +179,26 @@ impl ParsedRelease {
         found.collect()
     }
 
-    /// Changes exactly when the hub's config calls for new pods.
+    /// Changes exactly when the hub's config calls for a Release.
     pub fn fingerprint(&self, sources: &Sources, key: &Key) -> Result<String, BundleError> {
         let mut found = self.found(sources)?;
-        found.retain(|it| it.mode == ConfigMode::Pinned || it.restart);
-        let contents: Vec<_> = found.iter().map(|it| (it.id, &it.source.content)).collect();
+        found.retain(|it| it.mode != ConfigMode::Live || it.restart);
+        let contents = Vec::from_iter(found.iter().map(|it| match it.mode {
+            ConfigMode::Reload => json!([it.id, it.source.content, it.mode]),
+            _ => json!([it.id, it.source.content]),
+        }));
         Ok(if contents.is_empty() { String::new() } else { key.digest(&contents) })
     }
 
     pub fn bundle(&self, sources: &Sources, key: &Key) -> Result<Bundle, BundleError> {
         let (mut pinned, mut live, mut lacking) = (BTreeMap::new(), Vec::new(), Vec::new());
+        let (mut objects, mut reloaded) = (self.objects.clone(), Vec::new());
+        let mut reload = |id, source: &Source, origin| {
+            let config = Reloaded::new(id, &source.content, origin)?;
+            objects.iter_mut().try_for_each(|object| config.put_into(object))?;
+            reloaded.push(config);
+            Ok::<_, Invalid>(())
+        };
         for (Object { id, manifest }, source) in &self.own_config {
             // A program finds it by its name, and cannot write to an immutable copy.
             let is_to_be_filled = source.content.is_empty_secret() && source.mode.is_none();
@@ -196,30 +206,34 @@ impl ParsedRelease {
                 return Err(Invalid::MissingKey { id: id.clone(), key }.into());
             }
             let asked = is_to_be_filled.then_some(ConfigMode::Live);
-            if mode_of(id, asked, source, &self.references)? == ConfigMode::Pinned {
-                pinned.insert(id, Pinned::new(&self.application, id, &source.content, None, key));
-            } else {
-                let (content, metadata) = (source.content.clone(), manifest["metadata"].clone());
-                live.push(Live { id: id.clone(), origin: Origin::Manifests { content, metadata } });
+            match mode_of(id, asked, source, &self.references)? {
+                ConfigMode::Pinned => {
+                    pinned.insert(id, Pinned::new(&self.application, id, &source.content, None, key));
+                }
+                ConfigMode::Live => {
+                    let (content, metadata) = (source.content.clone(), manifest["metadata"].clone());
+                    live.push(Live { id: id.clone(), origin: Origin::Manifests { content, metadata } });
+                }
+                ConfigMode::Reload => reload(id, source, None)?,
             }
         }
         for Found { id: origin @ SourceId { id, .. }, source, mode, .. } in self.found(sources)? {
             lacking.extend(self.missing_keys(id, source).map(|key| format!("{origin} has no key {key}")));
-            if mode == ConfigMode::Pinned {
-                pinned.insert(
-                    id,
-                    Pinned::new(&self.application, id, &source.content, Some(origin.clone()), key),
-                );
-            } else {
-                live.push(Live { id: id.clone(), origin: Origin::Hub(origin.clone()) });
+            let origin = origin.clone();
+            match mode {
+                ConfigMode::Pinned => {
+                    pinned.insert(id, Pinned::new(&self.application, id, &source.content, Some(origin), key));
+                }
+                ConfigMode::Live => live.push(Live { id: id.clone(), origin: Origin::Hub(origin) }),
+                ConfigMode::Reload => reload(id, source, Some(origin)).map_err(BundleError::InvalidConfig)?,
             }
         }
         if !lacking.is_empty() {
             return Err(BundleError::MissingConfig(lacking));
         }
 
-        let rewrite = |object: &Object| {
-            let (mut object, mut others) = (object.clone(), Vec::new());
+        let rewrite = |mut object: Object| {
+            let mut others = Vec::new();
             walk(&mut object.manifest, &mut |reference, name| match pinned.get(&reference.id) {
                 Some(copy) => *name = copy.id.name.as_str().into(),
                 None => others.push(reference),
@@ -227,7 +241,7 @@ impl ParsedRelease {
             (object, super::Needs::of(others))
         };
         let (jobs, objects): (Vec<_>, _) =
-            self.objects.iter().map(rewrite).partition(|(it, _)| hooks::is_hook_job(it));
+            objects.into_iter().map(rewrite).partition(|(it, _)| hooks::is_hook_job(it));
         let (workloads, shared) = classify::classify(objects, key);
         Ok(Bundle {
             namespace: self.namespace.clone(),
@@ -236,10 +250,10 @@ impl ParsedRelease {
             shared,
             pinned: pinned.into_values().collect(),
             live,
+            reloaded,
             fingerprint: self.fingerprint(sources, key)?,
             live_by_use: self.live_by_use(),
             hooks: hooks::in_order(jobs.into_iter().map(|(job, _)| job).collect()),
-
             notes: self.notes.clone(),
             ..Bundle::default()
         })

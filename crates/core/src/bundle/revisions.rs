@@ -10,9 +10,10 @@ use baton_api::{Way, WorkloadKind, keys};
 use jiff::SignedDuration;
 use serde_json::Value;
 
+use super::decode::workload_kind;
 use super::rewrite::budget_label;
 use super::routes::items;
-use super::targeting::target_of;
+use super::targeting::scales_stateful_set;
 use super::{Bundle, Shared};
 use crate::model::{ObjectId, digest, fit_label};
 
@@ -80,8 +81,7 @@ impl PartialEq for SpecCache {
 impl Shared {
     /// Set for a StatefulSet or DaemonSet that takes steps in Incremental mode.
     pub fn workload_kind(&self) -> Option<WorkloadKind> {
-        let is_marked_shared = self.manifest["metadata"]["annotations"][keys::SHARED] == "true";
-        WorkloadKind::parse(&self.id.kind).filter(|_| self.id.group == "apps" && !is_marked_shared)
+        workload_kind(&self.id, &self.manifest)
     }
 }
 
@@ -95,7 +95,7 @@ impl Bundle {
                     replicas: Some(it.full_size),
                     services: it.services.clone(),
                     memberships: services.chain(it.budget.as_deref().map(budget_label)).collect(),
-                    exclusive: self.exclusive(&it.manifest["spec"]),
+                    exclusive: self.exclusions(&it.manifest["spec"]).next(),
                     ..self.spec_of(WorkloadKind::Deployment, &it.name, &it.manifest)
                 }
             });
@@ -129,17 +129,16 @@ impl Bundle {
         let config = Value::from_iter(values.map(|(key, value)| (key.clone(), value.take())));
         bare.get_mut("spec").and_then(Value::as_object_mut).map(|it| it.remove("replicas"));
 
-        let is_autoscaled = self.shared.iter().filter(|it| it.id.is_autoscaler()).any(|it| {
-            let target = target_of(&it.manifest).and_then(|place| it.manifest.pointer(place));
-            target.is_some_and(|it| it["kind"] == "StatefulSet" && it["name"] == name)
-        });
+        let id = ObjectId::workload(kind, name);
+        let is_autoscaled =
+            self.shared.iter().any(|it| it.id.is_autoscaler() && scales_stateful_set(&it.manifest, &id));
         let labels = &spec["template"]["metadata"]["labels"];
         let services = self.shared.iter().filter(|it| it.id.is_service()).filter(|it| {
             let selector = it.manifest["spec"]["selector"].as_object().filter(|it| !it.is_empty());
             selector.is_some_and(|it| it.iter().all(|(key, value)| labels[key] == *value))
         });
         let strategy = if kind.is_deployment() { "strategy" } else { "updateStrategy" };
-        let adopted = self.revisions.get(&ObjectId::workload(kind, name).to_string());
+        let adopted = self.revisions.get(&id.to_string());
         WorkloadSpec {
             kind,
             name: fit_label(name),
@@ -159,24 +158,23 @@ impl Bundle {
         }
     }
 
-    fn exclusive(&self, spec: &Value) -> Option<Exclusive> {
+    /// Each reason why a Deployment with this spec cannot run beside itself.
+    pub(super) fn exclusions(&self, spec: &Value) -> impl Iterator<Item = Exclusive> {
         let surge = &spec["strategy"]["rollingUpdate"]["maxSurge"];
-        if spec["strategy"]["type"] == "Recreate" {
-            return Some(Exclusive::Recreate);
-        } else if *surge == 0 || *surge == "0%" {
-            return Some(Exclusive::NoSurge);
-        }
-        items(&spec["template"]["spec"]["volumes"]).map(|it| &it["persistentVolumeClaim"]).find_map(
-            |volume| {
-                let name = volume["claimName"].as_str()?;
-                match self.object(&ObjectId::core("PersistentVolumeClaim", name)) {
-                    Some(claim) => items(&claim.manifest["spec"]["accessModes"])
-                        .all(|mode| *mode == "ReadWriteOnce" || *mode == "ReadWriteOncePod")
-                        .then(|| Exclusive::Claim(name.into())),
-                    None => (volume["readOnly"] != true).then(|| Exclusive::UnknownClaim(name.into())),
+        let recreate = (spec["strategy"]["type"] == "Recreate").then_some(Exclusive::Recreate);
+        let no_surge = (*surge == 0 || *surge == "0%").then_some(Exclusive::NoSurge);
+        let claims = items(&spec["template"]["spec"]["volumes"]).filter_map(|volume| {
+            let volume = &volume["persistentVolumeClaim"];
+            let name = volume["claimName"].as_str()?;
+            match self.object(&ObjectId::core("PersistentVolumeClaim", name)) {
+                Some(claim) => {
+                    let mode = claim.manifest["spec"]["accessModes"][0].as_str()?;
+                    mode.starts_with("ReadWriteOnce").then(|| Exclusive::Claim(name.into()))
                 }
-            },
-        )
+                None => (volume["readOnly"] != true).then(|| Exclusive::UnknownClaim(name.into())),
+            }
+        });
+        recreate.into_iter().chain(no_surge).chain(claims)
     }
 }
 

@@ -37,7 +37,7 @@ impl Bundle {
                 })?;
             }
         }
-        Ok(())
+        self.check_mode(strategy)
     }
 
     fn is_routed(&self, service: &str) -> bool {

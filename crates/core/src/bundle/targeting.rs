@@ -4,6 +4,8 @@ use baton_api::{Labels, Selector};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::model::ObjectId;
+
 /// Where an autoscaler names its target.
 pub fn target_of(manifest: &Value) -> Option<&'static str> {
     let group = manifest["apiVersion"].as_str()?.split_once('/')?.0;
@@ -20,6 +22,11 @@ pub fn target_of(manifest: &Value) -> Option<&'static str> {
 pub fn scaled_deployment(manifest: &Value) -> Option<&str> {
     let target = manifest.pointer(target_of(manifest)?)?;
     target["name"].as_str().filter(|_| target["kind"].as_str().is_none_or(|kind| kind == "Deployment"))
+}
+
+pub fn scales_stateful_set(autoscaler: &Value, set: &ObjectId) -> bool {
+    let target = target_of(autoscaler).and_then(|place| autoscaler.pointer(place));
+    set.kind == "StatefulSet" && target.is_some_and(|it| it["kind"] == *set.kind && it["name"] == *set.name)
 }
 
 /// Whether a PodDisruptionBudget covers a workload's pods.

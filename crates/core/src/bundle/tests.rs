@@ -1,3 +1,4 @@
+use baton_api::{Strategy, WorkloadKind};
 use serde_json::json;
 
 use super::*;
@@ -14,18 +15,33 @@ pub fn deployment(name: &str) -> Value {
     })
 }
 
-fn service(name: &str, selector: Value) -> Value {
+pub fn workload(kind: WorkloadKind, name: &str) -> Value {
+    with(deployment(name), "/kind", json!(kind))
+}
+
+pub fn strategy(mode: &str) -> Strategy {
+    let all = json!({"incumbent": 0, "contender": 100});
+    serde_json::from_value(
+        json!({"mode": mode, "steps": [{"name": "full", "capacity": all, "traffic": all}]}),
+    )
+    .unwrap()
+}
+
+pub fn service(name: &str, selector: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name},
            "spec": {"selector": selector, "ports": [{"port": 80, "targetPort": 8080}]}})
 }
 
 pub fn with(mut manifest: Value, pointer: &str, value: Value) -> Value {
     let path = pointer.split('/').skip(1);
-    *path.fold(&mut manifest, |inner, field| &mut inner[field]) = value;
+    *path.fold(&mut manifest, |inner, field| match field.parse::<usize>() {
+        Ok(index) => &mut inner[index],
+        Err(_) => &mut inner[field],
+    }) = value;
     manifest
 }
 
-fn bundle(manifests: &[Value]) -> Result<Bundle, BundleError> {
+pub fn bundle(manifests: &[Value]) -> Result<Bundle, BundleError> {
     Bundle::from_manifests("shop", "shop", manifests)
 }
 
@@ -80,7 +96,7 @@ fn bad_manifests_are_refused_with_the_cause() {
             bundle(&[deployment("web"), service("shop", json!({"app": "shop"})), manifest]).unwrap_err();
         assert!(error.to_string().contains(cause), "{error} should say {cause}");
     }
-    assert_eq!(bundle(&[]), Err(Invalid::NoDeployment.into()));
+    assert_eq!(bundle(&[]), Err(Invalid::NoWorkload.into()));
 }
 
 #[test]

@@ -129,7 +129,7 @@ mod tests {
     use crate::model::ObjectId;
 
     fn content() -> BundleError {
-        Invalid::NoDeployment.into()
+        Invalid::NoWorkload.into()
     }
 
     fn config() -> BundleError {
@@ -220,8 +220,8 @@ mod tests {
         let last = Refusal::decide(refused_by("old", content()).as_ref(), "me", "new", Ok(())).1.unwrap();
         assert_eq!(
             last.message,
-            "Nothing was changed: it was refused before Baton was upgraded: the manifests have no Deployment to roll \
-             out. An upgrade never starts a Release, so apply it again under a new name."
+            "Nothing was changed: it was refused before Baton was upgraded: the manifests have no Deployment, \
+             StatefulSet or DaemonSet to roll out. An upgrade never starts a Release, so apply it again under a new name."
         );
         assert!(last.is_settled("newer") && !refused_by("new", content()).unwrap().is_settled("newer"));
         assert_eq!(Refusal::decide(from_status(&last.message).as_ref(), "me", "new", Ok(())).1, Some(last));

@@ -7,7 +7,7 @@ use baton_core::model::AppKey;
 use baton_core::plan::rollout::Application;
 
 use super::generated_values;
-use super::installed;
+use super::installed::Incumbents;
 use super::preparer::{Prepared, parsed_of, unusable};
 use crate::hub::store::{
     BundleStore, ConfigSources, DigestKey, Freshness, ReleaseItem, ReleaseStore, Stores,
@@ -40,19 +40,20 @@ impl Builder {
         application: &Application,
         prepared: &Prepared,
     ) -> Result<Built, BundleError> {
+        let adopted = prepared.snapshots.values().map(|(_, snapshot)| snapshot.clone());
+        let incumbents = &Incumbents::of(&self.bundles, key, application, adopted);
         if let Some(earlier) = &release.value.bundle_of {
-            return self.copy_earlier(key, release, earlier);
+            return self.copy_earlier(key, release, earlier, incumbents);
         }
-        let incumbent = installed::earlier(&self.bundles, key, application, false).into_iter().next();
         let Some(rendered) = &prepared.rendered else {
-            return self.build_from_manifests(key, release, incumbent.as_deref()).await;
+            return self.build_from_manifests(key, release, incumbents).await;
         };
         let spec = self.releases.fetch_spec(key, release).await?;
         let mut reused = generated_values::reuse(&self.bundles, key, application, prepared, rendered)?;
-        incumbent.iter().for_each(|it| it.keep_filled_secrets_live(&mut reused.manifests));
+        incumbents.newest.iter().for_each(|it| it.keep_filled_secrets_live(&mut reused.manifests));
         let built = async {
-            let mut bundle =
-                self.bundle(key, release, &parsed_of(key, &spec, rendered, &reused.manifests)?).await?;
+            let parsed = parsed_of(key, &spec, rendered, &reused.manifests)?;
+            let mut bundle = self.bundle(key, release, &parsed, incumbents).await?;
             bundle.chart = Some(rendered.chart.clone());
             bundle.notes.extend(reused.notes().chain(rendered.note.map(Into::into)));
             let compressed = bundle.compress()?;
@@ -64,16 +65,22 @@ impl Builder {
         })
     }
 
-    fn copy_earlier(&self, key: &AppKey, release: &ReleaseItem, earlier: &str) -> Result<Built, BundleError> {
+    fn copy_earlier(
+        &self,
+        key: &AppKey,
+        release: &ReleaseItem,
+        earlier: &str,
+        incumbents: &Incumbents,
+    ) -> Result<Built, BundleError> {
         let source = self.releases.get(key, earlier).filter(|it| it.value.info.record().is_some());
         let lost = || BundleError::InvalidConfig(Invalid::NoEarlierBundle(earlier.into()));
         let stored = source.and_then(|it| self.bundles.get(key, it.value.bundle_name()?)).ok_or_else(lost)?;
         // An old migration is not to run on a newer database.
-        let mut bundle = (*stored).clone().marked(release.value.bundle_name().unwrap_or_default());
+        let mut bundle = (*stored).clone();
         bundle.hooks.clear();
         // Nothing is rendered, so no value is new.
         bundle.notes.retain(|note| !note.starts_with(Reused::NOTE));
-        bundle.check_against(&release.value.info.strategy)?;
+        let bundle = for_release(bundle, release, incumbents)?;
         let compressed = bundle.compress()?;
         Ok((bundle, compressed))
     }
@@ -82,17 +89,12 @@ impl Builder {
         &self,
         key: &AppKey,
         release: &ReleaseItem,
-        incumbent: Option<&Bundle>,
+        incumbents: &Incumbents,
     ) -> Result<Built, BundleError> {
         let spec = self.releases.fetch_spec(key, release).await?;
-        let bundle = self
-            .bundle(
-                key,
-                release,
-                &ParsedRelease::read(&key.namespace, &key.name, &spec.manifests, &spec.config)?,
-            )
-            .await?;
-        if let Some(incumbent) = incumbent {
+        let parsed = ParsedRelease::read(&key.namespace, &key.name, &spec.manifests, &spec.config)?;
+        let bundle = self.bundle(key, release, &parsed, incumbents).await?;
+        if let Some(incumbent) = &incumbents.newest {
             incumbent.check_filled_secrets(&spec.manifests, &bundle).map_err(BundleError::InvalidConfig)?;
         }
         let compressed = bundle.compress().map_err(match spec.config.is_empty() {
@@ -107,11 +109,24 @@ impl Builder {
         key: &AppKey,
         release: &ReleaseItem,
         parsed: &ParsedRelease,
+        incumbents: &Incumbents,
     ) -> Result<Bundle, BundleError> {
         let sources = self.sources.read(key, parsed.sources().cloned().collect(), Freshness::Now).await;
         let digest_key = self.digest_key.get().await.map_err(BundleError::Failing)?;
         let bundle = parsed.bundle(&sources.map_err(BundleError::Failing)?, digest_key)?;
-        bundle.check_against(&release.value.info.strategy)?;
-        Ok(bundle.marked(release.value.bundle_name().unwrap_or_default()))
+        Ok(for_release(bundle, release, incumbents)?)
     }
+}
+
+/// All that depends on the Release's strategy and on what runs.
+fn for_release(
+    mut bundle: Bundle,
+    release: &ReleaseItem,
+    incumbents: &Incumbents,
+) -> Result<Bundle, Invalid> {
+    let strategy = &release.value.info.strategy;
+    bundle.check_against(strategy)?;
+    incumbents.all().try_for_each(|incumbent| bundle.check_change_from(incumbent, strategy))?;
+    bundle.advise(strategy, incumbents.all().next());
+    Ok(bundle.marked(release.value.bundle_name().unwrap_or_default()))
 }

@@ -8,6 +8,33 @@ use baton_core::plan::rollout::{Application, Record};
 
 use crate::hub::store::BundleStore;
 
+/// What a new Release would take over from.
+#[derive(Default)]
+pub struct Incumbents {
+    /// The newest that serves anywhere. A member that has an older one judges the change for itself.
+    pub newest: Option<Arc<Bundle>>,
+    pub adopted: Vec<Arc<Bundle>>,
+}
+
+impl Incumbents {
+    pub fn of(
+        bundles: &BundleStore,
+        key: &AppKey,
+        application: &Application,
+        adopted: impl Iterator<Item = Arc<Bundle>>,
+    ) -> Self {
+        let stored = serving(application).filter_map(|it| Some((it.sequence, bundles.get(key, &it.bundle)?)));
+        Self {
+            newest: stored.max_by_key(|(sequence, _)| *sequence).map(|it| it.1),
+            adopted: adopted.collect(),
+        }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Bundle> {
+        self.newest.iter().chain(&self.adopted).map(AsRef::as_ref)
+    }
+}
+
 fn started(application: &Application) -> impl Iterator<Item = &Record> {
     application.releases.iter().rev().filter_map(|release| release.record()).filter(|it| !it.retired)
 }

@@ -16,6 +16,7 @@ use baton_core::plan::rollout::{Application, Refusal, ReleaseInfo};
 
 use self::build_id::build_id;
 use self::builder::Builder;
+use self::installed::Incumbents;
 use self::outlines::Outlines;
 pub use self::preparer::Preparer;
 use self::preparer::Snapshots;
@@ -198,9 +199,9 @@ impl Bundler {
         else {
             return Ok(());
         };
-        match self.builder.build_from_manifests(key, release, None).await {
+        match self.builder.build_from_manifests(key, release, &Incumbents::default()).await {
             // The hub's config may have changed since it was pinned.
-            Ok((bundle, compressed)) if bundle.pinned.iter().all(|copy| copy.source.is_none()) => {
+            Ok((bundle, compressed)) if !bundle.has_hub_content() => {
                 self.bundles.put(key, name, compressed).await
             }
             Err(BundleError::Failing(why)) => Err(kube::Error::Service(why.into())),

@@ -1,0 +1,79 @@
+//! What Full and Incremental mode each ask of a bundle. The bundle itself is the same in both.
+
+use std::collections::BTreeSet;
+
+use baton_api::{Strategy, StrategyMode};
+use serde_json::{Value, json};
+
+use super::decode::check_pods;
+use super::references::references;
+use super::targeting::{covers, scales_stateful_set};
+use super::{Bundle, Invalid, Shared, immutable_change, reload};
+use crate::model::ObjectId;
+
+impl Bundle {
+    pub fn is_incremental(&self, strategy: &Strategy) -> bool {
+        strategy.mode == Some(StrategyMode::Incremental) || self.workloads.is_empty()
+    }
+
+    /// The StatefulSets and DaemonSets that take steps in Incremental mode.
+    pub(super) fn sets(&self) -> impl Iterator<Item = &Shared> {
+        self.shared.iter().filter(|it| it.workload_kind().is_some())
+    }
+
+    /// Each workload's pod template.
+    pub(super) fn templates(&self) -> impl Iterator<Item = (ObjectId, &Value)> {
+        let deployments = self.workloads.iter().map(|it| (ObjectId::deployment(&it.name), &it.manifest));
+        let all = deployments.chain(self.sets().map(|it| (it.id.clone(), &it.manifest)));
+        all.map(|(id, manifest)| (id, &manifest["spec"]["template"]))
+    }
+
+    pub(super) fn check_mode(&self, strategy: &Strategy) -> Result<(), Invalid> {
+        if !self.is_incremental(strategy) {
+            let why = "that needs strategy.mode: Incremental".into();
+            let reloaded = self.reloaded.first();
+            return reloaded.map_or(Ok(()), |it| Err(Invalid::NotReloadable { id: it.id.clone(), why }));
+        }
+        self.sets().try_for_each(|set| self.check_set(set))?;
+        let own = self.reloaded.iter().flat_map(|it| it.data.keys().map(|key| it.annotation(key)));
+        let own = BTreeSet::from_iter(own);
+        let is_foreign = |template| reload::files(template).any(|(key, _)| !own.contains(key));
+        if let Some((id, _)) = self.templates().find(|(_, template)| is_foreign(template)) {
+            return Err(Invalid::ReservedAnnotation(id));
+        }
+        for check in strategy.steps.iter().flat_map(|step| &step.checks) {
+            let uses = references(json!({"spec": check.job}));
+            if let Some(used) = self.reloaded.iter().find(|own| uses.iter().any(|it| it.id == own.id)) {
+                let why = format!("the Job of the check {} uses it, and no member gets it", check.name);
+                return Err(Invalid::NotReloadable { id: used.id.clone(), why });
+            }
+        }
+        Ok(())
+    }
+
+    /// In Full mode a set is a shared object, which only the member judges.
+    fn check_set(&self, Shared { id, manifest, .. }: &Shared) -> Result<(), Invalid> {
+        check_pods(manifest).map_err(|why| Invalid::Undecodable { id: id.clone(), why })?;
+        if id.name.len() > 63 {
+            return Err(Invalid::LongName(id.clone()));
+        }
+        let is_scaler = |it: &&Shared| it.id.is_autoscaler() && scales_stateful_set(&it.manifest, id);
+        let scalers = self.shared.iter().filter(is_scaler);
+        let budgets = self.shared.iter().filter(|it| covers(&it.manifest, manifest));
+        for rivals in [Vec::from_iter(scalers), Vec::from_iter(budgets)] {
+            if let [first, second, ..] = rivals[..] {
+                return Err(Invalid::contested(id, &first.id, &second.id));
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses what cannot take over from `incumbent`, which may be a snapshot.
+    pub fn check_change_from(&self, incumbent: &Self, strategy: &Strategy) -> Result<(), Invalid> {
+        let change = self.sets().filter(|_| self.is_incremental(strategy)).find_map(|set| {
+            let field = immutable_change(&incumbent.object(&set.id)?.manifest, &set.manifest)?;
+            Some(Invalid::Immutable { id: set.id.clone(), field })
+        });
+        change.map_or(Ok(()), Err)
+    }
+}
