@@ -97,10 +97,7 @@ impl Worker {
             }
             Move::SetPodConfig { pod, .. } | Move::EvictPod { pod, .. } | Move::DeletePod(pod) => {
                 let [seen, found] = [&self.planned, live].map(|it| it.pods.iter().find(|it| it.name == *pod));
-                // A deletion is for a pod that is not Ready, so it is made on condition that the pod has not changed.
-                let is_deletion = matches!(write, Move::DeletePod(_));
-                seen.zip(found)
-                    .is_none_or(|(seen, found)| seen.uid != found.uid || (is_deletion && seen != found))
+                seen.zip(found).is_none_or(|(seen, found)| seen.uid != found.uid)
             }
             _ => false,
         }

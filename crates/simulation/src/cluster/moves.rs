@@ -117,9 +117,13 @@ impl Cluster {
             }
             Move::Remove(id) => self.remove(id),
             Move::ApplyWorkload { workload, replicas } => {
-                self.apply_workload(workload, Some(*replicas), request)
+                self.take_over(workload, request)?;
+                self.apply_workload(workload, Some(*replicas), request);
             }
-            Move::RepairWorkload(workload) => self.apply_workload(workload, None, request),
+            Move::RepairWorkload(workload) => {
+                self.take_over(workload, request)?;
+                self.apply_workload(workload, None, request);
+            }
             Move::DeleteWorkload(workload) => self.delete_workloads(|id| *id == workload.object()),
             Move::UpdateTemplate { workload, memberships } => {
                 self.update_template(workload, memberships, request)?

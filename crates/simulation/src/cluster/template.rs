@@ -21,6 +21,8 @@ pub struct Template {
     pub reads: Vec<ObjectId>,
     /// It is of a shared object, so its pods lack Baton's labels.
     pub is_shared: bool,
+    /// The same when it was made. A set's controller goes by that, whatever labels a pod has later.
+    pub began_shared: bool,
 }
 
 pub fn spec_of<'a>(version: &WorkloadRef, bundle: &'a Bundle) -> &'a WorkloadSpec {
@@ -37,6 +39,7 @@ impl Template {
             memberships: spec.memberships.clone(),
             reads: Vec::new(),
             is_shared: false,
+            began_shared: false,
         };
         if !(bundle.pinned.is_empty() && bundle.live.is_empty()) {
             template.reads = references(template.manifest().clone()).into_iter().map(|it| it.id).collect();
@@ -66,6 +69,7 @@ impl Template {
         self.spec().revision == other.spec().revision
             && self.config == other.config
             && self.labels() == other.labels()
+            && self.began_shared == other.began_shared
     }
 
     /// The values of `baton.dev/release` and `baton.dev/config-release`.

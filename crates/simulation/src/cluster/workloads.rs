@@ -34,7 +34,6 @@ impl Cluster {
             self.templates.entry(id).or_insert_with(|| Arc::new(Template::new(version, &bundle))).clone()
         } else {
             let template = Arc::new(Template::new(version, &bundle));
-            self.take_over(&id, &template);
             self.write_set(&id, SetSpec { template: template.clone(), replicas });
             template
         };
@@ -66,8 +65,13 @@ impl Cluster {
     }
 
     /// Labels the pods of a set that was a shared object. One at another revision is of the release that wrote that.
-    fn take_over(&mut self, id: &ObjectId, template: &Template) {
-        self.objects.remove(id);
+    /// It is watched only once its controller has seen the new template, as the old one may make more pods until then.
+    pub(super) fn take_over(&mut self, version: &WorkloadRef, request: &Request) -> Result<(), Failure> {
+        let id = &version.object();
+        let Some(set) = self.sets.get(id).filter(|_| self.live.workload(version).is_none()).cloned() else {
+            return Ok(());
+        };
+        let template = Arc::new(Template::new(version, &self.bundle(&version.release, request)));
         self.change_pods(
             |pod| is_in_set(pod, id) && !super::is_watched(pod),
             |origin| {
@@ -78,6 +82,14 @@ impl Cluster {
                 origin.is_shared = false;
             },
         );
+        if set.spec.template.is_shared || set.is_unobserved {
+            self.write_set(id, SetSpec { template, ..set.spec });
+            return Err(Failure::Unfinished(format!(
+                "the controller of {id} has yet to see its new template"
+            )));
+        }
+        self.objects.remove(id);
+        Ok(())
     }
 
     /// Writes a StatefulSet or DaemonSet as a shared object.
@@ -87,10 +99,11 @@ impl Cluster {
             .bundles
             .get(&version.release)
             .unwrap_or_else(|| &self.bundles[&version.release]);
-        let template = Template { is_shared: true, ..Template::new(version, bundle) };
+        let template = Template { is_shared: true, began_shared: true, ..Template::new(version, bundle) };
         let replicas = template.spec().replicas.unwrap_or_default();
         self.write_set(&version.object(), SetSpec { template: Arc::new(template), replicas });
         self.live.workloads.retain(|it| !it.is_object_of(version));
+        self.change_pods(|pod| is_in_set(pod, &version.object()), |origin| origin.is_shared = true);
     }
 
     /// Its pods go later, as the garbage collector finds them.

@@ -154,6 +154,14 @@ impl Checker {
                 let is_settled = ledger.is_some_and(|it| it.settled.as_ref() == Some(release));
                 ensure!(is_settled == hook.starts_with("post-"), "it was the wrong time to {write}");
             }
+            // If it has only just become Ready, no floor has counted on it.
+            Move::DeletePod(pod) => {
+                for slice in cluster.selected.iter().filter(|it| it.pods.contains(pod)) {
+                    self.selected
+                        .entry(slice.service.clone())
+                        .and_modify(|count| *count = count.saturating_sub(1));
+                }
+            }
             Move::HandBack => {
                 let other = cluster.live.workloads.iter().find(|it| it.release != ADOPTED);
                 ensure!(other.is_none(), "it handed back while another release was installed");

@@ -110,11 +110,13 @@ impl Rollout {
                 Ok(())
             }
             Move::EvictPod { pod, .. } => {
-                cluster.pod(pod).map_or(Ok(()), |it| self.before_taking(it, cluster))
+                cluster.pod(pod).map_or(Ok(()), |it| self.before_eviction(it, cluster))
             }
             Move::DeletePod(name) => cluster.pod(name).map_or(Ok(()), |pod| {
-                ensure!(!pod.is_ready(), "{name} was Ready, and was deleted without eviction");
-                self.before_taking(pod, cluster)
+                // Nothing can spare a pod that has become Ready since Baton last saw it.
+                let was_ready = planned.pods.iter().any(|it| it.uid == pod.uid && it.is_ready());
+                ensure!(!(was_ready && pod.is_ready()), "{name} was Ready, and was deleted without eviction");
+                self.before_replacing(pod, cluster)
             }),
             Move::SetPodConfig { pod, workload, .. } => {
                 cluster.pod(pod).map_or(Ok(()), |pod| self.before_reload(pod, workload, cluster, now))
@@ -169,7 +171,7 @@ impl Rollout {
         Ok(())
     }
 
-    fn before_taking(&self, pod: &Pod, cluster: &Cluster) -> Result<()> {
+    fn before_replacing(&self, pod: &Pod, cluster: &Cluster) -> Result<()> {
         let revision = &cluster.origin(pod).spec().revision;
         let kept = self.kept(pod.kind, &pod.workload, &pod.release, cluster);
         ensure!(
@@ -177,6 +179,11 @@ impl Rollout {
             "{} was replaced, and both sides have its revision",
             pod.name
         );
+        Ok(())
+    }
+
+    fn before_eviction(&self, pod: &Pod, cluster: &Cluster) -> Result<()> {
+        self.before_replacing(pod, cluster)?;
         if let Some(pair) = self.pair(pod.kind, &pod.workload, cluster).filter(|_| pod.is_ready()) {
             let ready = cluster.pods_named(&pod.workload).filter(|it| it.is_ready()).count() as u32;
             let down = pair.smallest().saturating_sub(ready);
