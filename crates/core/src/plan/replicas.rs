@@ -13,6 +13,16 @@ pub fn scaled(size: u32, numerator: u32, denominator: u32) -> u32 {
     (u64::from(size) * u64::from(numerator)).div_ceil(u64::from(denominator.max(1))).min(MOST) as u32
 }
 
+/// How many of `size` pods are the contender's, where traffic follows the pods: the smaller of its capacity
+/// and its share of the weights, rounded up. A capacity of 100 at weights of 10 and 90 gives 1 of 4.
+pub fn in_place(size: u32, capacity: u32, contender_weight: u32, incumbent_weight: u32) -> u32 {
+    percent_of(size, capacity).min(scaled(
+        size,
+        contender_weight,
+        contender_weight.saturating_add(incumbent_weight),
+    ))
+}
+
 /// A forced contender's size, once it has made up for the pods that the incumbent cannot give.
 ///
 /// An incumbent of full size 10 is asked for 5 and has 2. It is short of 3 tenths, so a contender

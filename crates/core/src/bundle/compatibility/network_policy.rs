@@ -104,9 +104,9 @@ fn narrowed(policy: &Value, expressions: impl IntoIterator<Item = Value>) -> Val
 
 impl Shared {
     /// A copy of a NetworkPolicy for the pods of one release, while the policy itself cannot be that release's.
-    pub fn as_policy_of(&self, application: &str, release: &str) -> Self {
-        let own = [(keys::APPLICATION, application), (keys::RELEASE, release)];
-        let own = own.map(|(key, value)| json!({"key": key, "operator": "In", "values": [value]}));
+    pub fn as_policy_of(&self, application: &str, release: &str, owners: &[&str]) -> Self {
+        let own = [(keys::APPLICATION, &[application][..]), (keys::RELEASE, owners)];
+        let own = own.map(|(key, values)| json!({"key": key, "operator": "In", "values": values}));
         self.copied(deployment_name(&release.to_lowercase(), &self.id.name), narrowed(&self.manifest, own))
     }
 

@@ -10,19 +10,19 @@ use serde_json::Value;
 use super::cluster::ClusterState;
 use super::workload::WorkloadState;
 use crate::bundle::Shared;
-use crate::model::Selects;
+use crate::model::{ObjectId, Selects};
 use crate::plan::replicas::percent_of;
 
 /// None where the budget is right as it was written.
 pub fn for_serving_pods(cluster: &ClusterState, budget: &Shared) -> Option<Shared> {
-    let is_covered = |it: &&WorkloadState| {
-        let manifest = cluster.bundles.get(it.release).and_then(|bundle| bundle.workload(it.name));
-        manifest.is_some_and(|it| it.budget.as_ref() == Some(&budget.id.name)) && (it.runs() || it.wanted > 0)
-    };
+    let is_covered =
+        |it: &&WorkloadState| budget_of(cluster, it).is_some_and(|it| it.id == budget.id) && it.is_in_use();
     let covered = Vec::from_iter(cluster.workloads.iter().filter(is_covered));
     let serving = Vec::from_iter(covered.iter().filter(|it| cluster.has_traffic(it)));
-    let releases = Vec::from_iter(BTreeSet::from_iter(serving.iter().map(|it| it.release)));
-    if cluster.is_alone(releases.first()?) {
+    let releases = Vec::from_iter(BTreeSet::from_iter(serving.iter().map(|it| it.owner)));
+    let first = serving.first()?.release;
+    // Only pods that run side by side can be without traffic.
+    if cluster.is_alone(first) || !covered.iter().any(|it| it.is_side_by_side()) {
         return None;
     }
     // A route sends requests to a release's pods whether they are on or off.
@@ -31,12 +31,28 @@ pub fn for_serving_pods(cluster: &ClusterState, budget: &Shared) -> Option<Share
     let only_on = serving.iter().any(|it| is_split(it) && !cluster.routes().exposed.contains(it.release));
     // From the replicas, since a count of pods would fall with each eviction.
     let size = |it: &&&WorkloadState| {
-        it.replicas().saturating_sub(it.pods.iter().filter(|(pod, _)| only_on && !pod.on).count() as u32)
+        it.replicas.saturating_sub(it.pods.iter().filter(|(pod, _)| only_on && !pod.on).count() as u32)
     };
     let min_available =
         min_available(&budget.manifest["spec"], serving.iter().map(size).fold(0, u32::saturating_add))?;
-    let application = &cluster.bundles.get(releases[0])?.application;
+    let application = &cluster.bundles.get(first)?.application;
     Some(budget.for_serving_pods(application, &releases, only_on, min_available))
+}
+
+fn budget_of<'a>(cluster: &ClusterState<'a>, workload: &WorkloadState) -> Option<&'a Shared> {
+    let bundle = cluster.bundles.get(workload.author).filter(|_| workload.kind.is_deployment())?;
+    let name = bundle.workload(workload.name)?.budget.as_ref()?;
+    bundle.shared.iter().find(|it| it.is_pods_budget && it.id.name == *name)
+}
+
+/// A Deployment's budget, and how many of `pods` that has to keep available.
+pub fn of<'a>(
+    cluster: &ClusterState<'a>,
+    workload: &WorkloadState,
+    pods: u32,
+) -> Option<(&'a ObjectId, u32)> {
+    let budget = budget_of(cluster, workload)?;
+    Some((&budget.id, min_available(&budget.manifest["spec"], pods)?))
 }
 
 /// Kubernetes rounds both kinds of percent up.

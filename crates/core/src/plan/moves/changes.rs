@@ -8,7 +8,7 @@ use super::config::is_stale_live;
 use super::desired::DesiredState;
 use super::versions::{self, Version};
 use super::workload::Role;
-use super::{Move, PlanState};
+use super::{Move, PlanState, selectors};
 use crate::bundle::{Form, Shared, Timing, Verdict, is_network_policy, is_route, is_smaller_claim};
 use crate::model::{ObjectId, Provides, Selects, Stage};
 
@@ -126,10 +126,10 @@ fn judge(cluster: &ClusterState, version: Version, current: Option<Version>) -> 
 /// Whether another release has pods that a change could hurt. If `is_urgent`, one that has wholly failed does not count.
 fn could_hurt(cluster: &ClusterState, release: &str, is_urgent: bool) -> bool {
     let has_failed = |other: &str| {
-        let mut workloads = cluster.workloads.iter().filter(|it| it.release == other && it.runs()).peekable();
+        let mut workloads = cluster.workloads.iter().filter(|it| it.is_of(other) && it.runs()).peekable();
         workloads.peek().is_some() && workloads.all(|it| it.health.healthy == 0 && it.health.cause.is_some())
     };
-    let mut others = cluster.workloads.iter().map(|it| it.release).filter(|other| *other != release);
+    let mut others = cluster.workloads.iter().flat_map(|it| it.releases()).filter(|other| *other != release);
     others.any(|other| cluster.is_active(other) && !(is_urgent && has_failed(other)))
 }
 
@@ -251,7 +251,7 @@ fn postponed<'a>(cluster: &ClusterState<'a>, state: &PlanState) -> Vec<(Version<
 
 /// A version that waits is tried before the first pod, or its refusal would come with the incumbent gone.
 pub fn dry_runs(cluster: &ClusterState, state: &PlanState) -> Vec<Move> {
-    if cluster.of(Role::Contender).any(|it| it.runs()) {
+    if cluster.of(Role::Contender).any(|it| it.runs() && it.way != baton_api::Way::Kept) {
         return Vec::new();
     }
     // A Job is replaced and not changed, and a route's parents have the last word on it.
@@ -303,15 +303,17 @@ fn first_selector(cluster: &ClusterState, desired: &DesiredState, change: &Chang
             let workloads = cluster
                 .workloads
                 .iter()
-                .filter(|workload| workload.release == *release && workload.services.contains(name));
+                .filter(|workload| workload.serves_for(release) && workload.services.contains(name));
             let healthy: u32 = workloads.map(|workload| workload.health.healthy).sum();
             let may_serve = role != Role::Contender
                 || desired.contender_weight > 0
                 || cluster.intent.contender_had_traffic;
             (may_serve, healthy > 0, desired.weight(role) > 0, healthy, role == Role::Incumbent)
         };
-        Selects::Release(
-            cluster.releases_behind(name).into_iter().max_by_key(merit).unwrap_or(change.release).into(),
+        selectors::of_release(
+            cluster,
+            name,
+            cluster.releases_behind(name).into_iter().max_by_key(merit).unwrap_or(change.release),
         )
     })
 }

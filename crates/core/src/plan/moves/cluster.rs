@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
+use baton_api::{Way, WorkloadKind};
 use jiff::SignedDuration;
 
 use super::workload::{Role, WorkloadState};
 use super::{Artifacts, Bundles, LiveSources};
-use crate::bundle::{Shared, deployment_name};
-use crate::model::{Clock, Deletion, Intent, Observed, Pod, Routes, Selects, Side, SideAutoscalers};
-use crate::plan::health::{
-    PodHealth, Shortfall, WorkloadHealth, judge_pod, judge_workload, settings_in_service,
+use crate::bundle::{Shared, WorkloadSpec};
+use crate::model::{
+    Clock, Deletion, Intent, Ledger, ObjectId, Observed, Pod, Routes, Selects, Side, SideAutoscalers,
+    fit_label,
 };
-use crate::plan::replicas::percent_of;
 
 /// How long a kubelet may take to kill what is left at the end of a grace period.
 const KILL_TIME: SignedDuration = SignedDuration::from_secs(5);
@@ -45,6 +45,8 @@ pub struct ClusterState<'a> {
     /// The Services whose traffic is to be shared or handed over, with what they select now.
     /// `DesiredState` fills this in, as it depends on the weights.
     pub contested: BTreeMap<&'a str, &'a Selects>,
+    /// The kept workloads that were short of healthy pods before the contender could affect them.
+    pub unhealthy: BTreeSet<String>,
 }
 
 impl<'a> ClusterState<'a> {
@@ -52,10 +54,10 @@ impl<'a> ClusterState<'a> {
         intent: &'a Intent,
         observed: &'a Observed,
         Artifacts { bundles, live_sources }: &'a Artifacts,
-        shortfalls: &mut BTreeMap<(String, String), Shortfall>,
+
         clock: &'a Clock,
     ) -> Self {
-        let mut cluster = Self {
+        Self {
             intent,
             observed,
             bundles,
@@ -65,73 +67,21 @@ impl<'a> ClusterState<'a> {
             scaling: Scaling::Fixed,
             copies: Vec::new(),
             contested: BTreeMap::new(),
-        };
-        let mut shapes = BTreeMap::new();
-        for live in &observed.workloads {
-            shapes.insert(
-                (&live.release, &live.name),
-                (&live.services, live.full_size, Some(&**live), live.bounds),
-            );
+            unhealthy: BTreeSet::new(),
         }
-        for side in intent.sides().filter(|side| side.install) {
-            let label = &side.release.label;
-            for source in bundles.get(label).into_iter().flat_map(|bundle| &bundle.workloads) {
-                let live = shapes.get(&(label, &source.name)).and_then(|shape| shape.2);
-                shapes
-                    .insert((label, &source.name), (&source.services, source.full_size, live, source.bounds));
-            }
-        }
+    }
 
-        let earlier = std::mem::take(shortfalls);
-        for ((release, name), (services, size, live, bounds)) in shapes {
-            let role = cluster.role_of(release);
-            let side = cluster.side(role);
-            let full_size = percent_of(size, side.map_or(100, |side| side.scale));
-            let wanted = side.map_or(0, |side| percent_of(full_size, side.percent));
+    pub fn ledger(&self) -> Option<&'a Ledger> {
+        self.observed.ledger.as_deref()
+    }
 
-            let min_ready = live.map(|live| live.min_ready).unwrap_or_default();
-            let pods = observed.pods.iter().filter(|pod| pod.release == *release && pod.workload == *name);
-            let judge = |pod: &'a Pod| match judge_pod(&pod.state, min_ready, intent.settings, clock) {
-                // It is as ready as it can be until it is given traffic. The move then waits for its gate.
-                PodHealth::Starting if cluster.service_awaited_by(pod, services).is_some() => {
-                    PodHealth::Healthy
-                }
-                health => health,
-            };
-            let pods: Vec<_> = pods.map(|pod| (&**pod, judge(pod))).collect();
-            let key = (release.clone(), name.clone());
+    /// The release that last had all the traffic at full size.
+    pub fn settled(&self) -> Option<&'a str> {
+        self.ledger()?.settled.as_deref()
+    }
 
-            let health = live.map_or_else(WorkloadHealth::default, |live| {
-                let serves = observed.ledger.as_ref().is_some_and(|it| it.settled.as_ref() == Some(release));
-                let settings =
-                    if serves { settings_in_service(&pods, intent.settings) } else { intent.settings };
-                let overdue =
-                    observed.ledger.as_ref().and_then(|it| it.overdue.get(&deployment_name(release, name)));
-                judge_workload(
-                    live,
-                    &pods,
-                    earlier.get(&key).copied().or(overdue.map(|it| (*it).into())),
-                    settings,
-                    clock,
-                )
-            });
-            shortfalls.extend(health.shortfall.map(|shortfall| (key, shortfall)));
-            cluster.workloads.push(WorkloadState {
-                release,
-                name,
-                role,
-                services,
-                live,
-                full_size,
-                wanted,
-                bounds,
-                autoscaled: false,
-                pods,
-                health,
-            });
-        }
-
-        cluster
+    pub fn spec(&self, release: &str, kind: WorkloadKind, name: &str) -> Option<&'a WorkloadSpec> {
+        self.bundles.get(release)?.spec(kind, name)
     }
 
     pub fn routes(&self) -> &'a Routes {
@@ -151,6 +101,25 @@ impl<'a> ClusterState<'a> {
         self.side(role).map(|side| side.release.label.as_str())
     }
 
+    pub fn installs(&self, role: Role) -> bool {
+        self.side(role).is_some_and(|side| side.install)
+    }
+
+    /// The side whose manifests count for what is kept: the contender, once it is to have all the traffic.
+    pub fn lead(&self) -> Role {
+        let has_weight = |role| self.side(role).is_some_and(|side| side.weight > 0);
+        if has_weight(Role::Contender) && !has_weight(Role::Incumbent) {
+            Role::Contender
+        } else {
+            Role::Incumbent
+        }
+    }
+
+    /// The side whose config a new pod starts with.
+    pub fn template_role(&self) -> Role {
+        if self.installs(Role::Incumbent) { Role::Incumbent } else { Role::Contender }
+    }
+
     pub fn role_of(&self, release: &str) -> Role {
         let role =
             [Role::Incumbent, Role::Contender].into_iter().find(|role| self.label(*role) == Some(release));
@@ -161,8 +130,47 @@ impl<'a> ClusterState<'a> {
         self.workloads.iter().filter(move |workload| workload.role == role)
     }
 
+    /// A side's parts, with the kept workloads that the other side answers for.
+    pub fn all_of(&self, role: Role) -> impl Iterator<Item = &WorkloadState<'a>> + Clone {
+        let label = self.label(role);
+        self.workloads.iter().filter(move |it| it.role == role || label.is_some_and(|label| it.is_of(label)))
+    }
+
+    pub fn deployments(&self) -> impl Iterator<Item = &WorkloadState<'a>> + Clone {
+        self.workloads.iter().filter(|it| it.kind.is_deployment())
+    }
+
+    pub fn side_by_side(&self) -> impl Iterator<Item = &WorkloadState<'a>> + Clone {
+        self.workloads.iter().filter(|it| it.is_side_by_side())
+    }
+
     pub fn has(&self, role: Role) -> bool {
-        self.of(role).next().is_some()
+        self.all_of(role).next().is_some()
+    }
+
+    /// Whether this is a StatefulSet or DaemonSet that is rolled out as a workload, and so is no shared object.
+    pub fn takes_steps(&self, id: &ObjectId) -> bool {
+        id.group == "apps"
+            && self.workloads.iter().any(|it| {
+                !it.kind.is_deployment()
+                    && fit_label(&id.name) == it.name
+                    && WorkloadKind::parse(&id.kind) == Some(it.kind)
+            })
+    }
+
+    pub fn is_here(&self, release: &str) -> bool {
+        self.workloads.iter().any(|it| it.is_of(release))
+    }
+
+    /// The releases that have pods, or are to get some. Kept pods count for each side that has capacity.
+    fn releases_in_use(&self) -> impl Iterator<Item = &'a str> {
+        let has_capacity =
+            |release| self.side(self.role_of(release)).is_some_and(|side| side.install && side.percent > 0);
+        self.workloads.iter().flat_map(move |it| {
+            it.releases().filter(
+                move |release| if it.way == Way::Kept { has_capacity(release) } else { it.is_in_use() },
+            )
+        })
     }
 
     pub fn is_satisfied(&self, role: Role) -> bool {
@@ -171,26 +179,30 @@ impl<'a> ClusterState<'a> {
 
     /// Whether no other release has pods here, or is to get any.
     pub fn is_alone(&self, release: &str) -> bool {
-        self.workloads
-            .iter()
-            .all(|workload| workload.release == release || !(workload.runs() || workload.wanted > 0))
+        self.releases_in_use().all(|it| it == release)
     }
 
-    /// The pods of a release that are stopping. One whose node is lost stays listed long after its grace period.
+    /// A pod whose node is lost stays listed long after its grace period.
+    pub fn is_stopping(&self, pod: &Pod) -> bool {
+        pod.deletion.is_some_and(|it| !self.clock.passed(it.end, KILL_TIME))
+    }
+
+    /// The pods of a release that are stopping, but for those of a workload that the other side goes on with.
     pub fn stopping(&self, release: &str) -> impl Iterator<Item = Deletion> {
-        let deletions = self
-            .observed
+        let is_own = move |pod: &Pod| match self.workloads.iter().find(|it| it.made(pod)) {
+            Some(workload) => workload.release == release && !workload.keeps_pods(),
+            None => pod.release == release,
+        };
+        self.observed
             .stopping_pods
             .iter()
-            .filter(move |pod| pod.release == release)
-            .filter_map(|pod| pod.deletion);
-        deletions.filter(|it| !self.clock.passed(it.end, KILL_TIME))
+            .filter(move |pod| is_own(pod) && self.is_stopping(pod))
+            .filter_map(|pod| pod.deletion)
     }
 
     /// Whether a release has pods, stopping ones too, or is to get some.
     pub fn is_active(&self, release: &str) -> bool {
-        self.workloads.iter().any(|it| it.release == release && (it.runs() || it.wanted > 0))
-            || self.stopping(release).next().is_some()
+        self.releases_in_use().any(|it| it == release) || self.stopping(release).next().is_some()
     }
 
     /// A Service that does not select a pod whose readiness gate is shut. A load balancer opens it only for an endpoint.
@@ -217,23 +229,32 @@ impl<'a> ClusterState<'a> {
 
     /// Whether requests are sent to it now. With no Service to share, that goes by its weight.
     pub fn has_traffic(&self, workload: &WorkloadState<'a>) -> bool {
+        if !workload.is_side_by_side() {
+            return true;
+        }
         let Some(_) = self.contested_services(workload).next() else {
             return self.side(workload.role).is_some_and(|side| side.weight > 0)
                 || !self.has(Role::Incumbent);
         };
         self.routes().routing.releases().contains(workload.release)
             || self.contested_services(workload).any(|(_, selects)| {
-                selects.is_release(workload.release)
-                    || workload.pods.iter().any(|(pod, _)| selects.covers(pod))
+                workload.is_chosen_by(selects) || workload.pods.iter().any(|(pod, _)| selects.covers(pod))
             })
     }
 
-    /// The releases that have pods for this Service, or are to get some.
+    /// The releases that this Service has to choose between, as they have pods for it or are to get some.
     pub fn releases_behind(&self, service: &str) -> BTreeSet<&'a str> {
-        let backs = |workload: &&WorkloadState| {
-            workload.services.contains(service) && (workload.runs() || workload.wanted > 0)
-        };
-        self.workloads.iter().filter(backs).map(|workload| workload.release).collect()
+        let behind = self.deployments().filter(|it| it.services.contains(service) && it.is_in_use());
+        let mut releases =
+            BTreeSet::from_iter(behind.clone().filter(|it| it.is_side_by_side()).map(|it| it.release));
+        // What is not side by side serves for either side, and so leaves nothing to choose if it is all there is.
+        if behind.clone().any(|it| !it.is_side_by_side()) {
+            let sides = self.intent.sides().filter(|side| side.install && side.percent > 0);
+            let sides =
+                sides.map(|side| side.release.label.as_str()).take(if releases.is_empty() { 1 } else { 2 });
+            releases.extend(sides);
+        }
+        releases
     }
 
     /// The contested Services that a workload belongs behind.

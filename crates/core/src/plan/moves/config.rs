@@ -32,11 +32,15 @@ fn present<'a>(cluster: &ClusterState<'a>) -> Vec<Present<'a>> {
     let releases = listed.chain(cluster.intent.sides().map(|side| &side.release));
     let sequences: BTreeMap<_, _> = releases.map(|it| (it.label.as_str(), it.sequence)).collect();
     let present = sequences.into_iter().filter_map(|(label, sequence)| {
-        let mut workloads = cluster.workloads.iter().filter(|workload| workload.release == label).peekable();
-        workloads.peek()?;
+        let mut workloads = cluster.workloads.iter().filter(|it| it.release == label);
         let install = cluster.side(cluster.role_of(label)).is_some_and(|side| side.install);
         let active = install || workloads.any(|workload| workload.runs());
-        Some(Present { label, sequence, bundle: cluster.bundles.get(label)?, active })
+        Some(Present {
+            label,
+            sequence,
+            bundle: cluster.bundles.get(label).filter(|_| cluster.is_here(label))?,
+            active,
+        })
     });
     present.collect()
 }
@@ -178,7 +182,7 @@ fn unchecked<'a>(
 ) -> BTreeSet<&'a Need> {
     let mut needs: BTreeSet<_> =
         applies.iter().filter_map(|apply| needs_of(apply, release)).flatten().collect();
-    if cluster.of(Role::Contender).any(|workload| workload.wanted > workload.replicas()) {
+    if cluster.of(Role::Contender).any(|workload| workload.wanted > workload.replicas) {
         needs.extend(release.bundle.needs());
     }
     let found = state.found_in(cluster.intent.epoch);

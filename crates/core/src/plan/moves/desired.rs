@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use Role::{Contender, Incumbent, Leftover};
+use baton_api::Way;
 use jiff::SignedDuration;
 
-use super::PlanState;
 use super::cluster::{ClusterState, Scaling};
 use super::workload::{Role, WorkloadState};
+use super::{PlanState, selectors};
 use crate::model::{Hold, Selects, Stage};
 use crate::plan::replicas::with_shortfall;
 
@@ -25,6 +26,8 @@ pub struct DesiredState<'a> {
     pub interim: bool,
     /// Whether those that are to get the traffic can take it.
     pub may_move: bool,
+    /// Whether pods that serve may be replaced in place by the contender's.
+    pub may_replace: bool,
     /// Nobody can take over from the releases that should go, so they stay, and the step counts.
     pub old_pods_stay: bool,
     /// The release that is to have all the traffic at full size.
@@ -47,11 +50,11 @@ impl<'a> DesiredState<'a> {
         let interim = !given_up && new_pods_would_serve(cluster, contender_weight);
         if interim {
             (incumbent_weight, contender_weight) = (1, 0);
-            for workload in &mut cluster.workloads {
+            for workload in cluster.workloads.iter_mut().filter(|it| it.is_side_by_side()) {
                 workload.wanted = if workload.role == Incumbent {
                     workload.full_size
                 } else {
-                    workload.wanted.min(workload.replicas())
+                    workload.wanted.min(workload.replicas)
                 };
             }
         } else if intent.forced && contender_weight > 0 && !follows_autoscalers {
@@ -63,6 +66,7 @@ impl<'a> DesiredState<'a> {
             contender_weight,
             interim,
             may_move: false,
+            may_replace: false,
             old_pods_stay: false,
             sole_server: None,
             holds: Vec::new(),
@@ -84,14 +88,18 @@ impl<'a> DesiredState<'a> {
         self.contender_weight > 0 && self.incumbent_weight == 0 && !self.old_pods_stay
     }
 
-    /// What the contested Services are to select.
-    pub fn selector(&self, cluster: &ClusterState) -> Selects {
-        let taker = if self.contender_takes_all() {
+    /// The release that is to have all the traffic, if one is.
+    pub fn taker<'c>(&self, cluster: &ClusterState<'c>) -> Option<&'c str> {
+        if self.contender_takes_all() {
             cluster.label(Contender)
         } else {
             cluster.label(Incumbent).filter(|_| self.incumbent_weight > 0 && self.contender_weight == 0)
-        };
-        taker.map_or(Selects::Split, |label| Selects::Release(label.into()))
+        }
+    }
+
+    /// What a contested Service is to select.
+    pub fn selector(&self, cluster: &ClusterState, service: &str) -> Selects {
+        self.taker(cluster).map_or(Selects::Split, |release| selectors::of_release(cluster, service, release))
     }
 
     fn find_contested(&self, cluster: &mut ClusterState<'a>) {
@@ -110,15 +118,17 @@ impl<'a> DesiredState<'a> {
 
     fn judge(&mut self, cluster: &ClusterState<'a>, state: &PlanState, given_up: bool) {
         let intent = cluster.intent;
-        let (incumbent_ready, contender_ready) =
-            (cluster.is_satisfied(Incumbent), cluster.is_satisfied(Contender));
+        let takers = || cluster.of(Incumbent).filter(|it| takes_traffic_back(cluster, it));
+        let incumbent_ready = takers().all(|it| it.is_satisfied(intent.settings));
+        let contender_ready = cluster.is_satisfied(Contender);
+        let is_sick = cluster.of(Incumbent).any(|it| it.is_sick(intent.settings));
         let aborting = intent.stage == Stage::Aborting;
         let incumbent_alone = cluster.label(Incumbent).is_some_and(|label| cluster.is_alone(label));
         let waived = if aborting {
             let has_a_pod = |workload: &WorkloadState| {
                 workload.wanted == 0 || (workload.health.healthy > 0 && !workload.is_shrinking())
             };
-            incumbent_alone || (given_up && cluster.of(Incumbent).all(has_a_pod))
+            incumbent_alone || (given_up && takers().all(has_a_pod))
         } else {
             intent.forced && !self.interim
         };
@@ -130,20 +140,15 @@ impl<'a> DesiredState<'a> {
             !(whole && self.contender_weight > 0) && cluster.of(Leftover).any(WorkloadState::runs)
         };
         // Force does not wait for the incumbent, but it cannot count on pods that are being removed.
-        let incumbent_steady =
-            !cluster.of(Incumbent).any(|workload| workload.wanted > 0 && workload.is_shrinking());
+        let incumbent_steady = !takers().any(|workload| workload.wanted > 0 && workload.is_shrinking());
         self.may_move = (incumbent_ready || (waived && incumbent_steady))
             && match self.contender_weight {
                 0 => self.incumbent_weight > 0 && !self.old_pods_stay,
-                _ => contender_ready,
+                _ => contender_ready && (waived || !is_sick),
             };
 
-        if !incumbent_ready && !waived {
-            let failing = |workload: &WorkloadState| {
-                workload.health.cause.is_some() && !workload.is_satisfied(intent.settings)
-            };
-            let sick = cluster.of(Incumbent).any(failing) || is_refused(cluster, state);
-            self.holds.push(Hold::Incumbent { sick });
+        if !cluster.is_satisfied(Incumbent) && !waived {
+            self.holds.push(Hold::Incumbent { sick: is_sick || is_refused(cluster, state) });
         } else if aborting && !intent.forced && is_refused(cluster, state) {
             self.holds.push(Hold::Incumbent { sick: true });
         }
@@ -159,8 +164,13 @@ impl<'a> DesiredState<'a> {
             self.may_move = false;
             self.holds.push(Hold::Gap { service: service.into() });
         }
-        if let Selects::Release(label) = self.selector(cluster) {
-            let role = cluster.role_of(&label);
+        self.may_replace = !self.holds.contains(&Hold::Incumbent { sick: true });
+        if let Some(service) = unsplittable_in_place(cluster) {
+            self.may_replace = false;
+            self.holds.push(Hold::Unsplittable { service: service.into() });
+        }
+        if let Some(label) = self.taker(cluster) {
+            let role = cluster.role_of(label);
             let whole = cluster.of(role).all(|workload| workload.wanted == workload.full_size);
             self.sole_server = cluster.label(role).filter(|_| whole && cluster.is_satisfied(role));
         }
@@ -172,8 +182,8 @@ impl<'a> DesiredState<'a> {
 
     /// A Service that cannot be split changes over at once, so pods that are not Ready outside it leave a gap.
     fn gap(&self, cluster: &ClusterState<'a>) -> Option<&'a str> {
-        let Selects::Release(taker) = self.selector(cluster) else { return None };
-        let pods = || cluster.workloads.iter().flat_map(|it| it.pods.iter().map(move |(pod, _)| (it, *pod)));
+        let taker = self.taker(cluster)?;
+        let pods = || cluster.side_by_side().flat_map(|it| it.pods.iter().map(move |(pod, _)| (it, *pod)));
         let is_gated = pods()
             .any(|(it, pod)| it.release == taker && cluster.service_awaited_by(pod, it.services).is_some());
         let others_serve = pods().any(|(it, pod)| it.release != taker && cluster.serves(it, pod));
@@ -183,13 +193,29 @@ impl<'a> DesiredState<'a> {
 
     /// A contested Service that the sides send to different target ports.
     pub fn with_other_ports(cluster: &ClusterState<'a>) -> Option<&'a str> {
-        cluster.contested.keys().copied().find(|service| {
-            let provides =
-                |role| Some(&cluster.bundles.get(cluster.label(role)?)?.service(service)?.provides);
-            let other = provides(Incumbent).or(cluster.observed.service(service).map(|live| &live.provides));
-            provides(Contender).zip(other).is_some_and(|(own, other)| own.contradicts(other))
-        })
+        cluster.contested.keys().copied().find(|service| has_other_ports(cluster, service))
     }
+}
+
+fn has_other_ports(cluster: &ClusterState, service: &str) -> bool {
+    let provides = |role| Some(&cluster.bundles.get(cluster.label(role)?)?.service(service)?.provides);
+    let other = provides(Incumbent).or(cluster.observed.service(service).map(|live| &live.provides));
+    provides(Contender).zip(other).is_some_and(|(own, other)| own.contradicts(other))
+}
+
+/// A Service that could reach only one side of a step at which both have pods.
+fn unsplittable_in_place<'a>(cluster: &ClusterState<'a>) -> Option<&'a String> {
+    let split =
+        cluster.of(Contender).filter(|it| it.way == Way::InPlace && (1..it.full_size).contains(&it.wanted));
+    split.flat_map(|it| it.services).find(|service| has_other_ports(cluster, service))
+}
+
+/// Whether traffic that leaves another release goes to this part. A StatefulSet that is being put back must not
+/// keep an abort from taking the traffic off the contender's Deployments.
+fn takes_traffic_back<'a>(cluster: &ClusterState<'a>, workload: &WorkloadState<'a>) -> bool {
+    workload.is_side_by_side()
+        || cluster.contested_services(workload).next().is_some()
+        || cluster.side_by_side().any(|it| it.runs() && it.is_part_of_same_workload(workload))
 }
 
 /// At weight 0, a readiness gate that opens only behind a Service never opens.
@@ -197,7 +223,7 @@ fn shut_gate(cluster: &ClusterState) -> Option<Hold> {
     let is_kept_out = cluster.side(Contender).is_some_and(|side| side.weight == 0);
     let pods = cluster
         .of(Contender)
-        .filter(|it| is_kept_out && it.wanted > 0)
+        .filter(|it| is_kept_out && it.wanted > 0 && it.is_side_by_side())
         .flat_map(|it| it.pods.iter().map(|(pod, _)| (pod, it.services)));
     let (since, service) = pods
         .filter_map(|(pod, services)| pod.state.gated_since.zip(cluster.service_awaited_by(pod, services)))
@@ -223,8 +249,9 @@ fn incumbent_has_failed(cluster: &ClusterState, state: &PlanState) -> bool {
 
 /// A new pod is on, so it serves in any split, and in the one that a handover passes through.
 fn new_pods_would_serve(cluster: &ClusterState, contender_weight: u32) -> bool {
-    let has_no_pods_yet = !cluster.of(Contender).any(WorkloadState::runs);
-    let growing = cluster.of(Contender).filter(|workload| workload.wanted > workload.replicas());
+    let own = || cluster.side_by_side().filter(|it| it.role == Contender);
+    let has_no_pods_yet = !own().any(WorkloadState::runs);
+    let growing = own().filter(|workload| workload.wanted > workload.replicas);
     let mut services = growing.flat_map(|workload| workload.services);
     (has_no_pods_yet || contender_weight == 0)
         && services.any(|name| {
@@ -232,8 +259,13 @@ fn new_pods_would_serve(cluster: &ClusterState, contender_weight: u32) -> bool {
             else {
                 return false;
             };
-            let narrow = cluster.intent.sides().any(|side| selects.is_release(&side.release.label));
-            cluster.of(Incumbent).any(|workload| workload.services.contains(name) && workload.full_size > 0)
+            let narrow = cluster
+                .intent
+                .sides()
+                .any(|side| *selects == selectors::of_release(cluster, name, &side.release.label));
+            cluster
+                .all_of(Incumbent)
+                .any(|workload| workload.services.contains(name) && workload.full_size > 0)
                 && (!narrow || cluster.has_stale_endpoints(name, selects))
         })
 }
@@ -241,11 +273,11 @@ fn new_pods_would_serve(cluster: &ClusterState, contender_weight: u32) -> bool {
 /// The contender takes none of the load of a Service that it has no pods behind, so the incumbent
 /// stays whole there for as long as it stays at all.
 fn keep_unshared_services(cluster: &mut ClusterState) {
-    let shared: BTreeSet<_> = cluster.of(Contender).flat_map(|workload| workload.services).collect();
+    let shared: BTreeSet<_> = cluster.all_of(Contender).flat_map(|workload| workload.services).collect();
     for workload in
         cluster.workloads.iter_mut().filter(|workload| workload.role == Incumbent && workload.wanted > 0)
     {
-        if workload.services.iter().any(|service| !shared.contains(service)) {
+        if workload.is_side_by_side() && workload.services.iter().any(|service| !shared.contains(service)) {
             workload.wanted = workload.full_size;
         }
     }
@@ -258,8 +290,14 @@ fn make_up_shortfall(cluster: &mut ClusterState) {
         let peers = cluster
             .of(Incumbent)
             .filter(|peer| peer.name == workload.name || !peer.services.is_disjoint(workload.services));
-        let sizes =
-            peers.filter(|peer| workload.role == Contender && !peer.is_satisfied(settings)).map(|peer| {
+        let sizes = peers
+            .filter(|peer| {
+                workload.role == Contender
+                    && workload.is_side_by_side()
+                    && peer.is_side_by_side()
+                    && !peer.is_satisfied(settings)
+            })
+            .map(|peer| {
                 with_shortfall(
                     workload.wanted,
                     workload.full_size,
@@ -276,9 +314,9 @@ fn make_up_shortfall(cluster: &mut ClusterState) {
 /// Whether a release that is to give up its work is still doing some.
 fn old_pods_work(cluster: &ClusterState) -> bool {
     let had_work = |role| role == Leftover || (role == Contender && cluster.intent.contender_had_traffic);
-    cluster.workloads.iter().filter(|workload| had_work(workload.role)).any(|workload| {
+    cluster.side_by_side().filter(|workload| had_work(workload.role)).any(|workload| {
         let is_worker =
-            cluster.contested_services(workload).next().is_none() && workload.replicas() > workload.wanted;
+            cluster.contested_services(workload).next().is_none() && workload.replicas > workload.wanted;
         workload.pods.iter().any(|(pod, _)| cluster.serves(workload, pod) || (is_worker && pod.is_ready()))
     })
 }

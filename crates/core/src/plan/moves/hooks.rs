@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::cluster::ClusterState;
-use super::workload::{Role, WorkloadState};
+use super::workload::Role;
 use super::{Move, PlanState};
 use crate::bundle::{HookPhase, job_name};
 use crate::model::{Hold, Hooks, Stage};
@@ -46,7 +46,7 @@ fn new_incumbent<'a>(cluster: &ClusterState<'a>) -> Option<&'a str> {
     let release = &cluster.side(Role::Incumbent)?.release;
     let settled = cluster.observed.ledger.as_ref().and_then(|ledger| ledger.settled_release());
     let is_new = settled.is_none_or(|settled| settled.sequence < release.sequence)
-        && !cluster.of(Role::Incumbent).any(WorkloadState::runs)
+        && !cluster.of(Role::Incumbent).any(|it| it.runs() && !it.keeps_pods())
         && cluster.of(Role::Incumbent).any(|workload| workload.wanted > 0);
     is_new.then_some(&release.label)
 }

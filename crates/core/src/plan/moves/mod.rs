@@ -5,7 +5,6 @@
 
 mod adoption;
 mod budgets;
-mod capacity;
 mod changes;
 mod cluster;
 mod config;
@@ -13,11 +12,14 @@ mod desired;
 mod drains;
 mod failures;
 mod hooks;
+mod inventory;
+mod judgement;
 mod leaving;
 mod objects;
 mod reporting;
 mod rolling;
 mod scaling;
+mod selectors;
 mod stages;
 mod stall;
 mod state;
@@ -26,6 +28,7 @@ mod tests;
 mod traffic;
 mod unanswered;
 mod versions;
+mod ways;
 mod workload;
 mod write;
 
@@ -40,7 +43,7 @@ pub use state::PlanState;
 use workload::Role;
 pub use write::{ConfigMove, Move};
 
-use crate::bundle::{Bundle, Source, SourceId};
+use crate::bundle::{Bundle, Source, SourceId, immutable_change};
 use crate::model::{Clock, Hold, Intent, Observed, Report, SideAutoscalers, Stage};
 
 /// How long a change that is expected may take to show in the watches before it is given up on.
@@ -80,8 +83,8 @@ pub fn plan(
     state: &mut PlanState,
     clock: &Clock,
 ) -> Plan {
-    let mut cluster = ClusterState::new(intent, observed, artifacts, &mut state.shortfalls, clock);
-    scaling::size(&mut cluster);
+    let mut cluster = ClusterState::new(intent, observed, artifacts, clock);
+    survey(&mut cluster, state);
     cluster.copies = [scaling::sides::copies(&cluster), versions::policy_copies(&cluster, state)].concat();
     state.unanswered.review(&cluster);
     let mut plan = match reason_to_stop(&cluster) {
@@ -89,6 +92,9 @@ pub fn plan(
         None if intent.stage == Stage::Leaving => leaving::plan(&cluster, state),
         None if state.unanswered.may_hide_a_leftover(&cluster) => {
             Plan { moves: Vec::new(), report: Report::default() }
+        }
+        None if let Some(ledger) = objects::with_shared_workloads(&cluster) => {
+            Plan { moves: vec![Move::WriteLedger(ledger)], report: Report::default() }
         }
         None => match adoption::outside(&cluster, state) {
             Some(plan) => {
@@ -112,8 +118,19 @@ pub fn plan(
     );
     plan.report.holds.extend(state.failures.absences().map(|what| Hold::Missing { what }));
     plan.report.epoch = intent.epoch;
+    plan.report.workloads = reporting::of_each_workload(&cluster);
     plan.report.releases = reporting::of_each_release(&cluster, state);
     plan
+}
+
+/// Finds each release's part of each workload, what is wanted of it, and how it is doing.
+fn survey(cluster: &mut ClusterState, state: &mut PlanState) {
+    cluster.workloads = inventory::parts(cluster);
+    judgement::judge_pods(cluster);
+    scaling::size(cluster, ways::size);
+    ways::count_missing_pods(cluster);
+    judgement::judge_parts(cluster, &mut state.shortfalls);
+    cluster.unhealthy = judgement::blame(cluster, state);
 }
 
 /// A reason to touch nothing.
@@ -141,17 +158,30 @@ fn reason_to_stop(cluster: &ClusterState) -> Option<Hold> {
             side.release.label
         ));
     }
+    if let Some(message) = immutable_field(cluster) {
+        return failing(message);
+    }
     service_without_pods(cluster).map(|service| Hold::NoPodsForService { service })
+}
+
+/// The hub has compared the contender with its own incumbent, and a cluster may run another.
+fn immutable_field(cluster: &ClusterState) -> Option<String> {
+    let mut own =
+        cluster.of(Role::Contender).filter(|it| !it.kind.is_deployment() && cluster.installs(it.role));
+    own.find_map(|new| {
+let manifest = |release: &str| cluster.bundles.get(release)?.manifest(new.kind, new.name);
+let mut others = cluster.workloads.iter().filter(|it| it.is_part_of_same_workload(new) && it.runs());
+let field = others.find_map(|old| immutable_change(manifest(old.author)?, manifest(new.author)?))?;
+Some(format!("{field} of {} cannot be changed: apply a Release that leaves it, or gives the workload another name", new.title()))
+})
 }
 
 /// A mistyped selector, or no replicas, would take the traffic and have no pod to send it to.
 fn service_without_pods(cluster: &ClusterState) -> Option<String> {
     let contender = cluster.side(Role::Contender).filter(|side| side.install)?;
     let bundle = cluster.bundles.get(&contender.release.label)?;
-    let serving = cluster
-        .workloads
-        .iter()
-        .filter(|workload| workload.role != Role::Contender && workload.replicas() > 0);
+    let serving =
+        cluster.workloads.iter().filter(|workload| workload.role != Role::Contender && workload.replicas > 0);
     let mut services = serving.flat_map(|workload| workload.services);
     services.find(|name| bundle.service(name).is_some_and(|service| service.selects_nothing)).cloned()
 }
@@ -185,7 +215,12 @@ fn pause_autoscaling(cluster: &ClusterState, state: &PlanState) -> Plan {
         .filter(|_| !scaling::are_gone(cluster, state));
     // Once their removal has begun, a return to their step must not find them.
     let autoscalers = autoscalers.map(|it| SideAutoscalers { step: None, ..it });
-    let found = objects::Findings { settled: None, routes: cluster.routes(), autoscalers };
+    let found = objects::Findings {
+        settled: None,
+        routes: cluster.routes(),
+        autoscalers,
+        canary_pods: ways::canary_pods(cluster),
+    };
     let ledger = objects::ledger_before(&removals, cluster, found, state);
     Plan {
         moves: ledger.map_or(removals, |ledger| vec![Move::WriteLedger(ledger)]),

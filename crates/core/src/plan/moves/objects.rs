@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::cluster::ClusterState;
 use super::workload::Role;
-use super::{Move, PlanState, adoption, hooks, scaling, versions};
-use crate::bundle::{Form, Shared, deployment_name};
-use crate::model::{Entry, Ledger, ObjectId, Provides, Routes, SideAutoscalers, Stage};
+use super::{Move, PlanState, adoption, hooks, inventory, scaling, versions};
+use crate::bundle::{Form, Shared};
+use crate::model::{
+    ADOPTED, Entry, Ledger, ObjectId, Provides, Routes, Selects, SideAutoscalers, Stage, Workload,
+};
 
 fn entries<'a>(cluster: &ClusterState<'a>) -> impl Iterator<Item = &'a Entry> + use<'a> {
     cluster.observed.ledger.iter().flat_map(|ledger| &ledger.objects)
@@ -38,6 +40,21 @@ fn users(cluster: &ClusterState) -> BTreeMap<ObjectId, BTreeSet<String>> {
     let copies = cluster.copies.iter().map(|(release, copy)| (*release, copy));
     for (release, object) in versions.map(|it| (it.release, it.object)).chain(copies) {
         users.entry(object.id.clone()).or_default().insert(release.into());
+    }
+    for workload in &cluster.workloads {
+        // Until it is watched as a workload, it is there only as a shared object.
+        let mut used = Vec::from_iter(
+            (!workload.kind.is_deployment()).then(|| ObjectId::workload(workload.kind, workload.name)),
+        );
+        // Adopted pods read config under its own name, and not a pinned copy.
+        let bundle = cluster
+            .bundles
+            .get(workload.author)
+            .filter(|_| workload.owner == ADOPTED && workload.is_in_use());
+        used.extend(bundle.iter().flat_map(|it| &it.pinned).map(|it| ObjectId::core(&it.id.kind, &it.name)));
+        for id in used {
+            users.entry(id).and_modify(|users| _ = users.insert(workload.author.into()));
+        }
     }
     // A release may read config that an earlier one brought.
     for (release, bundle) in cluster.bundles.iter().filter(|(release, _)| is_live(cluster, release)) {
@@ -72,6 +89,7 @@ pub struct Findings<'a> {
     pub settled: Option<&'a str>,
     pub routes: &'a Routes,
     pub autoscalers: Option<SideAutoscalers>,
+    pub canary_pods: BTreeMap<String, String>,
 }
 
 fn entry_of(object: &Shared) -> Entry {
@@ -105,6 +123,55 @@ fn before_write(entry: Option<Entry>, id: &ObjectId, write: &Move) -> Option<Ent
     }
 }
 
+fn live_workloads<'a>(
+    cluster: &ClusterState<'a>,
+) -> impl Iterator<Item = (ObjectId, &'a Workload)> + use<'a> {
+    let all = cluster.observed.workloads.iter().filter(|it| !it.kind.is_deployment());
+    all.map(|it| (ObjectId::workload(it.kind, &it.name), &**it))
+}
+
+/// In Full mode, the ledger with each StatefulSet and DaemonSet that Incremental mode has left. None if it has them all.
+///
+/// One that is wholly the incumbent's counts as installed, so that its pods stay until the contender's version is due.
+pub fn with_shared_workloads(cluster: &ClusterState) -> Option<Ledger> {
+    let old = cluster.ledger().filter(|_| !cluster.intent.incremental)?;
+    let entry = |(id, live): (ObjectId, &Workload)| {
+        let release = cluster
+            .label(Role::Incumbent)
+            .filter(|_| cluster.installs(Role::Incumbent))
+            .or(cluster.settled())
+            .unwrap_or(&live.release);
+        let version = old.workload(live.kind, &live.name, release);
+        let mut pods =
+            cluster.observed.pods.iter().filter(|pod| pod.kind == live.kind && pod.workload == live.name);
+        let is_whole = release != ADOPTED
+            && live.release == version.owner
+            && pods.all(|pod| {
+                pod.release == version.owner
+                    && pod.config.as_ref().is_none_or(|it| it.release == version.config_owner)
+            });
+        let known = cluster.bundles.get(release).and_then(|it| it.object(&id)).map(entry_of);
+        let (digest, provides) =
+            known.map(|it| (it.digest.filter(|_| is_whole), it.provides)).unwrap_or_default();
+        Entry {
+            id,
+            digest,
+            base: None,
+            provides,
+            users: [release.into()].into(),
+            scales: false,
+            is_copy: false,
+        }
+    };
+    let unlisted =
+        Vec::from_iter(live_workloads(cluster).filter(|(id, _)| old.entry(id).is_none()).map(entry));
+    (!unlisted.is_empty()).then(|| Ledger {
+        epoch: cluster.intent.epoch,
+        objects: [old.objects.clone(), unlisted].concat(),
+        ..old.clone()
+    })
+}
+
 /// The ledger, if it has to be written before these moves.
 pub fn ledger_before(
     moves: &[Move],
@@ -113,16 +180,24 @@ pub fn ledger_before(
     state: &PlanState,
 ) -> Option<Ledger> {
     let old = cluster.observed.ledger.as_deref().cloned().unwrap_or_default();
-    let is_here = |label: &str| cluster.workloads.iter().any(|workload| workload.release == label);
+    let is_here = |label: &str| cluster.is_here(label);
+    // No later Release may take a name that labels still have.
+    let is_named = |label: &str| {
+        cluster.workloads.iter().any(|it| {
+            [it.owner, it.config_owner].contains(&label) || it.is_chosen_by(&Selects::Revisions(label.into()))
+        })
+    };
     let sides = cluster.intent.sides().map(|side| &side.release);
     let others = old.releases.iter().filter(|release| cluster.role_of(&release.label) == Role::Leftover);
     let mut releases: Vec<_> =
-        others.chain(sides).filter(|release| is_here(&release.label)).cloned().collect();
+        others.chain(sides).filter(|it| is_here(&it.label) || is_named(&it.label)).cloned().collect();
     releases.sort_by_key(|release| release.sequence);
 
     let (mut users, adopted) = (users(cluster), adoption::unlisted(cluster, state));
     adopted.iter().for_each(|object| _ = users.entry(object.id.clone()).or_default());
-    let objects = users.into_iter().filter_map(|(id, users)| {
+    let is_workload =
+        |id: &ObjectId| cluster.takes_steps(id) && live_workloads(cluster).any(|(own, _)| own == *id);
+    let objects = users.into_iter().filter(|(id, _)| !is_workload(id)).filter_map(|(id, users)| {
         let taken_over =
             adopted.iter().find(|it| it.id == id).map(|it| Entry { digest: None, ..entry_of(it) });
         let listed = old.entry(&id).filter(|_| !state.removed.contains(&id)).cloned();
@@ -130,11 +205,10 @@ pub fn ledger_before(
         let entry = moves.iter().fold(known, |entry, write| before_write(entry, &id, write))?;
         (!users.is_empty() || !is_never_deleted(&id)).then_some(Entry { users, ..entry })
     });
-    let overdue = cluster
-        .workloads
-        .iter()
-        .filter_map(|it| Some((deployment_name(it.release, it.name), it.health.shortfall?.overdue()?)));
+    let overdue = cluster.workloads.iter().filter_map(|it| Some((it.key(), it.health.shortfall?.overdue()?)));
 
+    let mut kept = inventory::kept(cluster);
+    kept.retain(|it| releases.iter().any(|release| release.label == it.release));
     let ledger = Ledger {
         epoch: old.epoch,
         releases,
@@ -146,7 +220,9 @@ pub fn ledger_before(
         pauses: scaling::pauses(cluster, state),
         hooks: hooks::progress(cluster, state),
         overdue: overdue.collect(),
-        ..Ledger::default()
+        kept,
+        unhealthy: cluster.unhealthy.clone(),
+        canary_pods: found.canary_pods,
     };
     let behind = old.epoch < cluster.intent.epoch && !moves.is_empty();
     (behind || ledger != old).then_some(Ledger { epoch: cluster.intent.epoch, ..ledger })

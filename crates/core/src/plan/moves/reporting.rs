@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use baton_api::Way;
 use jiff::SignedDuration;
 
 use super::PlanState;
 use super::cluster::ClusterState;
-use super::workload::Role;
-use crate::model::{Cause, MOST_SAD_PODS, ReleaseReport, Trouble};
+use super::workload::{Role, WorkloadState};
+use crate::model::{Cause, MOST_SAD_PODS, PodsReport, ReleaseReport, Stage, Trouble, WorkloadReport};
 use crate::plan::health::PodHealth;
 
 /// Long enough for the API server's caches, a webhook's restart, and two of the kubelet's back-offs.
@@ -16,17 +17,21 @@ const TIME_TO_CLEAR: SignedDuration = SignedDuration::from_secs(30);
 pub fn of_each_release(cluster: &ClusterState, state: &mut PlanState) -> Vec<ReleaseReport> {
     let mut reports = BTreeMap::<_, ReleaseReport>::new();
     for workload in &cluster.workloads {
+        for release in workload.releases() {
+            let report = reports.entry(release).or_default();
+            report.deployments += u32::from(workload.live.is_some());
+            report.behind_service |= !workload.services.is_empty();
+            if is_counted(cluster, workload, release) {
+                report.wanted = report.wanted.saturating_add(workload.wanted);
+                report.replicas = report.replicas.saturating_add(workload.replicas);
+                report.healthy += workload.health.healthy;
+                report.serving += if release == workload.author { serving(cluster, workload) } else { 0 };
+            }
+        }
         let report = reports.entry(workload.release).or_default();
-        report.deployments += u32::from(workload.live.is_some());
-        report.wanted = report.wanted.saturating_add(workload.wanted);
-        report.replicas = report.replicas.saturating_add(workload.replicas());
-        report.healthy += workload.health.healthy;
-        report.behind_service |= !workload.services.is_empty();
-        let serves = |pod| workload.services.iter().any(|service| cluster.observed.is_endpoint(service, pod));
-        report.serving += workload.pods.iter().filter(|(pod, _)| serves(pod)).count() as u32;
 
         if let (None, Some(cause)) = (&report.trouble, &workload.health.cause) {
-            let (healthy, replicas) = (workload.health.healthy, workload.replicas());
+            let (healthy, replicas) = (workload.health.healthy, workload.replicas);
             report.trouble = Some(Trouble {
                 workload: Some(workload.name.into()),
                 healthy,
@@ -71,6 +76,54 @@ pub fn of_each_release(cluster: &ClusterState, state: &mut PlanState) -> Vec<Rel
     let mut reports = Vec::from_iter(reports.into_iter().map(finish));
     confirm_troubles(&mut reports, cluster, state);
     reports
+}
+
+/// Kept pods would hide how far a rollout has come, so they count only for a side that has no others.
+fn is_counted(cluster: &ClusterState, workload: &WorkloadState, release: &str) -> bool {
+    let role = cluster.role_of(release);
+    workload.way != Way::Kept
+        || (cluster.installs(role)
+            && (cluster.intent.stage != Stage::Rolling || cluster.of(role).all(|it| it.way == Way::Kept)))
+}
+
+fn serving(cluster: &ClusterState, workload: &WorkloadState) -> u32 {
+    let serves = |pod| workload.services.iter().any(|service| cluster.observed.is_endpoint(service, pod));
+    workload.pods.iter().filter(|(pod, _)| serves(pod)).count() as u32
+}
+
+pub fn of_each_workload(cluster: &ClusterState) -> Vec<WorkloadReport> {
+    let mut parts = Vec::from_iter(&cluster.workloads);
+    parts.sort_by_key(|it| (it.kind, it.name, it.role != Role::Leftover, it.role == Role::Contender));
+    let report = |parts: &[&WorkloadState]| {
+        let last = parts.last()?;
+        let pods = parts.iter().map(|it| PodsReport {
+            label: if it.way == Way::Kept { it.owner } else { it.release }.into(),
+            wanted: it.wanted,
+            healthy: it.health.healthy,
+            serving: serving(cluster, it),
+            pods: it
+                .pods
+                .iter()
+                .filter(|_| cluster.intent.stage == Stage::Rolling)
+                .map(|(pod, _)| pod.name.clone())
+                .collect(),
+        });
+        let (way, why) = way_of(cluster, last);
+        Some(WorkloadReport { kind: last.kind, name: last.name.into(), way, why, releases: pods.collect() })
+    };
+    parts.chunk_by(|one, other| one.is_part_of_same_workload(other)).filter_map(report).collect()
+}
+
+fn way_of(cluster: &ClusterState, part: &WorkloadState) -> (Way, String) {
+    let spec = |role| cluster.spec(cluster.label(role)?, part.kind, part.name);
+    let why = match (spec(Role::Contender), part.way) {
+        (_, Way::Kept) => "its pod template and config are unchanged",
+        _ if !cluster.intent.incremental => "the mode is Full",
+        (Some(own), _) => return own.way_from(spec(Role::Incumbent)),
+        (None, _) if cluster.side(Role::Contender).is_some() => "the contender does not have it",
+        (None, _) => "there is no contender",
+    };
+    (part.way, why.into())
 }
 
 /// A trouble that could have cleared, and has not, is as definite as any other.

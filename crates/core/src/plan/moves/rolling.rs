@@ -4,7 +4,7 @@ use super::changes::{self, Changes};
 use super::cluster::ClusterState;
 use super::desired::DesiredState;
 use super::scaling::sides;
-use super::{Move, Plan, PlanState, capacity, config, hooks, objects, scaling, stages, traffic};
+use super::{Move, Plan, PlanState, config, hooks, objects, scaling, selectors, stages, traffic, ways};
 use crate::bundle::is_route;
 use crate::model::{Hold, Report};
 use crate::plan::health::PodHealth;
@@ -19,6 +19,9 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
 
     let changes = Changes::find(cluster, &desired, state);
     let mut traffic = traffic::provider(cluster).route(cluster, &desired, &changes, state);
+    let updates = selectors::updates(cluster);
+    // A Service may be about to get pods that are kept.
+    traffic.moved &= updates.lacking.is_empty();
     let mut applies =
         changes.due(cluster, &desired, |id| traffic.moved || (traffic.routes_may_change && is_route(id)));
     if applies.is_empty() {
@@ -38,7 +41,14 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
     // A route that is being written or removed is confirmed afterwards.
     traffic.moves.retain(|write| !matches!(write, Move::Route(id, _) if applies.iter().any(|it| matches!(it, Move::Apply { id: other, .. } if other == id))));
     let previews = traffic::release_services::previews(cluster);
-    let capacity = capacity::resize(cluster, &desired, &traffic, &applies, &config, state);
+    let capacity = ways::next(ways::Context {
+        cluster,
+        desired: &desired,
+        traffic: &traffic,
+        applies: &applies,
+        config: &config,
+        state,
+    });
     let mut removals = objects::unused(cluster, state);
     let objects_settled = is_tried && changes.is_empty() && removals.is_empty();
     let waived = cluster.intent.forced
@@ -65,13 +75,15 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
     // Its Job may need any of the release's accounts and config.
     hooks.moves.retain(|_| applies.is_empty() && config.installed);
     holds.extend(traffic.hold);
-    holds.extend(capacity.draining.then_some(Hold::Draining));
+    holds.extend(capacity.holds);
     holds.extend(awaits_stopping_pods(cluster, &changes).then_some(Hold::Stopping));
     let mut report = Report {
         installed: (objects_settled || waived)
             && config.installed
             && capacity.installed
-            && previews.is_empty(),
+            && previews.is_empty()
+            && updates.additions.is_empty()
+            && updates.removals.is_empty(),
         sized: capacity.sized && !desired.interim,
         routed: traffic.routed && !desired.interim,
         holds,
@@ -82,8 +94,16 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
 
     let mut moves =
         [config.moves, applies, traffic.moves, previews, capacity.moves, removals, hooks.moves].concat();
+    moves.retain(|write| !updates.is_too_soon_for(write, cluster));
+    let may_remove = traffic.routed && updates.additions.is_empty();
+    moves.extend(updates.additions.into_iter().chain(updates.removals.into_iter().filter(|_| may_remove)));
     let settled = desired.sole_server.filter(|_| traffic.moved);
-    let found = objects::Findings { settled, routes: &traffic.routes, autoscalers };
+    let found = objects::Findings {
+        settled,
+        routes: &traffic.routes,
+        autoscalers,
+        canary_pods: ways::canary_pods(cluster),
+    };
     if let Some(ledger) = objects::ledger_before(&moves, cluster, found, state) {
         moves = vec![Move::WriteLedger(ledger)];
         report.installed = false;
@@ -96,7 +116,10 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
 fn awaits_stopping_pods(cluster: &ClusterState, changes: &Changes) -> bool {
     cluster.workloads.iter().map(|workload| workload.release).any(|release| {
         cluster.stopping(release).any(|it| it.grace < cluster.intent.settings.deadline)
-            && !cluster.workloads.iter().any(|it| it.release == release && (it.runs() || it.wanted > 0))
+            && !cluster
+                .workloads
+                .iter()
+                .any(|it| it.release == release && it.way != baton_api::Way::Kept && it.is_in_use())
             && (changes.awaits_pods || objects::is_kept_for(cluster, release))
     })
 }

@@ -10,7 +10,6 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::cluster::ClusterState;
 use super::{Move, Plan, WATCH_TIMEOUT};
-use crate::bundle::deployment_name;
 
 /// Lets the other deadlines, which know more of the cause, end first.
 const MARGIN: SignedDuration = SignedDuration::from_secs(3);
@@ -46,9 +45,7 @@ impl Stall {
         }
         for workload in &cluster.workloads {
             let counts = [("healthy", workload.health.healthy as usize), ("pods", workload.pods.len())];
-            self.seen.extend(
-                counts.map(|(what, count)| format!("{}/{}: {count} {what}", workload.release, workload.name)),
-            );
+            self.seen.extend(counts.map(|(what, count)| format!("{}: {count} {what}", workload.key())));
         }
         if self.seen.len() > known {
             (self.last_progress, self.repeated) = (None, None);
@@ -72,10 +69,11 @@ impl Stall {
                 format!(", as Baton has to {write} again and again: see what undoes or refuses that")
             }
             (None, Some(workload)) => format!(
-                ", as Deployment {} keeps {} pods and asks for {}: see the Events of its ReplicaSet",
-                deployment_name(workload.release, workload.name),
+                ", as {} keeps {} pods and asks for {}: see {}",
+                workload.version().object(),
                 workload.pods.len(),
-                workload.replicas()
+                workload.replicas,
+                if workload.kind.is_deployment() { "the Events of its ReplicaSet" } else { "its Events" }
             ),
             (None, None) => String::new(),
         }

@@ -16,8 +16,12 @@ use crate::plan::health::Shortfall;
 
 #[derive(Debug, Default)]
 pub struct PlanState {
-    /// Of each Deployment, by release and name.
-    pub(super) shortfalls: BTreeMap<(String, String), Shortfall>,
+    /// Of each part of a workload, by its key.
+    pub(super) shortfalls: BTreeMap<String, Shortfall>,
+    /// The pods whose disruption budgets have just allowed a dry run of their eviction.
+    pub(super) evictable: BTreeSet<String>,
+    /// Since when no route has named each release Service, by its name.
+    pub(super) unrouted_since: BTreeMap<String, Timestamp>,
     pub(super) unconfirmed_since: Option<Timestamp>,
     /// Since when each pod has been behind its Services, by its name.
     pub(super) endpoint_since: BTreeMap<String, Timestamp>,
@@ -63,6 +67,13 @@ impl PlanState {
         }
         if let Move::Adopt | Move::HandBack = write {
             self.adoption = outcome.is_ok().then(|| write.clone());
+        }
+        match write {
+            Move::EvictPod { pod, dry_run: true } if outcome.is_ok() => {
+                _ = self.evictable.insert(pod.clone())
+            }
+            Move::EvictPod { .. } | Move::DeletePod(_) | Move::WriteLedger(_) => self.evictable.clear(),
+            _ => {}
         }
         if let Err(Failure::Other(_)) = outcome {
             self.unanswered.record(write, now);

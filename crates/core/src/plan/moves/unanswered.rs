@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::cluster::ClusterState;
 use super::workload::Role;
 use super::{Move, WATCH_TIMEOUT};
-use crate::model::{Observed, Workload};
+use crate::model::{Observed, Pod, Workload, WorkloadRef};
 
 #[derive(Debug, Default)]
 pub struct UnansweredWrites(Vec<(Move, Timestamp)>);
@@ -21,9 +21,15 @@ impl UnansweredWrites {
         let observed = cluster.observed;
         self.0.retain(|(write, at)| {
             let is_unseen = match write {
-                Move::ApplyWorkload { workload, replicas } => {
-                    observed.workload(workload).is_none_or(|it| it.replicas > *replicas)
-                }
+                Move::ApplyWorkload { workload, replicas } => observed.workload(workload).is_none_or(|it| {
+                    it.replicas > *replicas
+                        || (it.replicas < *replicas
+                            && cluster
+                                .workloads
+                                .iter()
+                                .any(|it| it.name == workload.name && !it.is_side_by_side()))
+                }),
+                Move::EvictPod { pod, dry_run: false } => observed.pods.iter().any(|it| it.name == *pod),
                 Move::Select { service, selects } => {
                     observed.service(service).is_some_and(|it| it.selects.as_ref() != Some(selects))
                 }
@@ -45,7 +51,9 @@ impl UnansweredWrites {
     /// Whether an overtaken release may have a Deployment whose pods a split would send traffic to.
     pub fn may_hide_a_leftover(&self, cluster: &ClusterState) -> bool {
         self.workloads().any(|(release, name)| {
-            cluster.role_of(release) == Role::Leftover && find(cluster.observed, release, name).is_none()
+            !cluster.workloads.iter().any(|it| it.role != Role::Leftover && it.owner == release)
+                && cluster.role_of(release) == Role::Leftover
+                && find(cluster.observed, release, name).is_none()
         })
     }
 
@@ -65,9 +73,19 @@ impl UnansweredWrites {
     /// The Deployments that may have been created or shrunk, by release and name.
     fn workloads(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().filter_map(|(write, _)| match write {
-            Move::ApplyWorkload { workload, .. } => Some((workload.owner.as_str(), workload.name.as_str())),
+            Move::ApplyWorkload { workload, .. } if workload.kind.is_deployment() => {
+                Some((workload.owner.as_str(), workload.name.as_str()))
+            }
             _ => None,
         })
+    }
+
+    pub fn may_have_evicted(&self, pod: &Pod) -> bool {
+        self.0.iter().any(|(write, _)| matches!(write, Move::EvictPod { pod: name, .. } if *name == pod.name))
+    }
+
+    pub fn may_have_resized(&self, deployment: &WorkloadRef) -> bool {
+        self.workloads().any(|it| it == (deployment.owner.as_str(), deployment.name.as_str()))
     }
 
     /// Whether a release Service that the watch still shows may be gone.
@@ -77,7 +95,9 @@ impl UnansweredWrites {
 
     /// Whether a pod that seems idle may be serving.
     pub fn may_hide_traffic(&self) -> bool {
-        self.0.iter().any(|(write, _)| !matches!(write, Move::ApplyWorkload { .. } | Move::Remove(_)))
+        self.0.iter().any(|(write, _)| {
+            !matches!(write, Move::ApplyWorkload { .. } | Move::Remove(_) | Move::EvictPod { .. })
+        })
     }
 }
 

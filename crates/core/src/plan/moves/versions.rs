@@ -22,12 +22,17 @@ pub fn of_side<'a>(cluster: &ClusterState<'a>, role: Role) -> Vec<Version<'a>> {
     let release = side.release.label.as_str();
     // KEDA refuses a ScaledObject whose Deployment is absent.
     let may_scale = |workload: &str| {
-        cluster.scaling == Scaling::Automatic(release)
-            && cluster.of(role).any(|it| it.name == workload && it.live.is_some())
+        cluster
+            .all_of(role)
+            .filter(|it| it.kind.is_deployment() && it.name == workload && it.live.is_some())
+            .any(|it| match scaling::is_left_alone(cluster, it) {
+                true => role == cluster.lead(),
+                false => cluster.scaling == Scaling::Automatic(release),
+            })
     };
     let objects = cluster.bundles.get(release).into_iter().flat_map(|bundle| &bundle.shared);
     let objects = objects.filter(|it| !it.id.is_autoscaler() || it.scales.as_deref().is_none_or(may_scale));
-    objects.map(|object| Version { release, object }).collect()
+    objects.filter(|it| !cluster.takes_steps(&it.id)).map(|object| Version { release, object }).collect()
 }
 
 /// The version that the member has, or that it had before a write that is unconfirmed.
@@ -92,7 +97,8 @@ pub fn adapt<'a>(
             && cluster.is_active(other)
             && newly_isolates(object, bundle)
     });
-    match Vec::from_iter(shut_out.map(|(other, _)| other.as_str()))[..] {
+    match Vec::from_iter(shut_out.flat_map(|(other, _)| owners(cluster, other)).filter(|it| *it != ADOPTED))[..]
+    {
         [] => adapted,
         ref releases => Cow::Owned(adapted.as_policy_without(releases)),
     }
@@ -109,8 +115,11 @@ pub fn policy_copies<'a>(cluster: &ClusterState<'a>, state: &PlanState) -> Vec<(
             if is_confirmed && current.is_some_and(|it| covers_same_pods(it.object, object)) {
                 continue;
             }
-            let copy =
-                adapt(cluster, Version { release, object }, state).as_policy_of(&bundle.application, release);
+            let copy = adapt(cluster, Version { release, object }, state).as_policy_of(
+                &bundle.application,
+                release,
+                &owners(cluster, release),
+            );
             let verdict = current
                 .map_or_else(|| object.judge_as_new(bundle, &others), |it| object.judge_against(it.object));
             // One that exists stays until the policy itself has taken over.
@@ -122,4 +131,11 @@ pub fn policy_copies<'a>(cluster: &ClusterState<'a>, state: &PlanState) -> Vec<(
         }
     }
     copies
+}
+
+/// What the pods of a release have in `baton.dev/release`. Kept pods are the incumbent's until the contender is alone.
+fn owners<'a>(cluster: &ClusterState<'a>, release: &'a str) -> Vec<&'a str> {
+    let is_contender = cluster.role_of(release) == Role::Contender;
+    let own = cluster.workloads.iter().filter(|it| it.is_of(release) && !(is_contender && it.keeps_pods()));
+    Vec::from_iter(std::collections::BTreeSet::from_iter(own.map(|it| it.owner).chain([release])))
 }

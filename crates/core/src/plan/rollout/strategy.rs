@@ -125,7 +125,8 @@ impl<'a> Rollout<'a> {
                 header: step.filter(|_| stage == Stage::Rolling).and_then(|step| step.header.clone()),
                 preview: strategy.preview,
             },
-            incremental: self.record.incremental,
+            // What is handed back is as it was, so its StatefulSets are shared objects again.
+            incremental: self.record.incremental && !(dropped && recorded.is_adopted()),
             canary_pods: self
                 .release
                 .annotations

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use baton_api::Labels;
 
-use super::ledger;
 use crate::bundle::{Shared, pause_of, paused_replicas, stops_scaling};
 use crate::model::Stage;
 use crate::plan::moves::PlanState;
@@ -12,7 +11,12 @@ use crate::plan::moves::cluster::{ClusterState, Scaling};
 use crate::plan::moves::workload::WorkloadState;
 
 fn scaled_object<'a>(cluster: &ClusterState<'a>, workload: &WorkloadState) -> Option<&'a Shared> {
-    cluster.bundles.get(workload.release)?.autoscaler_of(workload.name).filter(|it| it.id.is_scaled_object())
+    cluster
+        .bundles
+        .get(workload.release)
+        .filter(|_| workload.kind.is_deployment())?
+        .autoscaler_of(workload.name)
+        .filter(|it| it.id.is_scaled_object())
 }
 
 pub fn scales(cluster: &ClusterState, workload: &WorkloadState) -> bool {
@@ -21,7 +25,7 @@ pub fn scales(cluster: &ClusterState, workload: &WorkloadState) -> bool {
 
 pub fn pause_by_hand<'a>(cluster: &ClusterState<'a>, workload: &str) -> Option<&'a Labels> {
     let mut versions = cluster.bundles.values().filter_map(|bundle| bundle.autoscaler_of(workload));
-    versions.find_map(|it| ledger(cluster)?.pauses.get(&it.id.name))
+    versions.find_map(|it| cluster.ledger()?.pauses.get(&it.id.name))
 }
 
 /// By hand in the member, or in the manifest.
@@ -36,10 +40,10 @@ pub fn paused_size(cluster: &ClusterState, workload: &WorkloadState, running: Op
 
 /// What the ledger is to say. A ScaledObject is removed only once its pause is there.
 pub fn pauses(cluster: &ClusterState, state: &PlanState) -> BTreeMap<String, Labels> {
-    let mut pauses = ledger(cluster).map(|it| it.pauses.clone()).unwrap_or_default();
+    let mut pauses = cluster.ledger().map(|it| it.pauses.clone()).unwrap_or_default();
     let is_restored = |workload: &WorkloadState| {
         scaled_object(cluster, workload).is_none_or(|it| {
-            ledger(cluster).and_then(|ledger| ledger.entry(&it.id)).is_some_and(|it| it.digest.is_some())
+            cluster.ledger().and_then(|ledger| ledger.entry(&it.id)).is_some_and(|it| it.digest.is_some())
         })
     };
     match cluster.scaling {

@@ -5,7 +5,7 @@
 
 use jiff::SignedDuration;
 
-use super::{keda, ledger, settled, size_name};
+use super::{keda, size_name};
 use crate::bundle::{Shared, deployment_name};
 use crate::model::{ADOPTED, Bounds, SideAutoscalers, Sizes};
 use crate::plan::moves::PlanState;
@@ -29,7 +29,9 @@ pub fn are_for_step(cluster: &ClusterState, autoscalers: &SideAutoscalers) -> bo
 }
 
 fn bounds_of(cluster: &ClusterState, workload: &WorkloadState) -> Option<Bounds> {
-    ledger(cluster)?
+    cluster
+        .ledger()
+        .filter(|_| workload.is_side_by_side())?
         .autoscalers
         .as_ref()?
         .bounds
@@ -47,7 +49,7 @@ pub fn grown(cluster: &ClusterState, sizes: &Sizes) -> Sizes {
     for (name, workload, _) in autoscaled.clone() {
         let peers = autoscaled.clone().filter(|(other, ..)| *other == name);
         let (running, asked) = peers.fold((0u32, 0u32), |(running, asked), (_, it, least)| {
-            (running.saturating_add(it.replicas()), asked.saturating_add(least))
+            (running.saturating_add(it.replicas), asked.saturating_add(least))
         });
         let last = sizes
             .get(name)
@@ -73,7 +75,7 @@ pub fn follow<'a>(cluster: &mut ClusterState<'a>, sizes: &Sizes) {
         let heaviest = peers.max_by_key(|(peer, _)| {
             (cluster.side(peer.role).map(|side| side.weight), peer.role == Role::Incumbent)
         });
-        heaviest.map_or(it.full_size, |(peer, least)| scaled(it.full_size, peer.replicas().max(least), least))
+        heaviest.map_or(it.full_size, |(peer, least)| scaled(it.full_size, peer.replicas.max(least), least))
     };
     let own = |it| {
         // KEDA keeps to its minimum, unless a person has paused it.
@@ -87,7 +89,7 @@ pub fn follow<'a>(cluster: &mut ClusterState<'a>, sizes: &Sizes) {
     {
         workload.autoscaled = true;
         if !autoscalers.is_waiting {
-            (workload.full_size, workload.wanted) = (full_size, workload.replicas().max(least));
+            (workload.full_size, workload.wanted) = (full_size, workload.replicas.max(least));
         }
     }
 }
@@ -99,7 +101,7 @@ pub fn copies<'a>(cluster: &ClusterState<'a>) -> Vec<(&'a str, Shared)> {
         let by_hand = keda::pause_by_hand(cluster, it.name).filter(|_| copy.id.is_scaled_object());
         Some((it.release, by_hand.map(|pause| copy.with_pause(pause)).unwrap_or(copy)))
     };
-    cluster.workloads.iter().filter(|it| it.autoscaled && it.live.is_some()).filter_map(copy).collect()
+    cluster.side_by_side().filter(|it| it.autoscaled && it.live.is_some()).filter_map(copy).collect()
 }
 
 /// How far the step has come.
@@ -120,9 +122,8 @@ pub fn next(
     match cluster.scaling {
         Scaling::EachSide(own) => {
             let is_short = cluster
-                .workloads
-                .iter()
-                .any(|it| it.autoscaled && (it.wanted > it.replicas() || it.live.is_none()));
+                .side_by_side()
+                .any(|it| it.autoscaled && (it.wanted > it.replicas || it.live.is_none()));
             let is_over = is_short
                 || desired.interim
                 || (own.is_waiting && desired.may_move)
@@ -141,20 +142,17 @@ pub fn next(
     // A first release has nobody to take traffic from.
     let is_waiting = !(progress.has_moved || (progress.is_sized && !cluster.has(Role::Incumbent)));
     let has_traffic = |it: &&WorkloadState| match cluster.contested_services(it).next() {
-        None if is_waiting => settled(cluster) == Some(it.release),
+        None if is_waiting => cluster.settled() == Some(it.release),
         _ => cluster.has_traffic(it),
     };
-    let serving = cluster
-        .workloads
-        .iter()
-        .filter(has_traffic)
-        .filter(|it| it.role != Role::Leftover && it.bounds.is_some() && it.replicas() > 0);
+    let serving = cluster.workloads.iter().filter(has_traffic).filter(|it| {
+        it.role != Role::Leftover && it.is_side_by_side() && it.bounds.is_some() && it.replicas > 0
+    });
     let is_at_rest = !is_waiting && progress.is_sized;
     if serving.clone().next().is_none() || !(is_at_rest || cluster.clock.passed(since, LONGEST_PAUSE)) {
         return (None, None);
     }
-    let is_at_size =
-        |it: &WorkloadState| it.replicas() == it.wanted || (is_waiting && it.replicas() > it.wanted);
+    let is_at_size = |it: &WorkloadState| it.replicas == it.wanted || (is_waiting && it.replicas > it.wanted);
     if desired.interim || (is_waiting && desired.may_move) || !serving.clone().all(is_at_size) {
         return paused("until this step's pods and traffic are in place");
     } else if serving.clone().any(|it| has_idle_pods(cluster, it)) {
@@ -164,8 +162,8 @@ pub fn next(
     }
     let bounds = serving.filter_map(|it| {
         let asked = cluster.side(it.role)?.percent;
-        let capacity = if is_waiting { asked.max(scaled(it.replicas(), 100, it.full_size)) } else { asked };
-        Some((deployment_name(it.release, it.name), bounds_for(it.bounds?, it.replicas(), capacity)))
+        let capacity = if is_waiting { asked.max(scaled(it.replicas, 100, it.full_size)) } else { asked };
+        Some((deployment_name(it.release, it.name), bounds_for(it.bounds?, it.replicas, capacity)))
     });
     (Some(SideAutoscalers { step: Some(step(cluster)), is_waiting, bounds: bounds.collect() }), None)
 }

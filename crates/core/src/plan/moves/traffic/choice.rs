@@ -26,7 +26,7 @@ struct Group<'p, 'a> {
 
 fn groups<'p, 'a>(cluster: &'p ClusterState<'a>) -> impl Iterator<Item = Group<'p, 'a>> {
     let mut groups = BTreeMap::<Vec<&str>, Vec<_>>::new();
-    for workload in &cluster.workloads {
+    for workload in cluster.side_by_side() {
         groups
             .entry(cluster.contested_services(workload).map(|(service, _)| service).collect())
             .or_default()
@@ -74,9 +74,17 @@ fn choices<'p, 'a>(cluster: &ClusterState<'a>, workload: &'p WorkloadState<'a>) 
     choices
 }
 
+/// The pods that serve for either side are on in any split.
+fn of_both_sides<'p, 'a>(cluster: &'p ClusterState<'a>) -> Vec<PodChoice<'p, 'a>> {
+    let workloads = cluster
+        .deployments()
+        .filter(|it| !it.is_side_by_side() && cluster.contested_services(it).next().is_some());
+    workloads.flat_map(|it| choices(cluster, it)).map(|choice| PodChoice { on: true, ..choice }).collect()
+}
+
 /// The step's split, made from the healthy pods that the step will keep.
 pub fn at_goal<'p, 'a>(cluster: &'p ClusterState<'a>, desired: &DesiredState) -> Vec<PodChoice<'p, 'a>> {
-    let mut all = Vec::new();
+    let mut all = of_both_sides(cluster);
     for group in groups(cluster) {
         let mut kept = Vec::new();
         for workload in &group.workloads {
@@ -85,7 +93,7 @@ pub fn at_goal<'p, 'a>(cluster: &'p ClusterState<'a>, desired: &DesiredState) ->
                 desired.old_pods_stay && workload.role == Role::Leftover && cluster.is_selected(workload, pod)
             };
             let surplus =
-                choices.split_off(choices.len().min(workload.wanted.min(workload.replicas()) as usize));
+                choices.split_off(choices.len().min(workload.wanted.min(workload.replicas) as usize));
             all.extend(surplus.into_iter().map(|choice| PodChoice { on: stays(choice.pod), ..choice }));
             kept.extend(choices);
         }
@@ -120,7 +128,7 @@ fn is_failing(choice: &PodChoice) -> bool {
 /// new pods are kept from taking more than the step gives them.
 pub fn while_held<'p, 'a>(cluster: &'p ClusterState<'a>, desired: &DesiredState) -> Vec<PodChoice<'p, 'a>> {
     let disallowed = desired.contender_weight == 0 && !cluster.intent.contender_had_traffic;
-    let mut all = Vec::new();
+    let mut all = of_both_sides(cluster);
     for group in groups(cluster) {
         let mut choices: Vec<_> =
             group.workloads.iter().flat_map(|workload| choices(cluster, workload)).collect();

@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::SignedDuration;
 
@@ -35,7 +36,8 @@ impl Provider for Gateway {
         state: &mut PlanState,
     ) -> Traffic<'a> {
         let (current, routes) = (cluster.routes(), installed_routes(cluster));
-        let backends: BTreeSet<_> = routes.values().flatten().copied().collect();
+        let backends: BTreeSet<_> =
+            routes.values().flatten().copied().filter(|it| is_weighted(cluster, it)).collect();
         let accepted =
             |id: &ObjectId| state.accepted.get(id).filter(|(routing, _)| *routing == current.routing);
         let unaccepted = routes.keys().copied().find(|id| accepted(id).is_none());
@@ -83,10 +85,8 @@ impl Provider for Gateway {
             state.release_service_drains.is_over(&pod.name, cluster.intent.settings.drain, cluster.clock)
         };
         let release_services = || cluster.observed.release_services.iter().filter(|copy| !copy.is_preview());
-        for workload in cluster
-            .workloads
-            .iter()
-            .filter(|workload| release_services().any(|copy| copy.release == workload.release))
+        for workload in
+            cluster.deployments().filter(|it| release_services().any(|copy| it.serves_for(&copy.release)))
         {
             let to_remove = to_remove(cluster, workload);
             if !to_remove.iter().all(|pod| is_drained(pod)) {
@@ -99,13 +99,27 @@ impl Provider for Gateway {
             }
         }
         let wanted = wanted_release_services(cluster, &backends);
+        let mut earlier = std::mem::take(&mut state.unrouted_since);
         for copy in release_services().filter(|it| {
             !next.exposed.contains(&it.release)
                 && !wanted.contains(&(it.service.as_str(), it.release.as_str()))
         }) {
             traffic.routed = false;
-            let mut pods = cluster.observed.pods.iter().filter(|pod| pod.release == copy.release);
-            moves.extend(pods.all(|pod| is_drained(pod)).then(|| release_services::remove(copy)));
+            let is_own = |pod: &&Arc<Pod>| match cluster.workloads.iter().find(|it| it.made(pod)) {
+                Some(workload) => workload.is_side_by_side() && workload.release == copy.release,
+                None => pod.kind.is_deployment() && pod.release == copy.release,
+            };
+            // Pods that another release goes on with never drain, so the Service stays for as long as they would.
+            let since = *state
+                .unrouted_since
+                .entry(copy.name.clone())
+                .or_insert(earlier.remove(&copy.name).unwrap_or(cluster.clock.now()));
+            let is_kept = cluster.deployments().any(|it| {
+                it.services.contains(&copy.service) && (!it.is_side_by_side() || it.owner != it.release)
+            });
+            let is_unused = cluster.observed.pods.iter().filter(is_own).all(|pod| is_drained(pod))
+                && (!is_kept || cluster.clock.passed(since, cluster.intent.settings.drain));
+            moves.extend(is_unused.then(|| release_services::remove(copy)));
         }
         traffic.moves.extend(moves);
         Traffic { routes: next, ..traffic }
@@ -116,21 +130,28 @@ impl Provider for Gateway {
 fn installed_routes<'a>(cluster: &ClusterState<'a>) -> BTreeMap<&'a ObjectId, Vec<&'a str>> {
     let entries =
         cluster.observed.ledger.iter().flat_map(|ledger| &ledger.objects).filter(|entry| is_route(&entry.id));
-    let routes =
-        entries.filter(|entry| !entry.users.is_empty()).map(|entry| {
-            let versions = cluster
-                .bundles
-                .values()
-                .filter_map(|bundle| Some((bundle.object(&entry.id)?, &bundle.namespace)));
-            let backends = versions.flat_map(|(route, namespace)| route.backends(namespace));
-            (
-                &entry.id,
-                Vec::from_iter(backends.filter(|name| {
-                    cluster.workloads.iter().any(|workload| workload.services.contains(*name))
-                })),
-            )
-        });
+    let routes = entries.filter(|entry| !entry.users.is_empty()).map(|entry| {
+        let versions = cluster
+            .bundles
+            .values()
+            .filter_map(|bundle| Some((bundle.object(&entry.id)?, &bundle.namespace)));
+        let backends = versions.flat_map(|(route, namespace)| route.backends(namespace));
+        (
+            &entry.id,
+            Vec::from_iter(
+                backends
+                    .filter(|name| cluster.deployments().any(|workload| workload.services.contains(*name))),
+            ),
+        )
+    });
     routes.filter(|(_, backends)| !backends.is_empty()).collect()
+}
+
+/// A route to workloads that serve for either side stays as it was written.
+fn is_weighted(cluster: &ClusterState, service: &str) -> bool {
+    let behind = || cluster.deployments().filter(|it| it.services.contains(service));
+    behind().all(|it| it.is_side_by_side())
+        || behind().any(|it| it.is_side_by_side() && it.role != Role::Leftover)
 }
 
 /// Each is a Service and a release.
@@ -223,9 +244,8 @@ fn behind<'p, 'a>(
     share: &'p RouteShare,
 ) -> impl Iterator<Item = &'p WorkloadState<'a>> {
     cluster
-        .workloads
-        .iter()
-        .filter(move |workload| workload.release == share.release && workload.services.contains(service))
+        .deployments()
+        .filter(move |workload| workload.serves_for(&share.release) && workload.services.contains(service))
 }
 
 /// Whether each release Service lists every healthy pod that the step keeps.
@@ -288,13 +308,17 @@ fn label_changes(cluster: &ClusterState, workload: &WorkloadState, leaving: &[&P
 }
 
 fn is_behind(workload: &WorkloadState, copy: &ReleaseService) -> bool {
-    copy.release == workload.release && !copy.is_preview() && workload.services.contains(&copy.service)
+    workload.serves_for(&copy.release) && !copy.is_preview() && workload.services.contains(&copy.service)
 }
 
 /// The pods that the ReplicaSet is to remove, in the order in which it would choose them.
 fn to_remove<'a>(cluster: &ClusterState<'a>, workload: &WorkloadState<'a>) -> Vec<&'a Pod> {
-    let mut pods: Vec<_> =
-        workload.pods.iter().map(|(pod, _)| *pod).filter(|_| workload.replicas() > workload.wanted).collect();
+    let mut pods: Vec<_> = workload
+        .pods
+        .iter()
+        .map(|(pod, _)| *pod)
+        .filter(|_| workload.is_side_by_side() && workload.replicas > workload.wanted)
+        .collect();
     pods.sort_by_key(|pod| {
         (
             Reverse((pod.is_ready(), cluster.is_selected(workload, pod), pod.in_release_service, pod.on)),

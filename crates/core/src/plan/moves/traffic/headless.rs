@@ -5,6 +5,7 @@ use jiff::SignedDuration;
 use crate::model::{NOT_READY, Pod, Selects};
 use crate::plan::moves::cluster::ClusterState;
 use crate::plan::moves::desired::DesiredState;
+use crate::plan::moves::selectors;
 use crate::plan::moves::workload::{Role, WorkloadState};
 
 /// Most pods are ready by then, and so get no traffic before the others of their side.
@@ -16,11 +17,11 @@ pub fn peers<'a>(cluster: &ClusterState<'a>, desired: &DesiredState, service: &s
         (desired.weight(it.role) > 0 && it.runs()) || it.pods.iter().any(|(pod, _)| cluster.serves(it, pod))
     };
     let has_others = cluster
-        .workloads
-        .iter()
+        .side_by_side()
         .any(|it| it.role != Role::Incumbent && it.services.contains(service) && is_peer(it));
-    let incumbent = cluster.of(Role::Incumbent).find(|it| !has_others && it.services.contains(service));
-    incumbent.map_or(Selects::All, |it| Selects::Release(it.release.into()))
+    let has_incumbent = cluster.all_of(Role::Incumbent).any(|it| it.services.contains(service));
+    let incumbent = cluster.label(Role::Incumbent).filter(|_| has_incumbent && !has_others);
+    incumbent.map_or(Selects::All, |release| selectors::of_release(cluster, service, release))
 }
 
 /// A contested headless Service that this pod, of a side with weight, may be waiting to be listed in.

@@ -27,15 +27,18 @@ fn of_other_services(cluster: &ClusterState) -> Vec<String> {
     };
     let selecting = cluster.observed.other_services.iter().filter(|(name, selector)| {
         cluster.service(name).is_none()
-            && bundle.workloads.iter().any(|workload| {
-                let labels = &workload.manifest["spec"]["template"]["metadata"]["labels"];
-                let own = workload.identity(&bundle.application, release);
-                // Whoever selects by a release or by the traffic label has chosen a side.
-                let has = |key: &String, value: &String| {
-                    labels[key] == *value || (key != baton_api::keys::RELEASE && own.get(key) == Some(value))
-                };
-                !selector.is_empty() && selector.iter().all(|(key, value)| has(key, value))
-            })
+            && bundle.workloads.iter().filter(|own| cluster.side_by_side().any(|it| it.name == own.name)).any(
+                |workload| {
+                    let labels = &workload.manifest["spec"]["template"]["metadata"]["labels"];
+                    let own = workload.identity(&bundle.application, release);
+                    // Whoever selects by a release or by the traffic label has chosen a side.
+                    let has = |key: &String, value: &String| {
+                        labels[key] == *value
+                            || (key != baton_api::keys::RELEASE && own.get(key) == Some(value))
+                    };
+                    !selector.is_empty() && selector.iter().all(|(key, value)| has(key, value))
+                },
+            )
     });
     let warning = |name| {
         format!(
@@ -62,8 +65,9 @@ fn of_peers(cluster: &ClusterState) -> Vec<String> {
 
 fn of_sides(cluster: &ClusterState, desired: &DesiredState) -> Vec<String> {
     let is_split = desired.contender_weight > 0 && desired.incumbent_weight > 0;
-    let own =
-        |service: &&String| cluster.of(Role::Contender).any(|workload| workload.services.contains(*service));
+    let own = |service: &&String| {
+        cluster.all_of(Role::Contender).any(|workload| workload.services.contains(*service))
+    };
     let unshared =
         cluster.of(Role::Incumbent).flat_map(|workload| workload.services).filter(|it| is_split && !own(it));
     let unshared = unshared.map(|it| {

@@ -13,7 +13,7 @@ use crate::plan::moves::changes::Changes;
 use crate::plan::moves::cluster::ClusterState;
 use crate::plan::moves::desired::DesiredState;
 use crate::plan::moves::workload::Role;
-use crate::plan::moves::{Move, PlanState, WATCH_TIMEOUT};
+use crate::plan::moves::{Move, PlanState, WATCH_TIMEOUT, selectors};
 
 pub struct Pods;
 
@@ -79,7 +79,7 @@ fn repairs(cluster: &ClusterState, desired: &DesiredState) -> Vec<Move> {
     let repairs = cluster.observed.services.iter().filter_map(|service| {
         let current = service.selects.as_ref()?;
         let selects = match Vec::from_iter(cluster.releases_behind(&service.name))[..] {
-            [only] => Selects::Release(only.into()),
+            [only] => selectors::of_release(cluster, &service.name, only),
             [_, _, ..] if cluster.is_only_for_peers(&service.name) => {
                 headless::peers(cluster, desired, &service.name)
             }
@@ -95,13 +95,15 @@ fn repairs(cluster: &ClusterState, desired: &DesiredState) -> Vec<Move> {
 fn stale_labels(cluster: &ClusterState) -> Vec<Move> {
     let selects =
         |service: &String| cluster.observed.service(service).and_then(|service| service.selects.as_ref());
-    let narrowly_selected = cluster.workloads.iter().filter(|workload| {
+    let narrowly_selected = cluster.deployments().filter(|workload| {
         !workload.is_shrinking()
             && workload.services.iter().all(|service| {
-                selects(service).is_some_and(|it| it.is_release(workload.release) || *it == Selects::All)
+                selects(service).is_some_and(|it| workload.is_chosen_by(it) || *it == Selects::All)
             })
     });
-    let stale = narrowly_selected.flat_map(|workload| &workload.pods).filter(|(pod, _)| !pod.on);
+    let stale = narrowly_selected
+        .flat_map(|workload| &workload.pods)
+        .filter(|(pod, _)| !pod.on && !cluster.intent.canary_pods.contains(&pod.name));
     stale.map(|(pod, _)| Move::SetTrafficLabel { pod: pod.name.clone(), on: true }).collect()
 }
 
@@ -112,15 +114,15 @@ fn advance<'a>(
     since: Timestamp,
     state: &PlanState,
 ) -> Result<(), Next<'a>> {
-    let goal = desired.selector(cluster);
+    let goal = |service: &str| desired.selector(cluster, service);
     let choices = choice::at_goal(cluster, desired);
     let select =
         |service: &str, selects: &Selects| Move::Select { service: service.into(), selects: selects.clone() };
-    let away = || cluster.contested.iter().filter(|(_, selects)| **selects != &goal);
+    let away = || cluster.contested.iter().filter(|(service, selects)| ***selects != goal(service));
     let by_label = |choice: &&PodChoice| {
         cluster
             .contested_services(choice.workload)
-            .any(|(_, selects)| *selects == Selects::Split || *selects != goal)
+            .any(|(service, selects)| *selects == Selects::Split || *selects != goal(service))
     };
     let labelled = || choices.iter().filter(by_label);
 
@@ -129,9 +131,7 @@ fn advance<'a>(
 
     // Labels first, so that widening adds the chosen pods and changes nothing else.
     let is_narrowly_selected = |choice: &PodChoice| {
-        cluster
-            .contested_services(choice.workload)
-            .any(|(_, selects)| selects.is_release(choice.workload.release))
+        cluster.contested_services(choice.workload).any(|(_, selects)| choice.workload.is_chosen_by(selects))
     };
     make(labelled().filter_map(|choice| match choice.pod.on {
         false if choice.on || is_narrowly_selected(choice) => Some(set_label(choice, true)),
@@ -142,13 +142,16 @@ fn advance<'a>(
     }))?;
     make(away().filter(|(_, selects)| ***selects != Selects::Split).map(|(service, _)| {
         // Where no one Service can reach both releases, ports and selector change in one write.
-        changes.conflicting_change(service, &goal).unwrap_or_else(|| select(service, &Selects::Split))
+        changes
+            .conflicting_change(service, &goal(service))
+            .unwrap_or_else(|| select(service, &Selects::Split))
     }))?;
     confirm_additions(cluster, &choices)?;
     confirm_before_removal(cluster, &choices, since)?;
     overlap(cluster, &choices, state)?;
 
     make(cluster.contested.iter().filter_map(|(service, selects)| {
+        let goal = goal(service);
         changes
             .breaking_change(service, &goal)
             .or_else(|| (**selects != goal).then(|| select(service, &goal)))

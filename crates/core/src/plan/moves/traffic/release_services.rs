@@ -3,21 +3,25 @@
 use std::collections::BTreeMap;
 
 use crate::model::{ObjectId, ReleaseService, preview_name, release_service_name};
-use crate::plan::moves::Move;
 use crate::plan::moves::cluster::ClusterState;
 use crate::plan::moves::workload::Role;
+use crate::plan::moves::{Move, selectors};
 
 /// The write that makes a release Service as it should be, if one is due and the hub has the Service to copy.
 pub fn due(cluster: &ClusterState, name: String, service: &str, release: &str) -> Option<Move> {
     let original = cluster.bundles.get(release)?.service(service)?;
+    let selects = selectors::of_copy(cluster, &name, service, release);
     let is_right = |copy: &ReleaseService| {
-        copy.intact && copy.release == release && copy.provides.includes(&original.provides)
+        copy.intact
+            && copy.selects == selects
+            && copy.release == release
+            && copy.provides.includes(&original.provides)
     };
     let write = Move::ApplyReleaseService {
         name: name.clone(),
         service: service.into(),
         release: release.into(),
-        selects: crate::model::Selects::Release(release.into()),
+        selects: selects.clone(),
     };
     (!cluster.observed.release_services.iter().any(|copy| copy.name == name && is_right(copy)))
         .then_some(write)
@@ -32,12 +36,12 @@ pub fn remove(copy: &ReleaseService) -> Move {
 }
 
 pub fn previews(cluster: &ClusterState) -> Vec<Move> {
-    let is_wanted =
-        cluster.intent.traffic.preview && cluster.side(Role::Contender).is_some_and(|side| side.install);
-    let workloads = cluster.of(Role::Contender).filter(|_| is_wanted);
-    let wanted: BTreeMap<_, _> = workloads
-        .flat_map(|workload| workload.services.iter().map(|it| (preview_name(it), (it, workload.release))))
-        .collect();
+    let contender = cluster
+        .label(Role::Contender)
+        .filter(|_| cluster.intent.traffic.preview && cluster.installs(Role::Contender));
+    let services =
+        cluster.all_of(Role::Contender).filter(|it| it.kind.is_deployment()).flat_map(|it| it.services);
+    let wanted = BTreeMap::from_iter(services.filter_map(|it| Some((preview_name(it), (it, contender?)))));
     let unwanted = cluster
         .observed
         .release_services

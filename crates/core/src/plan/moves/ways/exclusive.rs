@@ -1,0 +1,152 @@
+//! A Deployment that cannot run beside itself. Each revision has its own, and one shrinks before the other grows.
+//!
+//! With 4 replicas and `maxUnavailable: 1`, the sizes go 4+0, 3+0, and once that pod has stopped 3+1. They go on
+//! to 2+1 when the new pod is healthy. `Recreate` goes 4+0, 0+0, 0+4.
+
+use baton_api::Way;
+
+use super::{Capacity, Context, Parts};
+use crate::bundle::Exclusive;
+use crate::model::{Hold, Selects, Stage};
+use crate::plan::moves::cluster::ClusterState;
+use crate::plan::moves::workload::{Role, WorkloadState};
+use crate::plan::moves::{Move, budgets};
+
+/// Under force the incumbent may be the outage, so an overtaken release's Ready pods wait for the contender.
+pub fn staying(cluster: &ClusterState, part: &WorkloadState) -> u32 {
+    let stays = cluster.intent.forced
+        && cluster.intent.stage == Stage::Rolling
+        && part.role == Role::Leftover
+        && part.kind.is_deployment();
+    let has_kept = || cluster.workloads.iter().any(|it| it.keeps_pods() && it.is_part_of_same_workload(part));
+    if stays && !has_kept() {
+        part.replicas.min(part.pods.iter().filter(|(pod, _)| pod.is_ready()).count() as u32)
+    } else {
+        0
+    }
+}
+
+/// One Deployment, which both parts of a Reload are of.
+#[derive(Clone, Copy)]
+struct Deployment<'p, 'a> {
+    part: &'p WorkloadState<'a>,
+    replicas: u32,
+    wanted: u32,
+    /// Its pods that run or may, stopping ones too.
+    present: u32,
+}
+
+pub fn replace(context: Context, parts: &Parts, capacity: &mut Capacity) {
+    let cluster = context.cluster;
+    let own = parts.iter().filter(|it| it.way != Way::Reload || it.role == cluster.lead());
+    let all = Vec::from_iter(own.map(|part| {
+        let replicas = part.live.map_or(0, |it| it.replicas);
+        let pods = cluster.observed.pods.iter().filter(|pod| part.made(pod)).count() as u32;
+        let stopping =
+            cluster.observed.stopping_pods.iter().filter(|pod| part.made(pod) && cluster.is_stopping(pod));
+        let wanted = if part.keeps_pods() { part.full_size } else { part.wanted };
+        Deployment {
+            part,
+            replicas,
+            wanted,
+            present: replicas.max(pods).saturating_add(stopping.count() as u32),
+        }
+    }));
+    let recreates = parts.iter().flat_map(|it| it.spec).any(|it| it.exclusive == Some(Exclusive::Recreate));
+    let is_steady = !all.iter().any(|it| context.state.unanswered.may_have_resized(&it.part.version()));
+    let mut spare = if recreates { u32::MAX } else { spare_pods(context, parts, &all, capacity) };
+
+    for own in &all {
+        let (part, mut replicas) = (own.part, own.replicas);
+        let others = Vec::from_iter(all.iter().filter(|it| !std::ptr::eq(*it, own)));
+        if own.wanted > replicas
+            && is_steady
+            && context.is_equipped(part)
+            && (part.role != Role::Contender || context.desired.may_replace)
+        {
+            replicas = own.wanted.min(replicas.saturating_add(room(own, &others, recreates)));
+        } else if own.wanted < replicas && !context.may_have_unseen_pods(part) {
+            let mut takers = others
+                .iter()
+                .filter(|it| it.wanted > it.replicas || it.part.role == Role::Contender && it.wanted > 0);
+            if takers.all(|it| {
+                it.part.live.is_some() && context.may_take_over(it.part) && is_selected(cluster, it.part)
+            }) {
+                // A ReplicaSet removes the pods that are not Ready first.
+                let ready = part.pods.iter().filter(|(pod, _)| pod.is_ready()).count() as u32;
+                let working = if part.health.healthy == 0 && part.health.cause.is_some() {
+                    0
+                } else {
+                    ready.min(replicas)
+                };
+                let taken = if is_steady && !parts.iter().any(|it| it.is_shrinking()) {
+                    spare.min(working)
+                } else {
+                    0
+                };
+                replicas = own.wanted.max(working - taken);
+                spare -= working.saturating_sub(replicas);
+            }
+        }
+        // Then it removes the cheapest.
+        let is_named = |name: &String| {
+            cluster.intent.canary_pods.contains(name) && cluster.contested_services(part).next().is_none()
+        };
+        let named =
+            part.pods.iter().filter(|(pod, _)| replicas < own.replicas && pod.on && is_named(&pod.name));
+        let marks =
+            Vec::from_iter(named.map(|(pod, _)| Move::SetTrafficLabel { pod: pod.name.clone(), on: false }));
+        let write = context.write(
+            part,
+            if marks.is_empty() { replicas } else { own.replicas },
+            context.is_equipped(part),
+        );
+        capacity.moves.extend(marks);
+        capacity.add(context, part, write, own.replicas == own.wanted);
+    }
+}
+
+/// How many more pods may start.
+fn room(own: &Deployment, others: &[&Deployment], recreates: bool) -> u32 {
+    let sum = |count: fn(&Deployment) -> u32| {
+        others.iter().map(|it| count(it)).fold(count(own), u32::saturating_add)
+    };
+    // While an old pod has yet to stop, there are no more pods than its Deployment had.
+    let leaving = others
+        .iter()
+        .filter(|it| it.present > it.wanted)
+        .map(|it| if recreates { 0 } else { it.part.full_size });
+    leaving.fold(sum(|it| it.wanted), Ord::min).saturating_sub(sum(|it| it.present))
+}
+
+/// How many Ready pods may stop, by the Deployment's `maxUnavailable` and its disruption budget.
+fn spare_pods(context: Context, parts: &Parts, all: &[Deployment], capacity: &mut Capacity) -> u32 {
+    let Some(taker) = all.iter().max_by_key(|it| (it.wanted > it.replicas, it.wanted)).map(|it| it.part)
+    else {
+        return 0;
+    };
+    let wanted = all.iter().map(|it| it.wanted).fold(0, u32::saturating_add);
+    let size =
+        all.iter().filter(|it| it.replicas > it.wanted).map(|it| it.part.full_size).fold(wanted, Ord::min);
+    let mut least = size.saturating_sub(taker.spec.map_or(1, |it| it.max_unavailable(size)));
+    if let Some((budget, min_available)) = budgets::of(context.cluster, taker, size) {
+        least = least.max(min_available);
+        let is_due = all.iter().any(|it| it.wanted > it.replicas)
+            && all.iter().any(|it| it.wanted < it.replicas && it.part.health.healthy > 0);
+        capacity.holds.extend((is_due && min_available >= size).then(|| Hold::Failing {
+            message: format!("{budget} lets no pod of {} stop, and one has to before another starts: apply a Release with more replicas or another budget", taker.title()),
+        }));
+    }
+    let available = |part: &&WorkloadState| {
+        part.replicas
+            .min(part.pods.iter().filter(|(pod, health)| context.is_available(part, pod, *health)).count()
+                as u32)
+    };
+    parts.iter().map(available).fold(0, u32::saturating_add).saturating_sub(least)
+}
+
+fn is_selected(cluster: &ClusterState, part: &WorkloadState) -> bool {
+    let mut selectors =
+        part.services.iter().filter_map(|name| cluster.observed.service(name)?.selects.as_ref());
+    selectors.all(|it| matches!(it, Selects::All | Selects::Split) || part.is_chosen_by(it))
+}

@@ -1,0 +1,224 @@
+//! The ways in which a workload goes from one revision to the next.
+//!
+//! Each way answers two questions: [`size`] says how many pods of each side are wanted, and [`next`] what is safe to do
+//! now. Health, holds and reports go by the parts alone, and so are the same for every way.
+
+mod choice;
+mod exclusive;
+mod kept;
+mod on_delete;
+mod reload;
+mod side_by_side;
+
+use std::collections::BTreeMap;
+
+use baton_api::Way;
+pub use on_delete::count_missing_pods;
+
+use super::cluster::ClusterState;
+use super::config::Config;
+use super::desired::DesiredState;
+use super::traffic::Traffic;
+use super::workload::{Role, WorkloadState};
+use super::{Move, PlanState, WATCH_TIMEOUT};
+use crate::model::{Hold, Pod, Stage};
+use crate::plan::health::PodHealth;
+use crate::plan::replicas::{in_place, percent_of};
+
+/// What the rest of the plan has found.
+#[derive(Clone, Copy)]
+pub struct Context<'p, 'a> {
+    pub cluster: &'p ClusterState<'a>,
+    pub desired: &'p DesiredState<'a>,
+    pub traffic: &'p Traffic<'a>,
+    /// The shared objects that are due.
+    pub applies: &'p [Move],
+    pub config: &'p Config<'a>,
+    pub state: &'p PlanState,
+}
+
+pub struct Capacity {
+    pub moves: Vec<Move>,
+    /// Every workload that is wanted exists, and no other.
+    pub installed: bool,
+    pub sized: bool,
+    pub holds: Vec<Hold>,
+}
+
+/// All the parts of one workload.
+type Parts<'p, 'a> = [&'p WorkloadState<'a>];
+
+fn workloads<'p, 'a>(cluster: &'p ClusterState<'a>) -> impl Iterator<Item = Vec<&'p WorkloadState<'a>>> {
+    let mut all = BTreeMap::<_, Vec<_>>::new();
+    cluster.workloads.iter().for_each(|part| all.entry((part.kind, part.name)).or_default().push(part));
+    all.into_values()
+}
+
+fn part_of<'p, 'a>(parts: &Parts<'p, 'a>, role: Role) -> Option<&'p WorkloadState<'a>> {
+    parts.iter().copied().find(|it| it.role == role)
+}
+
+/// Settles what is wanted of each part, from its full size.
+pub fn size(cluster: &mut ClusterState) {
+    let sizes = Vec::from_iter(cluster.workloads.iter().map(|part| wanted(cluster, part)));
+    cluster.workloads.iter_mut().zip(sizes).for_each(|(part, wanted)| part.wanted = wanted);
+}
+
+fn wanted<'a>(cluster: &ClusterState<'a>, part: &WorkloadState<'a>) -> u32 {
+    let percent = cluster.side(part.role).map_or(0, |side| side.percent);
+    match part.way {
+        Way::SideBySide => return percent_of(part.full_size, percent),
+        Way::Kept => return part.full_size,
+        Way::InPlace | Way::Reload => {}
+    }
+    let parts = Vec::from_iter(cluster.workloads.iter().filter(|it| it.is_part_of_same_workload(part)));
+    let side = |role| part_of(&parts, role).filter(|_| cluster.installs(role));
+    let contenders = match (side(Role::Incumbent), side(Role::Contender)) {
+        (Some(old), Some(new)) => contenders_pods(cluster, part.full_size, old, new),
+        // With no other revision to run, a workload is whole from its first step to its last.
+        (None, Some(_)) if cluster.side(Role::Contender).is_some_and(|side| side.percent > 0) => {
+            part.full_size
+        }
+        _ => 0,
+    };
+    let rest = part.full_size.saturating_sub(contenders);
+    match part.role {
+        Role::Contender => contenders,
+        Role::Incumbent if percent == 0 && side(Role::Contender).is_none() => 0,
+        Role::Incumbent => rest.saturating_sub(parts.iter().map(|it| exclusive::staying(cluster, it)).sum()),
+        Role::Leftover => rest.min(exclusive::staying(cluster, part)),
+    }
+}
+
+fn contenders_pods(cluster: &ClusterState, size: u32, old: &WorkloadState, new: &WorkloadState) -> u32 {
+    let [(_, incumbent), (capacity, contender)] = [Role::Incumbent, Role::Contender]
+        .map(|role| cluster.side(role).map_or((0, 0), |it| (it.percent, it.weight)));
+    if new.way == Way::InPlace
+        && new.spec.zip(old.spec).is_some_and(|(new, old)| new.changes_in_one_step(old))
+    {
+        return if incumbent == 0 { size } else { 0 };
+    }
+    let named = canary_pods(cluster).into_iter().filter(|(_, workload)| *workload == new.title()).count();
+    in_place(size, capacity, contender, incumbent).max(named as u32).min(size)
+}
+
+/// What the ledger is to say: the workload of each named pod. One that Baton has replaced goes on counting.
+pub fn canary_pods(cluster: &ClusterState) -> BTreeMap<String, String> {
+    let changed = || cluster.workloads.iter().filter(|it| matches!(it.way, Way::InPlace | Way::Reload));
+    let workload_of = |name: &String| {
+        let present = changed().find(|it| it.pods.iter().any(|(pod, _)| pod.name == *name));
+        let earlier = cluster.ledger().and_then(|it| it.canary_pods.get(name));
+        let replaced = changed().find(|it| it.way == Way::InPlace && earlier == Some(&it.title()));
+        Some((name.clone(), present.or(replaced)?.title()))
+    };
+    cluster.intent.canary_pods.iter().filter_map(workload_of).collect()
+}
+
+pub fn next(context: Context) -> Capacity {
+    let cluster = context.cluster;
+    let mut capacity = side_by_side::resize(context);
+    for parts in workloads(cluster) {
+        if !parts[0].kind.is_deployment() {
+            on_delete::replace(context, &parts, &mut capacity);
+        } else if parts.iter().any(|it| it.way == Way::InPlace) {
+            exclusive::replace(context, &parts, &mut capacity);
+        } else {
+            kept::resize(context, &parts, &mut capacity);
+        }
+        reload::configure(context, &parts, &mut capacity);
+    }
+    // An abort that has removed the contender's last pod is not over until the incumbent's has started.
+    let is_starting = |it: &WorkloadState| {
+        matches!(it.way, Way::InPlace | Way::Reload)
+            && !it.is_satisfied(cluster.intent.settings)
+            && it.health.cause.is_none()
+    };
+    capacity.sized &= cluster.intent.stage != Stage::Aborting || !cluster.workloads.iter().any(is_starting);
+    capacity
+}
+
+impl Context<'_, '_> {
+    /// Whether a part's new pods would have their objects and config. An object that cannot be installed stops
+    /// the contender, but not the incumbent's return.
+    fn is_equipped(&self, part: &WorkloadState) -> bool {
+        let is_incumbents = self.cluster.role_of(part.author) == Role::Incumbent;
+        self.applies.iter().all(|apply| is_incumbents && self.state.failures.has_failed(apply))
+            && !self.config.unready.contains(part.author)
+    }
+
+    /// Whether pods that serve may make way for a part's.
+    fn may_take_over(&self, part: &WorkloadState) -> bool {
+        let is_held =
+            part.role == Role::Contender && (!self.desired.may_replace || part.health.cause.is_some());
+        self.is_equipped(part) && !is_held
+    }
+
+    /// Whether a pod can stand in for one that is to stop: it is healthy, and has served for the overlap.
+    fn is_available(&self, part: &WorkloadState, pod: &Pod, health: PodHealth) -> bool {
+        let cluster = self.cluster;
+        let is_balanced =
+            part.services.iter().any(|name| cluster.service(name).is_some_and(|it| !it.is_headless()));
+        let has_overlapped = |since| cluster.clock.passed(since, cluster.intent.settings.overlap);
+        health == PodHealth::Healthy
+            && pod.state.ready_since.is_some_and(|since| !is_balanced || has_overlapped(since))
+            && !self.state.unanswered.may_have_evicted(pod)
+    }
+
+    /// Pods that were only just asked for may run, whether or not the watch shows them yet.
+    fn may_have_unseen_pods(&self, part: &WorkloadState) -> bool {
+        (part.pods.len() as u32) < part.replicas
+            && part.live.is_some_and(|live| {
+                live.creation_failure.is_none() && !self.cluster.clock.passed(live.scaled_at, WATCH_TIMEOUT)
+            })
+    }
+
+    /// The write that makes a part's object as its manifest has it, at these replicas. An absent one is created
+    /// only if `may_create`.
+    fn write(&self, part: &WorkloadState, replicas: u32, may_create: bool) -> Option<Move> {
+        let cluster = self.cluster;
+        if part.kind.is_deployment() && part.role == Role::Leftover && !part.runs() {
+            // The ledger lists the release, and so what its pods need, for as long as its Deployment is there.
+            return cluster
+                .stopping(part.release)
+                .next()
+                .is_none()
+                .then(|| Move::DeleteWorkload(part.version()));
+        }
+        let is_scaled_by_others = part.autoscaled || part.spec.is_some_and(|it| it.replicas.is_none());
+        let is_due = part.live.map_or(may_create, |live| {
+            let is_compared = cluster.intent.incremental && cluster.installs(part.role);
+            let has_other_manifest = part.spec.filter(|_| is_compared).is_some_and(|spec| {
+                live.digest.as_ref().map_or(part.author != part.owner, |digest| *digest != spec.digest)
+            });
+            ((live.edited || has_other_manifest) && !live.is_updating)
+                || (live.replicas != replicas && !is_scaled_by_others)
+        });
+        is_due.then(|| self.apply(part, replicas, is_scaled_by_others))
+    }
+
+    fn apply(&self, part: &WorkloadState, replicas: u32, is_scaled_by_others: bool) -> Move {
+        match is_scaled_by_others {
+            true => Move::RepairWorkload(part.version()),
+            false => Move::ApplyWorkload { workload: part.version(), replicas },
+        }
+    }
+
+    /// Whether force passes over a part that the member will not have.
+    fn is_waived(&self, part: &WorkloadState) -> bool {
+        part.role == Role::Incumbent
+            && self.cluster.intent.forced
+            && part.wanted >= part.replicas
+            && self.state.failures.refusal(part.release).is_some()
+    }
+}
+
+impl Capacity {
+    /// Takes note of a Deployment, and of the write that it is due.
+    fn add(&mut self, context: Context, part: &WorkloadState, write: Option<Move>, is_sized: bool) {
+        if !context.is_waived(part) {
+            self.installed &= part.live.is_some() && !matches!(write, Some(Move::DeleteWorkload(_)));
+            self.sized &= is_sized && !part.is_shrinking();
+        }
+        self.moves.extend(write);
+    }
+}

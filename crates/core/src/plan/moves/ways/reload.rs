@@ -1,0 +1,71 @@
+//! Gives running pods their Reload config: the contender's a few at a time, and the incumbent's all at once.
+
+use baton_api::Way;
+
+use super::choice::{self, Replica};
+use super::{Capacity, Context, Parts, part_of};
+use crate::model::Stage;
+use crate::plan::health::PodHealth;
+use crate::plan::moves::Move;
+use crate::plan::moves::workload::{Role, WorkloadState};
+
+pub fn configure(context: Context, parts: &Parts, capacity: &mut Capacity) {
+    let has_config = |it: &&&WorkloadState| it.spec.is_some_and(|spec| spec.config.is_some());
+    let pair = part_of(parts, Role::Incumbent)
+        .zip(part_of(parts, Role::Contender))
+        .filter(|(it, _)| it.way == Way::Reload);
+    match pair {
+        Some((old, new)) => assign(context, &[old, new], capacity),
+        // Its pods may have the config of a release that was overtaken.
+        None => {
+            let sides = parts.iter().filter(has_config).filter(|it| context.cluster.installs(it.role));
+            sides.for_each(|part| assign(context, &[part], capacity));
+        }
+    }
+}
+
+/// The last of `parts` gets the pods that it wants, and the first gets the rest.
+fn assign(context: Context, parts: &Parts, capacity: &mut Capacity) {
+    let (intent, first, last) = (context.cluster.intent, parts[0], parts[parts.len() - 1]);
+    let mut replicas = Vec::from_iter(parts.iter().flat_map(|it| &it.pods).map(|&(pod, health)| Replica {
+        name: &pod.name,
+        ordinal: choice::ordinal_of(pod),
+        pod: Some((pod, health)),
+        has: Some(parts.iter().find(|it| it.has_config_of(pod)).map_or(Role::Leftover, |it| it.role)),
+    }));
+    choice::sort(&mut replicas, &intent.canary_pods);
+    let on_trial = replicas.iter().filter(|it| it.has == Some(Role::Contender) && !it.is_healthy()).count();
+    let is_proven = replicas.iter().any(|it| it.has == Some(Role::Contender) && it.is_healthy());
+    let most = last.spec.map_or(1, |it| it.max_unavailable(last.full_size));
+    let mut room = (most as usize).saturating_sub(on_trial);
+    for (rank, replica) in replicas.iter().enumerate() {
+        let is_last = (rank as u32) < last.wanted || first.wanted == 0 && last.wanted > 0;
+        let target = if is_last { last } else { first };
+        let Some((pod, health)) = replica.pod.filter(|_| replica.has != Some(target.role)) else { continue };
+        if target.role == Role::Contender {
+            // A pod that is down has nothing to lose by a config that works for another.
+            let is_free = is_proven && replica.is_broken();
+            capacity.sized = false;
+            if !context.may_take_over(target) || (room == 0 && !is_free) {
+                continue;
+            }
+            room = room.saturating_sub(1);
+        } else if intent.forced
+            && intent.stage == Stage::Rolling
+            && replica.has == Some(Role::Leftover)
+            && !replica.is_broken()
+        {
+            // The incumbent's config may be the outage.
+            continue;
+        }
+        let was_unhealthy = matches!(health, PodHealth::Failing(_))
+            || pod.state.lost_readiness.is_some()
+            || pod.state.failure.is_some();
+        capacity.sized = false;
+        capacity.moves.push(Move::SetPodConfig {
+            pod: pod.name.clone(),
+            workload: target.version(),
+            was_unhealthy,
+        });
+    }
+}
