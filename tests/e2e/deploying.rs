@@ -53,6 +53,8 @@ fn baton_is_installed_joined_to_a_member_and_removed_with_the_workloads_left_ser
     for (context, account, action) in [
         ("member-1", "baton-member", "create clusterrolebindings"),
         ("member-1", "baton-member", "create pods --subresource=exec"),
+        ("member-1", "baton-member", "create pods"),
+        ("member-1", "baton-member", "delete persistentvolumeclaims"),
         ("member-1", "baton-member", "delete namespaces"),
         ("hub", "baton", "create deployments"),
         ("hub", "baton", "create secrets -n default"),

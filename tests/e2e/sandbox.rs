@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 use std::thread;
 
-use baton::sandbox::{Sandbox, Tools};
+use baton::sandbox::{HUB, Sandbox, Tools};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::tempdir;
 
@@ -135,6 +135,83 @@ fn the_demo_tells_the_whole_story() {
         "Done",
     ];
     assert_mentions(&String::from_utf8_lossy(&output.stdout), &story);
+}
+
+/// On the hub, where Baton runs nothing, and a further node disturbs no other test.
+fn create_on_the_hub(app: &App, object: &Value) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, object.to_string()).unwrap();
+    kubectl(&["-n", &app.namespace, "create", "-f", file.path().to_str().unwrap()]);
+}
+
+/// One field of each Ready pod, in order.
+fn of_ready_pods(cluster: &Cluster, field: &str) -> Vec<String> {
+    let mut pods = cluster.list(Kind::Pod);
+    pods.retain(|pod| pod["status"]["containerStatuses"][0]["ready"] == true);
+    let mut values =
+        Vec::from_iter(pods.iter().map(|it| it.pointer(field).unwrap().as_str().unwrap().to_owned()));
+    values.sort();
+    values
+}
+
+#[test]
+fn a_daemon_set_has_a_pod_on_each_node_and_on_a_new_one() {
+    let app = App::new();
+    let mut set = deployment("agent", "agent:v1", 0);
+    set["kind"] = "DaemonSet".into();
+    set["spec"].as_object_mut().unwrap().remove("replicas");
+    create_on_the_hub(&app, &set);
+    let nodes = || of_ready_pods(&app.hub(), "/spec/nodeName").join(" ");
+    wait_until("each node has a pod", || nodes() == "sandbox sandbox-2 sandbox-3 sandbox-4");
+
+    create_on_the_hub(&app, &json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "extra"}}));
+    wait_until("the new node has one", || nodes() == "extra sandbox sandbox-2 sandbox-3 sandbox-4");
+    kubectl(&["delete", "node", "extra"]);
+}
+
+#[test]
+fn a_stateful_sets_budget_allows_one_eviction_after_another() {
+    let app = App::new();
+    let hub = app.hub();
+    let mut set = deployment("db", "db:v1", 2);
+    set["kind"] = "StatefulSet".into();
+    set["spec"]["volumeClaimTemplates"] = json!([{"metadata": {"name": "data"},
+        "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}}]);
+    create_on_the_hub(&app, &set);
+    let budget = json!({"maxUnavailable": 1, "selector": set["spec"]["selector"]});
+    hub.create(Kind::PodDisruptionBudget, json!({"metadata": {"name": "db"}, "spec": budget}));
+
+    for pod in ["db-1", "db-0", "db-1", "db-0"] {
+        wait_until("both pods are Ready", || of_ready_pods(&hub, "/metadata/name") == ["db-0", "db-1"]);
+        let uid = hub.get(Kind::Pod, pod)["metadata"]["uid"].take();
+        wait_until("the budget lets it go", || hub.evict(pod));
+        wait_until("it is replaced", || {
+            hub.find(Kind::Pod, pod).is_some_and(|it| it["metadata"]["uid"] != uid)
+        });
+    }
+    assert_eq!(hub.names(Kind::PersistentVolumeClaim), ["data-db-0", "data-db-1"]);
+}
+
+#[test]
+fn a_running_pod_is_broken_for_as_long_as_its_config_is_bad() {
+    let app = App::new();
+    let (hub, typo) = (app.hub(), format!("typo-{}", app.namespace));
+    block_on(member(HUB).break_pods(&format!("config={typo}"), Fault::NeverReady)).unwrap();
+    let item =
+        json!({"path": "rules", "fieldRef": {"fieldPath": "metadata.annotations['config.baton.dev/a']"}});
+    let mut web = deployment("web", "web:v1", 1);
+    let pod = &mut web["spec"]["template"]["spec"];
+    pod["volumes"] =
+        json!([{"name": "config", "projected": {"sources": [{"downwardAPI": {"items": [item]}}]}}]);
+    pod["containers"][0]["volumeMounts"] = json!([{"name": "config", "mountPath": "/config"}]);
+    hub.create(Kind::Deployment, web);
+    let ready = || of_ready_pods(&hub, "/metadata/name");
+    let pod = eventually("the pod is Ready", || ready().pop());
+
+    for (rules, is_ready) in [(format!("allow: {typo}"), false), ("allow: all".into(), true)] {
+        hub.patch(Kind::Pod, &pod, json!({"metadata": {"annotations": {"config.baton.dev/a": rules}}}));
+        wait_until(&format!("the pod follows {rules:?}"), || ready().contains(&pod) == is_ready);
+    }
 }
 
 #[test]

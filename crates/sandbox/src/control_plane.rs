@@ -18,9 +18,10 @@ use crate::{AuditLog, Fault, Host, Process, audit, credentials, egress, etcd};
 const PORT_ATTEMPTS: usize = 5;
 const CONTROLLERS: &str = "deployment,replicaset,endpointslice,endpoint,garbagecollector,\
                            serviceaccount,namespace,job,disruption,resourcequota,horizontalpodautoscaling,\
-                           serviceaccount-token,clusterrole-aggregation";
-/// What real pods need besides: an untainted node, the API server's certificate, and bound claims.
-const REAL_NODE_CONTROLLERS: &str = "nodelifecycle,root-ca-cert-publisher,persistentvolume-binder";
+                           serviceaccount-token,clusterrole-aggregation,statefulset,daemonset,\
+                           pvc-protection,podgc,root-ca-cert-publisher";
+/// What real pods need besides: an untainted node, and bound claims.
+const REAL_NODE_CONTROLLERS: &str = "nodelifecycle,persistentvolume-binder";
 
 /// A running cluster of the sandbox.
 pub struct ControlPlane {
@@ -96,14 +97,15 @@ impl ControlPlane {
         &self.access
     }
 
-    /// Breaks the present and future pods of an image, or the one pod of that name.
-    pub async fn break_pods(&self, image_or_pod: &str, fault: Fault) -> Result<()> {
-        self.stand_in()?.set_fault(image_or_pod, Some(fault)).await
+    /// Breaks the present and future pods of an image, the one pod of that name, or, for `config=TEXT`,
+    /// each pod while its Reload config has that text.
+    pub async fn break_pods(&self, subject: &str, fault: Fault) -> Result<()> {
+        self.stand_in()?.set_fault(subject, Some(fault)).await
     }
 
     /// Undoes [`Self::break_pods`].
-    pub async fn mend_pods(&self, image_or_pod: &str) -> Result<()> {
-        self.stand_in()?.set_fault(image_or_pod, None).await
+    pub async fn mend_pods(&self, subject: &str) -> Result<()> {
+        self.stand_in()?.set_fault(subject, None).await
     }
 
     fn stand_in(&self) -> Result<&Kubelet> {
@@ -184,6 +186,8 @@ async fn start_api_server(host: &Host, access: &Access, client: &Client) -> Resu
     if host.real_node.is_none() {
         std::fs::write(host.folder.scratch().join(name).join("egress.yaml"), egress::config(name))?;
         command.arg(format!("--egress-selector-config-file={name}/egress.yaml"));
+        // No kubelet reports on the stand-in's nodes, so nothing would lift a new node's taint `not-ready`.
+        command.arg("--disable-admission-plugins=TaintNodesByCondition");
     }
     let server = host.spawn(&format!("{name}-apiserver"), &mut command)?;
     let readyz = http::Request::get("/readyz").body(Vec::new())?;

@@ -141,7 +141,7 @@ fn objects_of(namespace: &str) -> BTreeMap<String, Vec<Value>> {
             cluster,
             &["-n", SYSTEM, "secrets", "-l", &format!("baton.dev/namespace={namespace}")],
         ));
-        objects.retain(|it| name_of(it) != "default");
+        objects.retain(|it| !["default", "kube-root-ca.crt"].contains(&name_of(it)));
         (!objects.is_empty()).then(|| (cluster.to_owned(), objects))
     };
     [HUB, EARLY, LATE].into_iter().filter_map(of_cluster).collect()

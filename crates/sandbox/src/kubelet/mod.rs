@@ -1,8 +1,9 @@
-//! A stand-in for the scheduler and the kubelet. It runs no containers: it binds each pod to its
-//! one node, reports a status for it, and finishes its deletion.
+//! A stand-in for the scheduler and the kubelet. It runs no containers: it binds each pod to a
+//! node, reports a status for it, and finishes its deletion.
 
 mod container;
 mod faults;
+mod nodes;
 mod pods;
 mod status;
 
@@ -15,7 +16,7 @@ pub use faults::Fault;
 use faults::Faults;
 use futures::StreamExt;
 use futures::channel::mpsc;
-use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Node, Pod};
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Pod};
 use kube::api::{Patch, PatchParams, PostParams};
 use kube::runtime::controller::{Action, Config};
 use kube::runtime::utils::Backoff;
@@ -27,7 +28,6 @@ use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-const NODE: &str = "sandbox";
 const RETRY: Duration = Duration::from_millis(500);
 
 pub struct Kubelet {
@@ -40,11 +40,7 @@ pub struct Kubelet {
 impl Kubelet {
     pub async fn start(client: Client) -> Result<Self> {
         // The EndpointSlice controller leaves out a pod whose node does not exist.
-        let node = from_value(json!({
-            "metadata": {"name": NODE},
-            "status": {"conditions": [{"type": "Ready", "status": "True"}]},
-        }))?;
-        Api::<Node>::all(client.clone()).create(&PostParams::default(), &node).await?;
+        nodes::create(client.clone()).await?;
         let namespace = from_value(json!({"metadata": {"name": faults::NAMESPACE}}))?;
         Api::<Namespace>::all(client.clone()).create(&PostParams::default(), &namespace).await?;
 
@@ -67,10 +63,10 @@ impl Kubelet {
     }
 
     /// Returns once the kubelet knows, so that a pod made afterwards never looks healthy first.
-    pub async fn set_fault(&self, image_or_pod: &str, fault: Option<Fault>) -> Result<()> {
-        let digest = Sha256::digest(image_or_pod);
+    pub async fn set_fault(&self, subject: &str, fault: Option<Fault>) -> Result<()> {
+        let digest = Sha256::digest(subject);
         let name: String = digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect();
-        let data: HashMap<_, _> = fault.map(|f| (f, image_or_pod)).into_iter().collect();
+        let data: HashMap<_, _> = fault.map(|f| (f, subject)).into_iter().collect();
         let config_map =
             json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data});
         Api::<ConfigMap>::namespaced(self.client.clone(), faults::NAMESPACE)
@@ -78,9 +74,9 @@ impl Kubelet {
             .await?;
 
         let mut faults = self.faults.clone();
-        let seen = faults.wait_for(|faults| faults.get(image_or_pod) == fault);
+        let seen = faults.wait_for(|faults| faults.get(subject) == fault);
         let seen = tokio::time::timeout(Duration::from_secs(60), seen).await;
-        seen.with_context(|| format!("another ConfigMap may name {image_or_pod} too"))??;
+        seen.with_context(|| format!("another ConfigMap may name {subject} too"))??;
         Ok(())
     }
 }

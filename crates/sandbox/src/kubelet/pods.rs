@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{Event, Pod};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::api::{DeleteParams, ObjectMeta, PostParams};
+use kube::api::{DeleteParams, ListParams, ObjectMeta, PostParams, Preconditions};
 use kube::runtime::controller::Action;
 use kube::{Api, Client, Resource, ResourceExt};
 use parking_lot::Mutex;
@@ -17,10 +18,11 @@ use tokio::sync::watch;
 
 use super::container::Breakage;
 use super::faults::{Fault, Faults};
-use super::{NODE, status};
+use super::{nodes, status};
 
 /// How often a broken pod is looked at, since its status changes with time.
 const TICK: Duration = Duration::from_millis(500);
+const BUDGET_POLL: Duration = Duration::from_millis(100);
 
 pub struct Pods {
     client: Client,
@@ -49,8 +51,13 @@ impl Pods {
         }
         // A bound pod cannot become unschedulable, so it is evicted and its replacement is.
         if pod.metadata.deletion_timestamp.is_some() || (bound && unschedulable) {
+            if self.is_awaited_by_a_budget(pod).await? {
+                return Ok(Action::requeue(BUDGET_POLL));
+            }
             self.broken.lock().remove(&uid);
-            api.delete(&name, &DeleteParams::default().grace_period(0)).await?;
+            // A StatefulSet may already have given the name to another pod.
+            let this_pod = Preconditions { uid: Some(uid), resource_version: None };
+            api.delete(&name, &DeleteParams::default().grace_period(0).preconditions(this_pod)).await?;
             return Ok(Action::await_change());
         }
         if !bound && !unschedulable {
@@ -58,7 +65,7 @@ impl Pods {
                 "apiVersion": "v1",
                 "kind": "Binding",
                 "metadata": {"name": name, "uid": uid},
-                "target": {"kind": "Node", "name": NODE},
+                "target": {"kind": "Node", "name": nodes::choose(pod)},
             });
             let _: Value = api.create_subresource("binding", &name, &PostParams::default(), &binding).await?;
             return Ok(Action::await_change());
@@ -78,6 +85,20 @@ impl Pods {
             api.replace_status(&name, &PostParams::default(), &updated).await?;
         }
         Ok(if breakage.is_some() { Action::requeue(TICK) } else { Action::await_change() })
+    }
+
+    /// A budget lists an evicted pod by name, until its controller sees that pod stopping. Real pods stop slowly
+    /// enough for that. If a StatefulSet's next pod came first, the budget would count it as down for two minutes.
+    async fn is_awaited_by_a_budget(&self, pod: &Pod) -> kube::Result<bool> {
+        let conditions = pod.status.as_ref().and_then(|it| it.conditions.as_deref()).unwrap_or_default();
+        if !conditions.iter().any(|it| it.type_ == "DisruptionTarget") {
+            return Ok(false);
+        }
+        let namespace = pod.namespace().unwrap_or_default();
+        let budgets = Api::<PodDisruptionBudget>::namespaced(self.client.clone(), &namespace);
+        let budgets = budgets.list(&ListParams::default()).await?;
+        let mut evicted = budgets.into_iter().filter_map(|it| it.status?.disrupted_pods);
+        Ok(evicted.any(|pods| pods.contains_key(&pod.name_any())))
     }
 
     /// Remembers since when the pod has had its fault, and emits the fault's Event when it is new.
