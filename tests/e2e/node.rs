@@ -1,12 +1,11 @@
 //! Real containers on a real kubelet, with the controller in a pod. `make test-node` runs these, as root.
 
+mod reload;
 mod stand_in;
+mod stateful;
 
 use std::collections::BTreeSet;
-use std::io::Write;
-use std::net::{SocketAddr, TcpStream};
-use std::time::Duration;
-use std::{fs, io};
+use std::fs;
 
 use crate::harness::node::{self, BUSYBOX, HISTORY, on_a_real_node};
 use crate::harness::*;
@@ -32,22 +31,12 @@ fn shop_pod() -> Value {
     })
 }
 
-fn greeting(address: SocketAddr) -> Option<String> {
-    // A Service with no endpoint does not always refuse at once.
-    let mut stream = TcpStream::connect_timeout(&address, Duration::from_secs(3)).ok()?;
-    stream.set_read_timeout(Some(Duration::from_secs(20))).ok()?;
-    stream.write_all(b"GET /greeting HTTP/1.0\r\n\r\n").ok()?;
-    let reply = io::read_to_string(stream).ok()?;
-    Some(reply.strip_prefix("HTTP/1.1 200")?.split_once("\r\n\r\n")?.1.into())
-}
-
 /// The different replies to some requests at the ClusterIP of `shop`. The first failure ends them, as `lost`.
 fn greetings(namespace: &Cluster) -> BTreeSet<String> {
-    let service = namespace.get(Kind::Service, "shop");
-    let address = SocketAddr::new(service["spec"]["clusterIP"].as_str().unwrap().parse().unwrap(), 80);
+    let address = node::service_address(namespace, "shop");
     let mut replies = BTreeSet::new();
     for _ in 0..20 {
-        replies.insert(greeting(address).unwrap_or("lost".into()));
+        replies.insert(node::get(address, "/greeting").map_or("lost".into(), |(_, body)| body));
         if replies.contains("lost") {
             break;
         }

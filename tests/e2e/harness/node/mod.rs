@@ -3,6 +3,7 @@
 
 mod image;
 mod isolation;
+mod requests;
 
 use std::net::Ipv4Addr;
 use std::os::unix::fs::chown;
@@ -11,6 +12,7 @@ use std::process::Command;
 use std::{env, fs, thread};
 
 use baton::sandbox::{HUB, Process, Sandbox, Tools, find_or_install};
+pub use requests::{get, pod_address, service_address};
 use serde_json::{Value, json};
 
 use super::{Cluster, Draft, Kind, Release, SYSTEM, block_on, http_get, wait_until};
@@ -114,11 +116,9 @@ impl Node {
 
     /// As docs/installing.md says. Only the image and a volume for the claim are supplied.
     fn install_baton(&self) {
-        fs::create_dir(HISTORY).unwrap();
+        self.add_volume("history", HISTORY);
         // The kubelet does not apply `fsGroup` to a hostPath, as it does to a provisioned volume.
         chown(HISTORY, Some(65532), None).unwrap();
-        self.apply(json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "history"},
-            "spec": {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": HISTORY}}}));
         image::import(
             "baton:0.1.0",
             &[Path::new(BATON), &self.sandbox.tools().helm],
@@ -166,6 +166,19 @@ impl Node {
     pub fn import_busybox(&self, image: &str) {
         let config = json!({"Entrypoint": ["busybox"], "Cmd": ["sleep", "1d"]});
         image::import(image, &[&system_program("busybox")], config);
+    }
+
+    /// An image that runs a program of this machine.
+    pub fn import_program(&self, image: &str, program: &Path) {
+        let name = program.file_name().unwrap().to_str().unwrap();
+        image::import(image, &[program], json!({"Entrypoint": [name]}));
+    }
+
+    /// Makes a folder, and a PersistentVolume of it that any claim of 1Gi may take.
+    pub fn add_volume(&self, name: &str, folder: &str) {
+        fs::create_dir(folder).unwrap();
+        self.apply(json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name},
+            "spec": {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": folder}}}));
     }
 
     /// Deletes the pods with that label, and waits until they are gone.
