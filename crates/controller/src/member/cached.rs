@@ -1,19 +1,65 @@
 //! What is cached of a member's objects: the part that the planner reads.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use baton_api::keys;
+use baton_api::{WorkloadKind, keys};
 use baton_core::bundle;
 use baton_core::model::{
-    AppKey, Bounds, Cause, Deletion, Endpoints, Pod, PodState, Provides, ReleaseService, Selects, Service,
-    Workload, annotation, label,
+    AppKey, Bounds, Cause, Deletion, Endpoints, Pod, PodConfig, PodState, Provides, ReleaseService, Selects,
+    Service, Workload, annotation, label,
 };
 use jiff::SignedDuration;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
+use kube::api::ObjectMeta;
 
 use crate::runtime::Cacheable;
+
+/// Whether Baton's Services or budgets select by this label.
+pub fn is_membership(key: &str) -> bool {
+    [keys::SERVICE_PREFIX, keys::BUDGET_PREFIX, keys::RELEASE_PREFIX].iter().any(|it| key.starts_with(it))
+}
+
+fn labels_after(metadata: &ObjectMeta, prefix: &str) -> BTreeSet<String> {
+    metadata.labels.iter().flatten().filter_map(|(key, _)| key.strip_prefix(prefix)).map(Into::into).collect()
+}
+
+/// What the three kinds have in common.
+pub fn read_workload(
+    kind: WorkloadKind,
+    metadata: &ObjectMeta,
+    template: &ObjectMeta,
+    replicas: Option<i32>,
+    min_ready_seconds: Option<i32>,
+) -> Option<Workload> {
+    let replicas = replicas.and_then(|count| count.try_into().ok()).unwrap_or_default();
+    let written = annotation(metadata, keys::GENERATION).and_then(|text| text.parse().ok());
+    let pod_labels = template.labels.iter().flatten().map(|(key, _)| key);
+    Some(Workload {
+        kind,
+        release: label(metadata, keys::RELEASE)?.to_owned(),
+        name: label(metadata, keys::WORKLOAD)?.to_owned(),
+        full_size: annotation(metadata, keys::FULL_SIZE)
+            .and_then(|text| text.parse().ok())
+            .unwrap_or(replicas),
+        bounds: annotation(metadata, keys::BOUNDS).and_then(Bounds::parse),
+        services: labels_after(template, keys::SERVICE_PREFIX),
+        replicas,
+        scaled_at: annotation(metadata, keys::SCALED_AT)
+            .and_then(|text| text.parse().ok())
+            .or(metadata.creation_timestamp.as_ref().map(|time| time.0))?,
+        min_ready: SignedDuration::from_secs(min_ready_seconds.unwrap_or_default().into()),
+        edited: written != metadata.generation,
+        creation_failure: None,
+        memberships: pod_labels.filter(|key| is_membership(key)).cloned().collect(),
+        config_release: label(template, keys::CONFIG_RELEASE).map(Into::into),
+        digest: annotation(metadata, keys::DIGEST).map(Into::into),
+        is_updating: annotation(metadata, keys::UPDATING).is_some(),
+        is_unobserved: false,
+    })
+}
 
 impl Cacheable for Workload {
     type Object = Deployment;
@@ -21,35 +67,24 @@ impl Cacheable for Workload {
 
     fn read(deployment: &Deployment, _: Option<&Self>) -> Option<(AppKey, Self)> {
         let (metadata, spec) = (&deployment.metadata, deployment.spec.as_ref()?);
-        let replicas = spec.replicas.and_then(|count| count.try_into().ok()).unwrap_or_default();
-        let pod_labels = spec.template.metadata.iter().flat_map(|metadata| &metadata.labels).flatten();
+        let template = spec.template.metadata.as_ref()?;
         let conditions = deployment.status.iter().flat_map(|status| &status.conditions).flatten();
         let mut failures =
             conditions.filter(|found| found.type_ == "ReplicaFailure" && found.status == "True");
-        let written = annotation(metadata, keys::GENERATION).and_then(|text| text.parse().ok());
         let workload = Self {
-            release: label(metadata, keys::RELEASE)?.to_owned(),
-            name: label(metadata, keys::WORKLOAD)?.to_owned(),
-            full_size: annotation(metadata, keys::FULL_SIZE)
-                .and_then(|text| text.parse().ok())
-                .unwrap_or(replicas),
-            bounds: annotation(metadata, keys::BOUNDS).and_then(Bounds::parse),
-            services: pod_labels
-                .filter_map(|(key, _)| key.strip_prefix(keys::SERVICE_PREFIX).map(str::to_owned))
-                .collect(),
-            replicas,
-            scaled_at: annotation(metadata, keys::SCALED_AT)
-                .and_then(|text| text.parse().ok())
-                .or(metadata.creation_timestamp.as_ref().map(|time| time.0))?,
-            min_ready: SignedDuration::from_secs(spec.min_ready_seconds.unwrap_or_default().into()),
-            edited: written != metadata.generation,
             creation_failure: failures.next().map(|failure| {
                 Cause::new(
                     failure.reason.as_deref().unwrap_or("FailedCreate"),
                     failure.message.as_deref().unwrap_or_default(),
                 )
             }),
-            ..Self::default()
+            ..read_workload(
+                WorkloadKind::Deployment,
+                metadata,
+                template,
+                spec.replicas,
+                spec.min_ready_seconds,
+            )?
         };
         // A copy that someone made to experiment with carries the labels too, and is theirs.
         let is_batons = metadata.name == Some(bundle::deployment_name(&workload.release, &workload.name));
@@ -66,8 +101,17 @@ impl Cacheable for Pod {
         if matches!(status.phase.as_deref(), Some("Failed" | "Succeeded")) {
             return None;
         }
+        let controller = metadata.owner_references.iter().flatten().find(|it| it.controller == Some(true));
         let observed = Self {
             name: metadata.name.clone()?,
+            uid: metadata.uid.clone()?,
+            kind: controller.and_then(|it| WorkloadKind::parse(&it.kind)).unwrap_or_default(),
+            selected_as: labels_after(metadata, keys::RELEASE_PREFIX),
+            config: label(metadata, keys::CONFIG_RELEASE).map(|release| PodConfig {
+                release: release.into(),
+                changed_at: annotation(metadata, keys::CONFIG_CHANGED_AT).and_then(|text| text.parse().ok()),
+                was_unhealthy: annotation(metadata, keys::WAS_UNHEALTHY) == Some("true"),
+            }),
             release: label(metadata, keys::RELEASE)?.to_owned(),
             workload: label(metadata, keys::WORKLOAD)?.to_owned(),
             template: label(metadata, "pod-template-hash").unwrap_or_default().to_owned(),
@@ -78,7 +122,6 @@ impl Cacheable for Pod {
                 grace: SignedDuration::from_secs(metadata.deletion_grace_period_seconds.unwrap_or_default()),
                 end: end.0,
             }),
-            ..Self::default()
         };
         Some((AppKey::labelled_on(metadata)?, observed))
     }
@@ -98,20 +141,21 @@ impl Cacheable for AnyService {
         let (metadata, spec) = (&service.metadata, service.spec.as_ref()?);
         let (application, name) = (AppKey::labelled_on(metadata)?, metadata.name.clone()?);
         let fields = serde_json::to_value(spec).ok()?;
+        let selects = annotation(metadata, keys::SELECTS).and_then(Selects::decode);
         if let Some((service, release)) = label(metadata, keys::COPY_OF).zip(label(metadata, keys::RELEASE)) {
+            let selects = selects.unwrap_or_else(|| Selects::Release(release.into()));
             let intact =
-                spec.selector == Some(bundle::release_service_selector(&application.name, service, release));
+                spec.selector == Some(bundle::release_service_selector(&application.name, service, &selects));
             let release_service = ReleaseService {
                 name,
                 service: service.into(),
                 release: release.into(),
-                selects: Selects::Release(release.into()),
+                selects,
                 intact,
                 provides: Provides::of_service(&fields, true),
             };
             return Some((application, Self::ReleaseService(release_service.into())));
         }
-        let selects = annotation(metadata, keys::SELECTS).and_then(Selects::decode);
         let intact = selects
             .as_ref()
             .is_none_or(|selects| spec.selector == Some(bundle::selector(&application.name, &name, selects)));

@@ -2,11 +2,11 @@
 
 use baton_api::{CheckResult, keys};
 use baton_core::bundle::{Bundle, job_name};
-use baton_core::model::{AppKey, CheckRequest, Measurement, annotation, label};
+use baton_core::model::{AppKey, CheckRequest, Ledger, Measurement, annotation, label};
 use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
-use kube::Api;
-use kube::api::PatchParams;
+use kube::api::{ListParams, PatchParams};
+use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
 use super::jobs::job_result;
@@ -68,6 +68,26 @@ impl Session {
         }))
     }
 
+    /// Those of the releases that `ledger` does not list. A failure holds nothing up: the next call makes up for it.
+    pub(super) async fn remove_check_jobs(&self, application: &AppKey, ledger: &Ledger) {
+        let api = Api::<Job>::namespaced(self.client.clone(), &application.namespace);
+        let own = ListParams::default().labels(&format!("{}={}", keys::APPLICATION, application.name));
+        let removed = async {
+            for job in deadline(api.list_metadata(&own)).await? {
+                if annotation(&job.metadata, keys::STARTED_AT).is_some()
+                    && label(&job.metadata, keys::RELEASE).is_some_and(|it| !ledger.has(it))
+                {
+                    deadline(api.delete_opt(&job.name_any(), &if_same(&job.uid().unwrap_or_default())))
+                        .await?;
+                }
+            }
+            kube::Result::<()>::Ok(())
+        };
+        if let Err(error) = removed.await {
+            tracing::warn!("{application}: cannot remove the Jobs of old checks: {}", explain(&error));
+        }
+    }
+
     fn job_of(
         &self,
         application: &AppKey,
@@ -75,14 +95,15 @@ impl Session {
         bundle: Option<&Bundle>,
         name: &str,
     ) -> Value {
-        // It goes when its release does.
-        let owner = self
-            .workloads
-            .group(application)
-            .into_iter()
-            .find(|it| it.value.release == request.names.release);
-        let owners = owner
-            .map(|it| json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": it.name, "uid": it.uid}));
+        // It goes when its release does. For one that has no Deployment of its own, `remove_check_jobs` sees to that.
+        let mut deployments = self.workloads.group(application).into_iter();
+        let deployment = deployments.find(|it| it.value.release == request.names.release);
+        let owners = deployment
+            .map(|it| json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": it.name, "uid": it.uid}))
+            .or_else(|| {
+                let ledger = self.ledgers.group(application).pop()?;
+                Some(json!({"apiVersion": "v1", "kind": "ConfigMap", "name": ledger.name, "uid": ledger.uid}))
+            });
         let metadata = json!({
             "name": name,
             "labels": {keys::APPLICATION: application.name, keys::RELEASE: request.names.release},

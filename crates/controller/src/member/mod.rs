@@ -19,6 +19,7 @@ mod other_services;
 mod prober;
 mod rights;
 mod session;
+mod sets;
 mod survey;
 mod worker;
 

@@ -21,6 +21,7 @@ use super::ledger::StoredLedger;
 use super::liveness::Verdict;
 use super::other_services::OtherServices;
 use super::prober::{Prober, Question};
+use super::sets::Sets;
 use super::{Fault, Hub, Member, Reason};
 use crate::runtime::{Cache, Gap, KUBE_SYSTEM, deadline};
 
@@ -34,6 +35,7 @@ pub struct Session {
     pub(super) copies: Copies,
     pub(super) ledgers: Cache<StoredLedger>,
     pub(super) workloads: Cache<Workload>,
+    pub(super) sets: Sets,
     pub(super) pods: Cache<Pod>,
     pub(super) services: Cache<AnyService>,
     pub(super) endpoints: Cache<Endpoints>,
@@ -58,6 +60,7 @@ impl Session {
             client,
             ledgers: Cache::default(),
             workloads: Cache::default(),
+            sets: Sets::default(),
             pods: Cache::default(),
             services: Cache::default(),
             endpoints: Cache::default(),
@@ -93,7 +96,7 @@ impl Session {
         Observed {
             ledger,
             unreadable_ledger,
-            workloads: self.workloads.values(application),
+            workloads: [self.workloads.values(application), self.sets.values(application)].concat(),
             pods,
             stopping_pods,
             other_services: self.other_services.get(application),
@@ -126,6 +129,7 @@ impl Session {
             ledgers.boxed(),
             copies.boxed(),
             self.workloads.watch(Api::all(client()), &of_release).boxed(),
+            self.sets.watch(&self.client, &of_release).boxed(),
             self.pods.watch(Api::all(client()), &of_release).boxed(),
             self.services.watch(Api::all(client()), keys::APPLICATION).boxed(),
             self.endpoints.watch(Api::all(client()), keys::APPLICATION).boxed(),
@@ -135,9 +139,9 @@ impl Session {
         }
     }
 
-    fn gaps(&self) -> [(&'static str, Receiver<Option<Gap>>); 7] {
+    fn gaps(&self) -> impl Iterator<Item = (&'static str, Receiver<Option<Gap>>)> {
         let [maps, secrets] = self.copies.gaps();
-        [
+        let always = [
             ("pods", self.pods.gap()),
             ("Deployments", self.workloads.gap()),
             ("Services", self.services.gap()),
@@ -145,13 +149,14 @@ impl Session {
             ("ConfigMaps", self.ledgers.gap()),
             ("ConfigMaps", maps),
             ("Secrets", secrets),
-        ]
+        ];
+        always.into_iter().chain(self.sets.gaps())
     }
 
     /// Waits until every watch works.
     pub(super) async fn watched(&self) {
-        while let Some((_, mut gap)) = self.gaps().into_iter().find(|(_, gap)| gap.borrow().is_some()) {
-            let _ = gap.wait_for(Option::is_none).await;
+        while let Some((_, mut gap)) = self.gaps().find(|(_, gap)| gap.borrow().is_some()) {
+            let _ = gap.changed().await;
         }
     }
 
@@ -176,7 +181,7 @@ impl Session {
             if prober.advance().await.is_some_and(|id| id != self.cluster_id) {
                 return Fault::new(Reason::Unreachable, "another cluster now answers at its address");
             }
-            let gaps = self.gaps().into_iter().filter_map(|(what, gap)| Some((what, gap.borrow().clone()?)));
+            let gaps = self.gaps().filter_map(|(what, gap)| Some((what, gap.borrow().clone()?)));
             stale.send_replace(match prober.verdict(&Vec::from_iter(gaps)) {
                 Verdict::Reachable => None,
                 Verdict::Stale(fault) => Some(fault),

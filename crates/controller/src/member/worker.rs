@@ -69,6 +69,7 @@ pub async fn reconcile(
         artifacts: &artifacts,
         observed: &observed,
         ledger_version,
+        incremental: intent.incremental,
         dry_run_first: false,
     };
     let attempts = Vec::from_iter(moves.iter().map(|action| {

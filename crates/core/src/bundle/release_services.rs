@@ -31,16 +31,22 @@ const FOR_GATEWAYS: [&str; 10] = [
     "traefik.io/service.",
 ];
 
-pub fn release_service_selector(application: &str, service: &str, release: &str) -> Labels {
-    let own = selector(application, service, &Selects::Release(release.into()));
+pub fn release_service_selector(application: &str, service: &str, selects: &Selects) -> Labels {
+    let own = selector(application, service, selects);
     own.into_iter().chain([(keys::IN_RELEASE_SERVICE.into(), "true".into())]).collect()
 }
 
 impl Shared {
     /// Of the Service's labels and annotations it has only those for gateways, so nothing scrapes or exposes it a second time.
-    pub fn as_release_service(&self, application: &str, release: &str, name: &str) -> Value {
+    pub fn as_release_service(
+        &self,
+        application: &str,
+        release: &str,
+        name: &str,
+        selects: &Selects,
+    ) -> Value {
         let own = &self.manifest["spec"];
-        let mut spec = json!({"selector": release_service_selector(application, &self.id.name, release), "ports": own["ports"]});
+        let mut spec = json!({"selector": release_service_selector(application, &self.id.name, selects), "ports": own["ports"]});
         let ports = spec["ports"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut);
         ports.for_each(|port| _ = port.remove("nodePort"));
         COPIED
@@ -53,6 +59,9 @@ impl Shared {
         let labels =
             json!({keys::APPLICATION: application, keys::RELEASE: release, keys::COPY_OF: self.id.name});
         let mut metadata = json!({"name": name, "labels": labels});
+        if !selects.is_release(release) {
+            metadata["annotations"][keys::SELECTS] = selects.encode().into();
+        }
         for map in ["labels", "annotations"] {
             let entries = self.manifest["metadata"][map].as_object().into_iter().flatten();
             for (key, value) in entries.filter(|(key, _)| FOR_GATEWAYS.iter().any(|it| key.starts_with(it))) {

@@ -1,11 +1,11 @@
 //! A bundle's objects as a member gets them. `decode` has checked every shape indexed here.
 
-use baton_api::{Labels, keys};
+use baton_api::{Labels, WorkloadKind, keys};
 use serde_json::{Value, json};
 
 use super::targeting::target_of;
-use super::{Shared, Workload};
-use crate::model::{ADOPTED, Selects, deployment_name, fit_label};
+use super::{Bundle, Shared, Workload};
+use crate::model::{ADOPTED, Selects, WorkloadRef, deployment_name, fit_label};
 
 pub(super) fn budget_label(budget: &str) -> String {
     format!("{}{}", keys::BUDGET_PREFIX, fit_label(budget))
@@ -24,12 +24,55 @@ pub fn selector(application: &str, service: &str, selects: &Selects) -> Labels {
     labels.map(|(key, value)| (key, value.into())).collect()
 }
 
+fn identity(application: &str, release: &str, workload: &str) -> Labels {
+    let labels = [(keys::APPLICATION, application), (keys::RELEASE, release), (keys::WORKLOAD, workload)];
+    labels.map(|(key, value)| (key.into(), value.into())).into()
+}
+
+impl Bundle {
+    /// The object that runs this bundle's version of a workload.
+    pub fn workload_object(&self, application: &str, version: &WorkloadRef) -> Option<Value> {
+        let mut object = match version.kind {
+            WorkloadKind::Deployment => {
+                self.workload(&version.name)?.for_release(application, &version.owner)
+            }
+            kind => as_driven_set(self.manifest(kind, &version.name)?.clone(), application, version),
+        };
+        if self.spec(version.kind, &version.name)?.config.is_some() {
+            object["spec"]["template"]["metadata"]["labels"][keys::CONFIG_RELEASE] =
+                version.config_owner.as_str().into();
+        }
+        Some(object)
+    }
+
+    /// The metadata that gives a pod, or a template, this version's Reload config. None if it has no such config.
+    pub fn reload_config(&self, version: &WorkloadRef) -> Option<Value> {
+        let template = &self.manifest(version.kind, &version.name)?["spec"]["template"];
+        let mut files = template["metadata"]["annotations"].as_object()?.clone();
+        files.retain(|key, _| key.starts_with(keys::CONFIG_PREFIX));
+        (!files.is_empty())
+            .then(|| json!({"labels": {keys::CONFIG_RELEASE: version.config_owner}, "annotations": files}))
+    }
+}
+
+/// A StatefulSet or DaemonSet that replaces no pod and deletes no claim by itself. Its selector stays as written.
+fn as_driven_set(mut set: Value, application: &str, version: &WorkloadRef) -> Value {
+    for (key, value) in identity(application, &version.owner, &version.name) {
+        set["metadata"]["labels"][&key] = value.as_str().into();
+        set["spec"]["template"]["metadata"]["labels"][key] = value.into();
+    }
+    set["spec"]["updateStrategy"] = json!({"type": "OnDelete"});
+    if version.kind == WorkloadKind::StatefulSet {
+        set["spec"]["persistentVolumeClaimRetentionPolicy"] =
+            json!({"whenDeleted": "Retain", "whenScaled": "Retain"});
+    }
+    set
+}
+
 impl Workload {
     /// What says whose copy a Deployment or a pod is.
     pub fn identity(&self, application: &str, release: &str) -> Labels {
-        let labels =
-            [(keys::APPLICATION, application), (keys::RELEASE, release), (keys::WORKLOAD, &self.name)];
-        labels.map(|(key, value)| (key.into(), value.into())).into()
+        identity(application, release, &self.name)
     }
 
     /// The labels that Baton adds to its pods.
@@ -96,6 +139,7 @@ impl Shared {
         Self { is_pods_budget: false, ..self.adapted(manifest) }
     }
 
+    /// For an autoscaler, `release` is the one whose Deployment it scales.
     pub fn for_application(&self, application: &str, release: &str, selects: Option<&Selects>) -> Value {
         let mut object = self.manifest.clone();
         if let Some(workload) = &self.scales {

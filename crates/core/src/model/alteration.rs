@@ -5,7 +5,15 @@ use serde_json::Value;
 use super::ObjectId;
 
 /// Where Baton's own labels and annotations are.
-const MAPS: [&str; 3] = ["/metadata/labels", "/metadata/annotations", "/spec/template/metadata/labels"];
+const MAPS: [&str; 4] = [
+    "/metadata/labels",
+    "/metadata/annotations",
+    "/spec/template/metadata/labels",
+    "/spec/template/metadata/annotations",
+];
+/// What keeps a workload from restarting its pods, or deleting its claims, by itself.
+const RESTRAINTS: [&str; 3] =
+    ["/spec/paused", "/spec/updateStrategy/type", "/spec/persistentVolumeClaimRetentionPolicy"];
 
 /// Names the first such field, with both values. Any other change, such as a sidecar, is the member's business.
 pub fn alteration(id: &ObjectId, sent: &Value, stored: &Value) -> Option<String> {
@@ -14,7 +22,10 @@ pub fn alteration(id: &ObjectId, sent: &Value, stored: &Value) -> Option<String>
     let mut fields = Vec::new();
 
     let whole = if id.is_service() { "/spec/selector" } else { "/spec/replicas" };
-    fields.push((name(whole), at(sent, whole), at(stored, whole)));
+    // The server leaves out `paused: false`.
+    for pointer in RESTRAINTS.into_iter().filter(|it| at(sent, it) != false).chain([whole]) {
+        fields.push((name(pointer), at(sent, pointer), at(stored, pointer)));
+    }
     for map in MAPS {
         let (own, found) = (at(sent, map), at(stored, map));
         for (key, value) in
@@ -93,6 +104,13 @@ mod tests {
                 selecting(json!({"a": "1"})),
                 selecting(json!({"a": "1", "b": "2"})),
                 Some(r#"spec.selector of Service shop from {"a":"1"} to {"a":"1","b":"2"}"#),
+            ),
+            (&deployment, json!({"spec": {"paused": false}}), json!({"spec": {}}), None),
+            (
+                &ObjectId::workload(baton_api::WorkloadKind::StatefulSet, "db"),
+                json!({"spec": {"updateStrategy": {"type": "OnDelete"}}}),
+                json!({"spec": {"updateStrategy": {"type": "RollingUpdate"}}}),
+                Some(r#"spec.updateStrategy.type of StatefulSet db from "OnDelete" to "RollingUpdate""#),
             ),
             (&route, weighted(&[5, 1]), weighted(&[9, 1, 5]), None),
             (

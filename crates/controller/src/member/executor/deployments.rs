@@ -3,45 +3,41 @@
 use std::sync::Arc;
 
 use baton_api::keys;
-use baton_core::bundle;
-use baton_core::model::{ADOPTED, ObjectId, Workload, label};
+use baton_core::model::{ADOPTED, ObjectId, Workload, WorkloadRef, label};
 use baton_core::plan::moves::Failure;
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::api::{Patch, PatchParams};
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::templates::keep_own_keys;
 use super::{Executor, MoveError};
 use crate::runtime::{Cacheable, Item, ONLY_IF_ABSENT, apply_params, deadline, if_same, patch_params};
 
 impl Executor<'_> {
     /// The name alone proves nothing: `a-b` with `c` has the same as `a` with `b-c`.
-    fn own_workload(&self, release: &str, workload: &str) -> Option<Arc<Item<Workload>>> {
-        let name = bundle::deployment_name(release, workload);
-        let own = self.session.workloads.group(self.application);
-        own.into_iter().find(|it| it.name == name && it.value.release == release)
+    pub(super) fn own_deployment(&self, version: &WorkloadRef) -> Option<Arc<Item<Workload>>> {
+        self.session.workloads.group(self.application).into_iter().find(|it| it.value.is_object_of(version))
     }
 
     /// Without `replicas`, they stay as an autoscaler has them.
-    pub(super) async fn apply_workload(
+    pub(super) async fn apply_deployment(
         &self,
-        release: &str,
-        workload: &str,
+        version: &WorkloadRef,
         replicas: Option<u32>,
     ) -> Result<(), MoveError> {
-        let name = bundle::deployment_name(release, workload);
         // If the size has changed since the plan, a growth could be a shrink of pods that serve.
-        let planned = self.observed.workloads.iter().find(|it| it.release == release && it.name == workload);
-        if planned.map(|it| it.replicas) != self.own_workload(release, workload).map(|it| it.value.replicas) {
+        let observed = self.own_deployment(version);
+        if self.observed.workload(version).map(|it| it.replicas)
+            != observed.as_ref().map(|it| it.value.replicas)
+        {
             return Err(MoveError::Stale);
         }
         // The watch is nearly always right, and each of these writes fails where it is not.
-        let optimistic = match (self.own_workload(release, workload), replicas) {
-            (None, Some(_)) if release != ADOPTED => {
-                self.write_whole(release, workload, replicas, None).await
-            }
+        let optimistic = match (observed, replicas) {
+            (None, Some(_)) if version.owner != ADOPTED => self.write_whole(version, replicas, None).await,
             (Some(observed), Some(replicas))
-                if !observed.value.edited && observed.value.replicas != replicas =>
+                if observed.value.replicas != replicas && self.is_written_from(&observed.value, version) =>
             {
                 self.scale(&observed, replicas).await
             }
@@ -50,8 +46,20 @@ impl Executor<'_> {
         if !matches!(optimistic, Err(MoveError::Stale)) {
             return optimistic;
         }
-        let found = deadline(self.api::<Deployment>().get_opt(&name)).await?;
-        self.write_whole(release, workload, replicas, found).await
+        let found = deadline(self.api::<Deployment>().get_opt(&version.object().name)).await?;
+        self.write_whole(version, replicas, found).await
+    }
+
+    /// Whether it lacks nothing of this version but its replicas.
+    fn is_written_from(&self, observed: &Workload, version: &WorkloadRef) -> bool {
+        let is_noted = |digest| {
+            let manifest =
+                self.artifacts.bundles.get(&version.release).and_then(|it| it.workload(&version.name));
+            observed.digest.as_deref() == Some(digest)
+                && manifest
+                    .is_some_and(|it| (it.full_size, it.bounds) == (observed.full_size, observed.bounds))
+        };
+        !observed.edited && self.digest_of(version).is_none_or(is_noted)
     }
 
     /// Guarded by the generation, as the version changes with every pod.
@@ -79,13 +87,11 @@ impl Executor<'_> {
     /// Writes over exactly what was found.
     async fn write_whole(
         &self,
-        release: &str,
-        workload: &str,
+        version: &WorkloadRef,
         replicas: Option<u32>,
         found: Option<Deployment>,
     ) -> Result<(), MoveError> {
-        let (api, name) = (self.api::<Deployment>(), bundle::deployment_name(release, workload));
-        let id = ObjectId::deployment(&name);
+        let (api, id, release) = (self.api::<Deployment>(), version.object(), version.owner.as_str());
         // Labels can be edited away, and the selector cannot.
         let is_ours = |found: &Deployment| {
             let selects = |key: &str| found.spec.as_ref()?.selector.match_labels.as_ref()?.get(key).cloned();
@@ -103,7 +109,7 @@ impl Executor<'_> {
                 _ => Failure::Refused(taken).into(),
             });
         }
-        let observed = self.own_workload(release, workload);
+        let observed = self.own_deployment(version);
         let found_replicas = found.as_ref().and_then(|found| found.spec.as_ref()?.replicas).map(i64::from);
         let is_watched =
             |found: &Deployment| Workload::read(found, None).is_some_and(|(key, _)| key == *self.application);
@@ -113,26 +119,37 @@ impl Executor<'_> {
             return Err(MoveError::Stale);
         }
         if found.is_none() {
-            self.refuse_duplicate(workload).await?;
+            self.refuse_duplicate(&version.name).await?;
         }
         let is_autoscaled = replicas.is_none();
         let replicas =
             replicas.or(observed.as_ref().map(|observed| observed.value.replicas)).ok_or(MoveError::Stale)?;
-        let manifest = self.artifacts.bundles.get(release).and_then(|bundle| bundle.workload(workload));
-        // What was adopted is only ever scaled, so that its pods never restart.
-        let manifest = manifest.filter(|_| release != ADOPTED || found.is_none());
-        let mut object =
-            manifest.map_or(json!({}), |manifest| manifest.for_release(&self.application.name, release));
+        let (is_whole, mut object) = match self.object_of(version) {
+            // What was adopted is only ever scaled, so that its pods never restart.
+            Some(object) if release == ADOPTED && found.is_some() => {
+                let notes =
+                    [keys::DIGEST, keys::FULL_SIZE, keys::BOUNDS].into_iter().filter(|_| self.incremental);
+                let notes = notes.map(|key| (key, object["metadata"]["annotations"][key].clone()));
+                (false, json!({"metadata": {"annotations": Value::from_iter(notes)}}))
+            }
+            Some(object) => (true, object),
+            None => (false, json!({})),
+        };
         let scaled_at = observed
             .filter(|observed| observed.value.replicas == replicas)
             .map_or_else(Timestamp::now, |observed| observed.value.scaled_at);
         let generation = found.as_ref().and_then(|found| found.metadata.generation).unwrap_or_default() + 1;
         object["spec"]["replicas"] = replicas.into();
-        // It cannot change, and an earlier Baton may have chosen another.
-        if let Some(spec) =
-            found.as_ref().and_then(|found| found.spec.as_ref()).filter(|_| manifest.is_some())
-        {
+        if let Some(spec) = found.as_ref().and_then(|found| found.spec.as_ref()).filter(|_| is_whole) {
+            // It cannot change, and an earlier Baton may have chosen another.
             object["spec"]["selector"] = json!(spec.selector);
+            let mut kept = self.observed.ledger.iter().flat_map(|it| &it.kept);
+            let is_kept = kept.any(|it| it.object() == id);
+            keep_own_keys(
+                &mut object["spec"]["template"]["metadata"],
+                &json!(spec.template.metadata),
+                is_kept,
+            );
         }
         // Left out while Baton is their only owner, they would fall to 1.
         if let Some(spec) = object["spec"]
@@ -148,8 +165,8 @@ impl Executor<'_> {
             object["metadata"]["uid"] = json!(found.metadata.uid);
             object["metadata"]["resourceVersion"] = json!(found.metadata.resource_version);
         }
-        let (params, patch) = match (manifest, &found) {
-            (None, _) => (patch_params(), Patch::Merge(&object)),
+        let (params, patch) = match (is_whole, &found) {
+            (false, _) => (patch_params(), Patch::Merge(&object)),
             (_, None) => (PatchParams::apply(keys::FIELD_MANAGER), Patch::Apply(&object)),
             (_, Some(_)) => (apply_params(), Patch::Apply(&object)),
         };
@@ -159,10 +176,9 @@ impl Executor<'_> {
             .cache(|stored| self.session.workloads.update(&stored))
     }
 
-    pub(super) async fn delete_workload(&self, release: &str, workload: &str) -> Result<(), MoveError> {
-        let name = bundle::deployment_name(release, workload);
-        let observed = self.own_workload(release, workload).ok_or(MoveError::Stale)?;
-        deadline(self.api::<Deployment>().delete_opt(&name, &if_same(&observed.uid))).await?;
+    pub(super) async fn delete_deployment(&self, version: &WorkloadRef) -> Result<(), MoveError> {
+        let observed = self.own_deployment(version).ok_or(MoveError::Stale)?;
+        deadline(self.api::<Deployment>().delete_opt(&observed.name, &if_same(&observed.uid))).await?;
         self.session.workloads.evict(self.namespace(), &observed);
         Ok(())
     }

@@ -39,6 +39,9 @@ impl Executor<'_> {
             let message = format!("ConfigMap {name} exists, and is not Baton's ledger");
             return Err(Failure::Other(message).into());
         }
+        if self.observed.ledger.iter().flat_map(|it| &it.releases).any(|it| !ledger.has(&it.label)) {
+            self.session.remove_check_jobs(self.application, ledger).await;
+        }
         let params = PostParams { field_manager: Some(keys::FIELD_MANAGER.to_owned()), dry_run: false };
         map = match self.ledger_version {
             Some(_) => deadline(api.replace(&name, &params, &map)).await?,

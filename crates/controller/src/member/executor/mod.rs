@@ -7,28 +7,33 @@ mod hooks;
 mod ledger;
 mod live_config;
 mod patch;
+mod pods;
+mod relabel;
 mod release_services;
 mod removal;
 mod routes;
+mod sets;
 mod shared;
+mod templates;
 
-use baton_api::keys;
+use baton_api::{WorkloadKind, keys};
 use baton_core::bundle;
-use baton_core::bundle::SourceId;
-use baton_core::model::{AppKey, ObjectId, Observed, Selects, label};
+use baton_core::bundle::{Shared, SourceId};
+use baton_core::model::{AppKey, ObjectId, Observed, Selects, WorkloadRef, annotation, label};
 use baton_core::plan::moves::{Artifacts, Failure, Move};
 use k8s_openapi::NamespaceResourceScope;
-use k8s_openapi::api::core::v1::{Pod, Service};
+use k8s_openapi::api::core::v1::Service;
 use kube::api::{ObjectMeta, Patch};
 use kube::{Api, Resource};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::member::Hub;
 use crate::member::session::Session;
-use crate::runtime::{explain, explain_about, is_missing, is_outdated, patch_params};
+use crate::runtime::{explain, explain_about, is_outdated, patch_params};
 
-/// A ReplicaSet that shrinks takes its cheapest pods first.
-const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+fn is_kept_by_helm(metadata: &ObjectMeta) -> bool {
+    annotation(metadata, "helm.sh/resource-policy") == Some("keep")
+}
 
 #[derive(Clone, Copy)]
 pub struct Executor<'a> {
@@ -40,6 +45,7 @@ pub struct Executor<'a> {
     /// What the plan was made from.
     pub observed: &'a Observed,
     pub ledger_version: Option<u64>,
+    pub incremental: bool,
     /// Admission changed the last write to this object, so a dry run has to show that it would not change this one.
     pub dry_run_first: bool,
 }
@@ -75,10 +81,16 @@ impl MoveError {
     }
 
     pub fn about(id: &ObjectId, error: kube::Error) -> Self {
-        match is_outdated(&error) {
+        // A patch that names the UID of an earlier object fails validation.
+        let is_replaced = matches!(&error, kube::Error::Api(status) if status.code == 422 && status.message.contains("metadata.uid"));
+        match is_outdated(&error) || is_replaced {
             true => Self::Stale,
             false => Failure::Other(format!("{id}: {}", explain_about(id, &error))).into(),
         }
+    }
+
+    fn no_manifest(version: &WorkloadRef) -> Self {
+        Failure::Other(format!("the hub has lost the manifest of {version}")).into()
     }
 
     pub fn not_ours(id: &ObjectId, metadata: &ObjectMeta) -> Self {
@@ -102,28 +114,74 @@ impl Executor<'_> {
             Move::DryRun { release, id } => self.dry_run(release, id).await,
             Move::Remove(id) => self.remove(id).await,
             Move::ApplyWorkload { workload, replicas } => {
-                self.apply_workload(&workload.release, &workload.name, Some(*replicas)).await
+                self.apply_workload(workload, Some(*replicas)).await
             }
-            Move::RepairWorkload(workload) => {
-                self.apply_workload(&workload.release, &workload.name, None).await
+            Move::RepairWorkload(workload) => self.apply_workload(workload, None).await,
+            Move::UpdateTemplate { workload, memberships } => {
+                self.update_template(workload, memberships).await
             }
-            Move::UpdateTemplate { .. }
-            | Move::SetPodConfig { .. }
-            | Move::EvictPod { .. }
-            | Move::DeletePod(_) => Err(MoveError::Stale),
+            Move::SetPodConfig { pod, workload, was_unhealthy } => {
+                self.set_pod_config(pod, workload, *was_unhealthy).await
+            }
+            Move::EvictPod { pod, dry_run } => self.evict_pod(pod, *dry_run).await,
+            Move::DeletePod(pod) => self.delete_pod(pod).await,
             Move::Hook { release, hook } => self.run_hook(release, hook).await,
             Move::DeleteHooks { release, gently } => self.remove_hooks(release, *gently).await,
             Move::Adopt => self.adopt().await,
             Move::HandBack => self.hand_back().await,
-            Move::DeleteWorkload(workload) => self.delete_workload(&workload.owner, &workload.name).await,
+            Move::DeleteWorkload(workload) if workload.kind.is_deployment() => {
+                self.delete_deployment(workload).await
+            }
+            Move::DeleteWorkload(workload) => self.delete_set(workload).await,
             Move::Select { service, selects } => self.select(service, selects).await,
             Move::SetTrafficLabel { pod, on } => self.mark(pod, Some(*on), None).await,
             Move::SetReleaseServiceLabel { pod, included } => self.mark(pod, None, Some(*included)).await,
-            Move::ApplyReleaseService { name, service, release, .. } => {
-                self.apply_release_service(name, service, release).await
+            Move::ApplyReleaseService { name, service, release, selects } => {
+                self.apply_release_service(name, service, release, selects).await
             }
             Move::Route(id, routing) => self.route(id, routing).await,
         }
+    }
+
+    async fn apply_workload(&self, version: &WorkloadRef, replicas: Option<u32>) -> Result<(), MoveError> {
+        match version.kind {
+            WorkloadKind::Deployment => self.apply_deployment(version, replicas).await,
+            _ => self.apply_set(version, replicas).await,
+        }
+    }
+
+    /// A release's version of a workload, as the ledger has it.
+    fn version(&self, kind: WorkloadKind, name: &str, release: &str) -> WorkloadRef {
+        let ledger = self.observed.ledger.as_ref();
+        ledger.map_or_else(|| WorkloadRef::own(kind, name, release), |it| it.workload(kind, name, release))
+    }
+
+    /// What a workload's object notes of the manifest that it was written from.
+    fn digest_of(&self, version: &WorkloadRef) -> Option<&str> {
+        let spec = self.artifacts.bundles.get(&version.release)?.spec(version.kind, &version.name)?;
+        self.incremental.then_some(&spec.digest)
+    }
+
+    fn object_of(&self, version: &WorkloadRef) -> Option<Value> {
+        let bundle = self.artifacts.bundles.get(&version.release)?;
+        let mut object = bundle.workload_object(&self.application.name, version)?;
+        if let Some(digest) = self.digest_of(version) {
+            object["metadata"]["annotations"][keys::DIGEST] = digest.into();
+        }
+        Some(object)
+    }
+
+    /// The release and the version of a shared object. One that later releases left as it was keeps the
+    /// `digest` of a release that may be gone, and then only the ledger can tell.
+    fn installed_version(&self, id: &ObjectId, digest: Option<&str>) -> Option<(&str, &Shared)> {
+        let entry = self.observed.ledger.as_ref().and_then(|it| it.entry(id));
+        let listed = entry.into_iter().flat_map(|it| [&it.digest, &it.base]).flatten().map(String::as_str);
+        digest.into_iter().chain(listed).find_map(|digest| {
+            let mut bundles = self.artifacts.bundles.iter();
+            bundles.find_map(|(release, it)| {
+                Some((release.as_str(), it.object(id).filter(|it| it.digest == digest)?))
+            })
+        })
     }
 
     fn namespace(&self) -> Option<&str> {
@@ -159,23 +217,5 @@ impl Executor<'_> {
         patched
             .map_err(|error| MoveError::about(&id, error))?
             .cache(|stored| self.session.services.update(&stored))
-    }
-
-    async fn mark(&self, pod: &str, on: Option<bool>, included: Option<bool>) -> Result<(), MoveError> {
-        let observed = self.session.pods.get(self.namespace(), pod).ok_or(MoveError::Stale)?;
-        let (on, included) =
-            (on.unwrap_or(observed.value.on), included.unwrap_or(observed.value.in_release_service));
-        let cost = if included { (!on).then_some("-1000") } else { Some("-2000") };
-        let labels = json!({keys::TRAFFIC: if on { "on" } else { "off" }, keys::IN_RELEASE_SERVICE: included.to_string()});
-        let patch = json!({"metadata": {"uid": observed.uid, "labels": labels, "annotations": {DELETION_COST: cost}}});
-        let (api, id) = (self.api::<Pod>(), ObjectId::core("Pod", pod));
-        match self.patch(&api, &id, patch_params(), &Patch::Merge(&patch), &patch).await {
-            Ok(patched) => patched.cache(|stored| self.session.pods.update(&stored)),
-            Err(error) if is_missing(&error) => {
-                self.session.pods.evict(self.namespace(), &observed);
-                Ok(())
-            }
-            Err(error) => Err(MoveError::about(&id, error)),
-        }
     }
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use baton_api::keys;
 use baton_core::bundle::PolicyCopy;
-use baton_core::model::{ObjectId, annotation, label};
+use baton_core::model::{ObjectId, Selects, annotation, label};
 use baton_core::plan::moves::Failure;
 use k8s_openapi::api::core::v1::Service;
 use kube::api::{ObjectMeta, Patch};
@@ -23,10 +23,11 @@ impl Executor<'_> {
         name: &str,
         service: &str,
         release: &str,
+        selects: &Selects,
     ) -> Result<(), MoveError> {
         let bundle = self.artifacts.bundles.get(release).ok_or(MoveError::Stale)?;
         let original = bundle.service(service).ok_or(MoveError::Stale)?;
-        let mut wanted = original.as_release_service(&self.application.name, release, name);
+        let mut wanted = original.as_release_service(&self.application.name, release, name, selects);
         let id = ObjectId::service(name);
         let found = deadline(self.api::<Service>().get_metadata_opt(name)).await?.map(|it| it.metadata);
         self.keep_identity(&id, &original.id, found.as_ref(), &mut wanted)?;

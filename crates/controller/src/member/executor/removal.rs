@@ -1,9 +1,9 @@
 //! Prepares an apply over an object that exists, so that what was taken out of its source goes.
 
-use baton_api::keys;
+use baton_api::{WorkloadKind, keys};
 use baton_core::bundle::Origin;
 use baton_core::bundle::ownership::{Replaces, filled_in, reclaimed};
-use baton_core::model::{ADOPTED, ObjectId, annotation};
+use baton_core::model::{ADOPTED, ObjectId, annotation, fit_label};
 use kube::Api;
 use kube::api::{DynamicObject, ObjectMeta, Patch};
 use serde_json::{Value, json};
@@ -37,7 +37,15 @@ impl Executor<'_> {
                 Origin::Hub(_) => None,
             }
         };
-        shared().or_else(live).unwrap_or_default()
+        let set = || {
+            let (kind, name) = (WorkloadKind::parse(&id.kind)?, fit_label(&id.name));
+            let digest = annotation(found, keys::DIGEST)?;
+            let (_, bundle) = bundles.iter().find(|(release, bundle)| {
+                *release != ADOPTED && bundle.spec(kind, &name).is_some_and(|it| it.digest == digest)
+            })?;
+            bundle.manifest(kind, &name).cloned()
+        };
+        shared().or_else(set).or_else(live).unwrap_or_default()
     }
 }
 

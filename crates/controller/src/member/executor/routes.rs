@@ -14,12 +14,14 @@ use crate::runtime::{apply_params, deadline, patch_params};
 impl Executor<'_> {
     pub(super) async fn route(&self, id: &ObjectId, routing: &Routing) -> Result<(), MoveError> {
         let versions = || {
-            self.artifacts.bundles.iter().filter_map(|(release, bundle)| Some((release, bundle.object(id)?)))
+            self.artifacts
+                .bundles
+                .iter()
+                .filter_map(|(release, bundle)| Some((release.as_str(), bundle.object(id)?)))
         };
         let api = self.api_for_shared(versions().next().ok_or(MoveError::Stale)?.1).await?.api;
         let found = deadline(api.get_opt(&id.name)).await?;
         let is_weighted = !routing.shares.is_empty();
-        let ledger = self.session.ledger(self.application).and_then(Result::ok).ok_or(MoveError::Stale)?;
         let digest = match &found {
             Some(found) if !self.owns(&found.metadata) => {
                 return Err(MoveError::not_ours(id, &found.metadata));
@@ -27,11 +29,9 @@ impl Executor<'_> {
             Some(found) => annotation(&found.metadata, keys::DIGEST),
             // It sends nothing anywhere, which is all that a route without weights has to show.
             None if !is_weighted => return Ok(()),
-            None => {
-                ledger.objects.iter().find(|entry| entry.id == *id).and_then(|entry| entry.digest.as_deref())
-            }
+            None => None,
         };
-        let installed = versions().find(|(_, version)| Some(version.digest.as_str()) == digest);
+        let installed = self.installed_version(id, digest);
         let (release, version) = installed.or(versions().next()).ok_or(MoveError::Stale)?;
         let mut wanted = version.for_application(&self.application.name, release, None);
         routing.rewrite(&mut wanted, &self.application.namespace);

@@ -1,6 +1,6 @@
 //! Writes and removes the objects that an application's releases share, of whatever kind.
 
-use baton_api::keys;
+use baton_api::{WorkloadKind, keys};
 use baton_core::bundle::ownership::{Replaces, without_string_data};
 use baton_core::bundle::{Shared, is_route, keep_claim_size, pause_of};
 use baton_core::model::{ADOPTED, ObjectId, Selects, annotation, label};
@@ -10,12 +10,11 @@ use kube::api::{DynamicObject, ObjectMeta, PartialObjectMeta, Patch, PatchParams
 use serde_json::Value;
 
 use super::removal::prepare_removal;
-use super::{Executor, MoveError};
+use super::sets::is_driven;
+use super::{Executor, MoveError, is_kept_by_helm};
 use crate::member::cached::AnyService;
 use crate::member::discovery::KindApi;
 use crate::runtime::{Cacheable, apply, apply_params, deadline, if_same};
-
-const HELM_POLICY: &str = "helm.sh/resource-policy";
 
 impl Executor<'_> {
     pub(super) async fn apply(
@@ -27,6 +26,11 @@ impl Executor<'_> {
         let (id, (api, mut object)) = (&shared.id, self.prepare(release, shared, selects).await?);
         let found =
             deadline(api.get_opt(&id.name)).await.map_err(|error| MoveError::of_manifest(id, error))?;
+        let last = found.as_ref().map(|it| self.last_manifest(id, &it.metadata)).unwrap_or_default();
+        let found = match found {
+            Some(found) if self.owns(&found.metadata) => Some(self.let_go(id, found).await?),
+            other => other,
+        };
         let params = match &found {
             None => PatchParams::apply(keys::FIELD_MANAGER),
             // As with Helm, a definition that someone else has installed is used as it is.
@@ -47,8 +51,11 @@ impl Executor<'_> {
             Some(found) => {
                 object["metadata"]["uid"] = serde_json::json!(found.metadata.uid);
                 keep_claim_size(&mut object, &serde_json::json!(found));
-                let last = self.last_manifest(id, &found.metadata);
                 prepare_removal(&api, id, found, &mut object, Replaces::Manifest(&last)).await?;
+                if self.incremental && is_unchanged_by(&api, id, found, &object).await {
+                    self.cache_if_service(id, found.clone());
+                    return ensure_established(id, found);
+                }
                 apply_params()
             }
         };
@@ -80,6 +87,10 @@ impl Executor<'_> {
         let failed = |error| MoveError::of_manifest(id, error);
         let found = deadline(api.get_opt(&id.name)).await.map_err(failed)?;
         keep_claim_size(&mut object, &serde_json::json!(found));
+        // The manifest's `rollingUpdate` would clash with Baton's `OnDelete`.
+        if let Some(set) = found.as_ref().filter(|it| is_driven(id, it)) {
+            object["spec"]["updateStrategy"] = set.data["spec"]["updateStrategy"].clone();
+        }
         match found {
             Some(found) if !self.owns(&found.metadata) && id.is_definition() => Ok(()),
             Some(found) if !self.owns(&found.metadata) => Err(MoveError::not_ours(id, &found.metadata)),
@@ -94,6 +105,8 @@ impl Executor<'_> {
         shared: &Shared,
         selects: Option<&Selects>,
     ) -> Result<(Api<DynamicObject>, Value), MoveError> {
+        let target = shared.scales.as_ref().map(|name| self.version(WorkloadKind::Deployment, name, release));
+        let release = target.as_ref().map_or(release, |it| &it.owner);
         let mut object = shared.for_application(&self.application.name, release, selects);
         let KindApi { api, is_cluster_scoped } = self.api_for_shared(shared).await?;
         if let Some(Ok(ledger)) = self.session.ledger(self.application).filter(|_| is_route(&shared.id)) {
@@ -141,9 +154,7 @@ impl Executor<'_> {
         // A later release has it as live config.
         let is_live = |found: &PartialObjectMeta<_>| label(&found.metadata, keys::CONFIG).is_some();
         let is_autoscaler = id.is_autoscaler();
-        let is_kept = |found: &PartialObjectMeta<_>| {
-            annotation(&found.metadata, HELM_POLICY) == Some("keep") && !is_autoscaler
-        };
+        let is_kept = |found: &PartialObjectMeta<_>| is_kept_by_helm(&found.metadata) && !is_autoscaler;
         if let Some(found) =
             found.filter(|found| self.owns(&found.metadata) && !is_live(found) && !is_kept(found))
         {
@@ -192,6 +203,27 @@ impl Executor<'_> {
         };
         Err(Failure::Refused(why).into())
     }
+}
+
+/// Whether an apply would change only the digest, which differs from one release to the next.
+async fn is_unchanged_by(
+    api: &Api<DynamicObject>,
+    id: &ObjectId,
+    found: &DynamicObject,
+    object: &Value,
+) -> bool {
+    let content = |object: &DynamicObject| {
+        let mut content = serde_json::json!(object);
+        for field in ["managedFields", "resourceVersion", "generation"] {
+            content["metadata"][field] = Value::Null;
+        }
+        content["metadata"]["annotations"][keys::DIGEST] = Value::Null;
+        content["status"] = Value::Null;
+        content
+    };
+    apply(api, &id.name, &apply_params().dry_run(), object)
+        .await
+        .is_ok_and(|it| content(&it) == content(found))
 }
 
 /// The member serves a custom kind only a moment after it has taken the definition.

@@ -1,7 +1,6 @@
 //! Takes over what ran before Baton, and hands it back. Each call goes on from wherever the last stopped.
 
 mod helm_record;
-mod relabel;
 
 use baton_api::keys;
 use baton_core::bundle;
@@ -15,8 +14,11 @@ use kube::Api;
 use kube::api::{DynamicObject, Patch};
 use serde_json::{Value, json};
 
+use super::relabel::Relabelling;
+use super::sets::{RETENTION, set_kind};
 use super::{Executor, MoveError};
 use crate::member::discovery::KindApi;
+use crate::member::sets::ON_DELETE;
 use crate::runtime::{deadline, patch_params};
 
 /// What a snapshot has and the member still has too, each with its live object.
@@ -45,6 +47,20 @@ fn without_batons(present: &Value, original: &Value) -> Value {
 fn restored_metadata(live: &Value, original: &Value) -> Value {
     let restore = |field| without_batons(&live["metadata"][field], &original["metadata"][field]);
     json!({"labels": restore("labels"), "annotations": restore("annotations")})
+}
+
+fn mark_of(workload: &Workload) -> Value {
+    json!({keys::ADOPTED_FROM: workload.manifest["metadata"]["annotations"][keys::ADOPTED_FROM]})
+}
+
+/// Undoes what made a StatefulSet or DaemonSet wait for Baton. A null gives the server's default.
+fn restore_set(spec: &mut Value, original: &Value) {
+    if spec["updateStrategy"]["type"] == ON_DELETE {
+        spec["updateStrategy"] = original["updateStrategy"].clone();
+    }
+    if original[RETENTION].is_object() {
+        spec[RETENTION] = original[RETENTION].clone();
+    }
 }
 
 impl<'a> Executor<'a> {
@@ -95,9 +111,14 @@ impl<'a> Executor<'a> {
         }
 
         let recorded_by_helm = self.hide_from_helm().await?;
-        let relabelled = deployments.iter().map(|(workload, found)| {
-            let metadata = json!({"labels": workload.identity(application, ADOPTED), "annotations": workload.annotations()});
-            self.relabel(workload, found, json!(workload.pod_labels(application, ADOPTED)), metadata)
+        let relabelled = deployments.iter().map(|(workload, found)| async move {
+            let change = Relabelling {
+                mark: mark_of(workload),
+                labels: &|_| json!(workload.pod_labels(application, ADOPTED)),
+                template: json!({}),
+                resumed: json!({"labels": workload.identity(application, ADOPTED), "annotations": workload.annotations()}),
+            };
+            self.relabel(found, change).await
         });
         futures::future::join_all(relabelled).await.into_iter().collect::<Result<(), _>>()?;
 
@@ -127,7 +148,10 @@ impl<'a> Executor<'a> {
         let Present { deployments, objects } = self.present().await?;
         for (shared, KindApi { api, .. }, mut found) in objects {
             if self.owns(&found.metadata) {
-                let mut object = json!(found);
+                let mut object = json!(self.let_go(&shared.id, found).await?);
+                if set_kind(&shared.id).is_some() {
+                    restore_set(&mut object["spec"], &shared.manifest["spec"]);
+                }
                 for field in ["labels", "annotations"] {
                     let added =
                         without_batons(&object["metadata"][field], &shared.manifest["metadata"][field]);
@@ -156,8 +180,14 @@ impl<'a> Executor<'a> {
             let live = json!(found);
             let is_marked = annotation(&found.metadata, keys::ADOPTED_FROM).is_some();
             if self.owns(&found.metadata) || (is_marked && live["spec"]["paused"] == true) {
-                let labels = workload.pod_labels("", "").into_keys().map(|key| (key, Value::Null)).collect();
-                self.relabel(workload, &found, labels, restored_metadata(&live, &workload.manifest)).await?;
+                let original = &workload.manifest["spec"]["template"]["metadata"]["labels"];
+                let change = Relabelling {
+                    mark: mark_of(workload),
+                    labels: &|present| without_batons(present, original),
+                    template: json!({}),
+                    resumed: restored_metadata(&live, &workload.manifest),
+                };
+                self.relabel(&found, change).await?;
             }
             let (api, id) = (self.api::<Deployment>(), ObjectId::deployment(&workload.name));
             disown(&api, &id, &json!(deadline(api.get(&id.name)).await?)).await?;
