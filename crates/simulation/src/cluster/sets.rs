@@ -113,8 +113,12 @@ impl Cluster {
             let is_steady = || {
                 self.is_ready_below(id, size) && !self.live.stopping_pods.iter().any(|pod| is_in_set(pod, id))
             };
-            let is_outdated =
-                |pod: &Pod| seen.template.is_shared && !self.origin(pod).is_same_as(&seen.template);
+            let is_outdated = |pod: &Pod| {
+                // The labels that a takeover adds do not change a pod's controller-revision-hash.
+                self.sets[id].spec.template.is_shared
+                    && seen.template.is_shared
+                    && !self.origin(pod).is_same_as(&seen.template)
+            };
             let pods = self.live.pods.iter().filter(|pod| is_in_set(pod, id));
             let last = pods
                 .filter(|pod| self.slots[&pod.uid] >= size || is_outdated(pod))

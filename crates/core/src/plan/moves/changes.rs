@@ -303,7 +303,7 @@ fn first_selector(cluster: &ClusterState, desired: &DesiredState, change: &Chang
             let workloads = cluster
                 .workloads
                 .iter()
-                .filter(|workload| workload.serves_for(release) && workload.services.contains(name));
+                .filter(|workload| cluster.serves_for(workload, release) && workload.services.contains(name));
             let healthy: u32 = workloads.map(|workload| workload.health.healthy).sum();
             let may_serve = role != Role::Contender
                 || desired.contender_weight > 0

@@ -242,6 +242,12 @@ impl<'a> ClusterState<'a> {
             })
     }
 
+    /// Whether a Service that is to reach a release has to select these pods.
+    pub fn serves_for(&self, workload: &WorkloadState, release: &str) -> bool {
+        workload.release == release
+            || (!workload.is_side_by_side() && self.role_of(release) != Role::Leftover)
+    }
+
     /// The releases that this Service has to choose between, as they have pods for it or are to get some.
     pub fn releases_behind(&self, service: &str) -> BTreeSet<&'a str> {
         let behind = self.deployments().filter(|it| it.services.contains(service) && it.is_in_use());

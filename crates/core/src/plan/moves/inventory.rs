@@ -16,12 +16,9 @@ pub fn parts<'a>(cluster: &ClusterState<'a>) -> Vec<WorkloadState<'a>> {
     let mut parts = Vec::from_iter(cluster.intent.sides().flat_map(|side| of_side(cluster, side)));
     let is_managed = |kind: WorkloadKind| kind.is_deployment() || cluster.intent.incremental;
     for live in cluster.observed.workloads.iter().filter(|it| is_managed(it.kind)) {
-        let pods =
-            cluster.observed.pods.iter().filter(|pod| {
-                !live.kind.is_deployment() && pod.kind == live.kind && pod.workload == live.name
-            });
-        for owner in pods.map(|pod| &pod.release).chain([&live.release]) {
-            if !parts.iter().any(|it| (it.kind, it.name, it.owner) == (live.kind, &live.name, owner)) {
+        for owner in owners_in(cluster, live) {
+            if !parts.iter().any(|it| (it.kind, it.name, it.owner) == (live.kind, live.name.as_str(), owner))
+            {
                 parts.push(of_no_bundle(cluster, live, owner));
             }
         }
@@ -48,6 +45,16 @@ fn is_listed(cluster: &ClusterState, release: &str) -> bool {
 fn live<'a>(cluster: &ClusterState<'a>, kind: WorkloadKind, name: &str, owner: &str) -> Option<&'a Workload> {
     let mut all = cluster.observed.workloads.iter().map(AsRef::as_ref);
     all.find(|it| it.kind == kind && it.name == name && (!kind.is_deployment() || it.release == owner))
+}
+
+/// The releases whose revisions an object has, in its template or in pods that have yet to stop.
+fn owners_in<'a>(cluster: &ClusterState<'a>, live: &'a Workload) -> impl Iterator<Item = &'a str> {
+    let stopping = cluster.observed.stopping_pods.iter().filter(|pod| cluster.is_stopping(pod));
+    let pods =
+        cluster.observed.pods.iter().chain(stopping).filter(move |pod| {
+            !live.kind.is_deployment() && pod.kind == live.kind && pod.workload == live.name
+        });
+    pods.map(|pod| pod.release.as_str()).chain([live.release.as_str()])
 }
 
 /// The releases that brought a workload's revision and its config. This is settled as a release enters the ledger.
@@ -101,8 +108,7 @@ fn of_side<'a>(cluster: &ClusterState<'a>, side: &'a Side) -> Vec<WorkloadState<
                 .and_then(|it| it.bounds),
             ..part(cluster, spec.kind, &spec.name, release, owner, &spec.services)
         };
-        let is_there =
-            live.is_some_and(|it| it.release == owner) || (live.is_some() && !part.pods.is_empty());
+        let is_there = live.is_some_and(|live| owners_in(cluster, live).any(|it| it == owner));
         (side.install || (is_there && (owner == release || is_listed(cluster, release)))).then_some(part)
     };
     bundle.specs().iter().filter(|it| takes_steps(cluster, it)).filter_map(of_spec).collect()

@@ -21,7 +21,7 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
     let mut traffic = traffic::provider(cluster).route(cluster, &desired, &changes, state);
     let updates = selectors::updates(cluster);
     // A Service may be about to get pods that are kept.
-    traffic.moved &= updates.lacking.is_empty();
+    traffic.moved &= !updates.has_unlabelled_pods();
     let mut applies =
         changes.due(cluster, &desired, |id| traffic.moved || (traffic.routes_may_change && is_route(id)));
     if applies.is_empty() {
@@ -82,8 +82,7 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
             && config.installed
             && capacity.installed
             && previews.is_empty()
-            && updates.additions.is_empty()
-            && updates.removals.is_empty(),
+            && updates.is_empty(),
         sized: capacity.sized && !desired.interim,
         routed: traffic.routed && !desired.interim,
         holds,
@@ -95,8 +94,7 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
     let mut moves =
         [config.moves, applies, traffic.moves, previews, capacity.moves, removals, hooks.moves].concat();
     moves.retain(|write| !updates.is_too_soon_for(write, cluster));
-    let may_remove = traffic.routed && updates.additions.is_empty();
-    moves.extend(updates.additions.into_iter().chain(updates.removals.into_iter().filter(|_| may_remove)));
+    moves.extend(updates.moves(traffic.routed));
     let settled = desired.sole_server.filter(|_| traffic.moved);
     let found = objects::Findings {
         settled,

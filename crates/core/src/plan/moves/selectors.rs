@@ -10,25 +10,31 @@ use baton_api::keys;
 use super::Move;
 use super::cluster::ClusterState;
 use super::workload::{Role, WorkloadState, release_label};
-use crate::model::{Selects, preview_name};
+use crate::model::{Selects, WorkloadRef, preview_name};
 
 /// For the Service itself.
 pub fn of_release(cluster: &ClusterState, service: &str, release: &str) -> Selects {
     let current = cluster.observed.service(service).and_then(|it| it.selects.as_ref());
-    choose(cluster, service, release, current, |it| it.serves_for(release))
+    choose(cluster, service, release, current, |it| cluster.serves_for(it, release))
 }
 
 /// For the copy of a Service that has this name.
 pub fn of_copy(cluster: &ClusterState, name: &str, service: &str, release: &str) -> Selects {
     let current = cluster.observed.release_services.iter().find(|it| it.name == name).map(|it| &it.selects);
-    choose(cluster, service, release, current, |it| is_behind_copy(it, name, service, release))
+    choose(cluster, service, release, current, |it| is_behind_copy(cluster, it, name, service, release))
 }
 
 /// A preview is for trying the contender, so it leaves out the old pods of what changes in place.
-fn is_behind_copy(workload: &WorkloadState, name: &str, service: &str, release: &str) -> bool {
+fn is_behind_copy(
+    cluster: &ClusterState,
+    workload: &WorkloadState,
+    name: &str,
+    service: &str,
+    release: &str,
+) -> bool {
     match name == preview_name(service) {
         true => workload.is_of(release) || workload.keeps_pods(),
-        false => workload.serves_for(release),
+        false => cluster.serves_for(workload, release),
     }
 }
 
@@ -66,12 +72,12 @@ fn choose<'a>(
 /// The Deployments whose templates have to change with no restart.
 #[derive(Default)]
 pub struct Updates {
-    /// Those that add a label, or only change config.
-    pub additions: Vec<Move>,
-    /// They wait until traffic has moved, since they take pods out of a Service.
-    pub removals: Vec<Move>,
+    /// Each with the memberships that it is to have, and with those that it has if its update cannot wait.
+    due: Vec<(WorkloadRef, BTreeSet<String>, Option<BTreeSet<String>>)>,
     /// The labels that some pods have yet to get.
-    pub lacking: BTreeSet<String>,
+    lacking: BTreeSet<String>,
+    /// Whether a template lacks any.
+    adds: bool,
 }
 
 pub fn updates(cluster: &ClusterState) -> Updates {
@@ -101,11 +107,10 @@ pub fn updates(cluster: &ClusterState) -> Updates {
         );
         let has_old_config =
             spec.config.is_some() && live.config_release.as_deref() != Some(workload.config_owner);
-        let update = |memberships| Move::UpdateTemplate { workload: workload.version(), memberships };
-        if live.is_updating || has_old_config || !lacking.is_empty() {
-            updates.additions.push(update(&wanted | &live.memberships));
-        } else if wanted != live.memberships {
-            updates.removals.push(update(wanted));
+        let is_urgent = live.is_updating || has_old_config || !lacking.is_empty();
+        if is_urgent || wanted != live.memberships {
+            updates.adds |= !wanted.is_subset(&live.memberships);
+            updates.due.push((workload.version(), wanted, is_urgent.then(|| live.memberships.clone())));
         }
         updates.lacking.extend(lacking);
     }
@@ -144,9 +149,9 @@ fn memberships<'a>(cluster: &ClusterState<'a>, workload: &WorkloadState<'a>) -> 
             let preview = (cluster.intent.traffic.preview && cluster.role_of(release) == Role::Contender)
                 .then(|| preview_name(service));
             let mut copies = copies.map(|it| it.name.clone()).chain(preview);
-            (workload.serves_for(release) && of_release(cluster, service, release) == by_label)
+            (cluster.serves_for(workload, release) && of_release(cluster, service, release) == by_label)
                 || copies.any(|name| {
-                    is_behind_copy(workload, &name, service, release)
+                    is_behind_copy(cluster, workload, &name, service, release)
                         && of_copy(cluster, &name, service, release) == by_label
                 })
         };
@@ -167,6 +172,25 @@ fn memberships<'a>(cluster: &ClusterState<'a>, workload: &WorkloadState<'a>) -> 
 }
 
 impl Updates {
+    pub fn is_empty(&self) -> bool {
+        self.due.is_empty()
+    }
+
+    pub fn has_unlabelled_pods(&self) -> bool {
+        !self.lacking.is_empty()
+    }
+
+    /// Labels are taken away last, as that can take pods out of a Service.
+    pub fn moves(self, is_routed: bool) -> impl Iterator<Item = Move> {
+        let may_remove = is_routed && !self.adds;
+        self.due.into_iter().filter_map(move |(workload, wanted, present)| {
+            Some(Move::UpdateTemplate {
+                workload,
+                memberships: if may_remove { wanted } else { &wanted | &present? },
+            })
+        })
+    }
+
     /// Whether a move would change a selector to one that leaves out pods, as they lack its label.
     pub fn is_too_soon_for(&self, write: &Move, cluster: &ClusterState) -> bool {
         let selects = match write {

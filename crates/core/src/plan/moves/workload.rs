@@ -93,11 +93,6 @@ impl<'a> WorkloadState<'a> {
         matches!(self.way, Way::Kept | Way::Reload)
     }
 
-    /// Whether a Service that is to reach this release has to select it.
-    pub fn serves_for(&self, release: &str) -> bool {
-        self.release == release || !self.is_side_by_side()
-    }
-
     /// Whether a selector for one release selects it.
     pub fn is_chosen_by(&self, selects: &Selects) -> bool {
         match selects {

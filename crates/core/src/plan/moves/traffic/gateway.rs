@@ -85,8 +85,9 @@ impl Provider for Gateway {
             state.release_service_drains.is_over(&pod.name, cluster.intent.settings.drain, cluster.clock)
         };
         let release_services = || cluster.observed.release_services.iter().filter(|copy| !copy.is_preview());
-        for workload in
-            cluster.deployments().filter(|it| release_services().any(|copy| it.serves_for(&copy.release)))
+        for workload in cluster
+            .deployments()
+            .filter(|it| release_services().any(|copy| cluster.serves_for(it, &copy.release)))
         {
             let to_remove = to_remove(cluster, workload);
             if !to_remove.iter().all(|pod| is_drained(pod)) {
@@ -147,11 +148,10 @@ fn installed_routes<'a>(cluster: &ClusterState<'a>) -> BTreeMap<&'a ObjectId, Ve
     routes.filter(|(_, backends)| !backends.is_empty()).collect()
 }
 
-/// A route to workloads that serve for either side stays as it was written.
+/// In Incremental mode a route stays as it was written, unless there are pods side by side to choose between.
 fn is_weighted(cluster: &ClusterState, service: &str) -> bool {
-    let behind = || cluster.deployments().filter(|it| it.services.contains(service));
-    behind().all(|it| it.is_side_by_side())
-        || behind().any(|it| it.is_side_by_side() && it.role != Role::Leftover)
+    let has_own = cluster.side_by_side().any(|it| it.role != Role::Leftover && it.services.contains(service));
+    !cluster.intent.incremental || (has_own && cluster.releases_behind(service).len() > 1)
 }
 
 /// Each is a Service and a release.
@@ -243,9 +243,9 @@ fn behind<'p, 'a>(
     service: &'p str,
     share: &'p RouteShare,
 ) -> impl Iterator<Item = &'p WorkloadState<'a>> {
-    cluster
-        .deployments()
-        .filter(move |workload| workload.serves_for(&share.release) && workload.services.contains(service))
+    cluster.deployments().filter(move |workload| {
+        cluster.serves_for(workload, &share.release) && workload.services.contains(service)
+    })
 }
 
 /// Whether each release Service lists every healthy pod that the step keeps.
@@ -295,7 +295,8 @@ fn as_ready(cluster: &ClusterState, routing: &Routing) -> Routing {
 fn label_changes(cluster: &ClusterState, workload: &WorkloadState, leaving: &[&Pod]) -> Vec<Move> {
     // A pod's drain counts from when the EndpointSlices drop it, so they must have shown it first.
     let is_listed = |pod: &Pod| {
-        let mut copies = cluster.observed.release_services.iter().filter(|it| is_behind(workload, it));
+        let mut copies =
+            cluster.observed.release_services.iter().filter(|it| is_behind(cluster, workload, it));
         !pod.is_ready() || copies.all(|copy| cluster.observed.is_endpoint(&copy.name, pod))
     };
     let changes = workload.pods.iter().filter(|(pod, _)| match leaving.contains(pod) {
@@ -307,8 +308,10 @@ fn label_changes(cluster: &ClusterState, workload: &WorkloadState, leaving: &[&P
     changes.map(|(pod, _)| change(pod)).collect()
 }
 
-fn is_behind(workload: &WorkloadState, copy: &ReleaseService) -> bool {
-    workload.serves_for(&copy.release) && !copy.is_preview() && workload.services.contains(&copy.service)
+fn is_behind(cluster: &ClusterState, workload: &WorkloadState, copy: &ReleaseService) -> bool {
+    cluster.serves_for(workload, &copy.release)
+        && !copy.is_preview()
+        && workload.services.contains(&copy.service)
 }
 
 /// The pods that the ReplicaSet is to remove, in the order in which it would choose them.
@@ -336,7 +339,8 @@ fn serves(
     pod: &Pod,
     health: PodHealth,
 ) -> bool {
-    let mut release_services = cluster.observed.release_services.iter().filter(|it| is_behind(workload, it));
+    let mut release_services =
+        cluster.observed.release_services.iter().filter(|it| is_behind(cluster, workload, it));
     routes.exposed.contains(workload.release)
         && release_services.any(|copy| {
             (pod.in_release_service && (pod.is_ready() || health == PodHealth::Starting))

@@ -56,6 +56,7 @@ pub fn replace(context: Context, parts: &Parts, capacity: &mut Capacity) {
     let is_steady = !all.iter().any(|it| context.state.unanswered.may_have_resized(&it.part.version()));
     let mut spare = if recreates { u32::MAX } else { spare_pods(context, parts, &all, capacity) };
 
+    let mut started = 0;
     for own in &all {
         let (part, mut replicas) = (own.part, own.replicas);
         let others = Vec::from_iter(all.iter().filter(|it| !std::ptr::eq(*it, own)));
@@ -64,7 +65,8 @@ pub fn replace(context: Context, parts: &Parts, capacity: &mut Capacity) {
             && context.is_equipped(part)
             && (part.role != Role::Contender || context.desired.may_replace)
         {
-            replicas = own.wanted.min(replicas.saturating_add(room(own, &others, recreates)));
+            let more = (own.wanted - replicas).min(room(own, &others, recreates).saturating_sub(started));
+            (replicas, started) = (replicas + more, started + more);
         } else if own.wanted < replicas && !context.may_have_unseen_pods(part) {
             let mut takers = others
                 .iter()
