@@ -6,22 +6,32 @@ use crate::charts::MADE_UP;
 use crate::harness::*;
 use crate::hooks::hook;
 
+fn apply_by_hand(app: &App, member: &str, items: &[Value]) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()).unwrap();
+    app.prepare(member);
+    kubectl(&["--context", member, "-n", &app.namespace, "apply", "-f", file.path().to_str().unwrap()]);
+}
+
 /// Starts `web` behind `shop`, with four pods, as kubectl would.
 fn run_by_hand(app: &App, members: &[&str], more: &[Value]) {
     let mut items = vec![deployment("web", &format!("{}:web", app.namespace), 4), service("shop", "web")];
     items.extend_from_slice(more);
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()).unwrap();
-    for member in members {
-        app.prepare(member);
-        kubectl(&["--context", member, "-n", &app.namespace, "apply", "-f", file.path().to_str().unwrap()]);
-    }
+    members.iter().for_each(|member| apply_by_hand(app, member, &items));
     app.wait_runs(members, "web=4", "web=4");
     app.require_endpoints(members, 4);
 }
 
 fn pods(app: &App, release: &str) -> BTreeSet<String> {
     BOTH.iter().flat_map(|member| app.pods(member, release)).collect()
+}
+
+/// The UIDs of a workload's pods in both members.
+fn uids(app: &App, workload: &str) -> BTreeSet<String> {
+    let pods = BOTH.iter().flat_map(|member| app.member(member).list(Kind::Pod));
+    pods.filter(|it| name_of(it).starts_with(&format!("{workload}-")))
+        .map(|it| it["metadata"]["uid"].to_string())
+        .collect()
 }
 
 /// Everything of the application in a member that says anything of Baton.
@@ -130,6 +140,104 @@ fn helm_uninstall_removes_nothing_that_was_adopted_and_a_made_up_password_stays(
         (&json!(8080), &Value::Null),
         "Helm's port is Baton's to remove"
     );
+}
+
+#[test]
+fn incremental_adoption_replaces_only_what_differs_and_an_abort_hands_the_rest_back_untouched() {
+    let app = App::new();
+    let reading = |name: &str, replicas, from: Value| {
+        let mut workload = deployment(name, &format!("{}:{name}", app.namespace), replicas);
+        let container = &mut workload["spec"]["template"]["spec"]["containers"][0];
+        (container["envFrom"], container["resources"]) = (json!([from]), json!({"requests": {"cpu": 0.01}}));
+        workload
+    };
+    let web = reading("web", 2, json!({"configMapRef": {"name": "settings"}}));
+    let api = reading("api", 1, json!({"configMapRef": {"name": "limits"}}));
+    let mut db = reading("db", 2, json!({"secretRef": {"name": "login"}}));
+    (db["kind"], db["spec"]["serviceName"]) = ("StatefulSet".into(), "db".into());
+    let (login, settings) = (secret("login", "b25l"), config_map("settings", "one"));
+    let manifests = |web: &Value, limit| {
+        let config = [settings.clone(), config_map("limits", limit)];
+        [&[db.clone(), web.clone(), api.clone(), service("shop", "web")][..], &config].concat()
+    };
+
+    let mut restarted = web.clone();
+    restarted["spec"]["template"]["metadata"]["annotations"]["kubectl.kubernetes.io/restartedAt"] =
+        "then".into();
+    apply_by_hand(&app, LATE, &[manifests(&restarted, "one"), vec![login.clone()]].concat());
+    apply_by_hand(&app, EARLY, &[db.clone(), login.clone()]);
+    let set = |member: &str, verb: &[&str]| {
+        kubectl(&[&["--context", member, "-n", &app.namespace], verb, &["statefulset/db"]].concat())
+    };
+    BOTH.iter().for_each(|member| _ = set(member, &["rollout", "status", "--timeout=60s"]));
+    app.wait_runs(&[LATE], "api=1 web=2", "web=2");
+    app.require_endpoints(&[LATE], 2);
+    let kept = || ["web", "db"].map(|workload| uids(&app, workload));
+    let spec_of_set = || set(LATE, &["get", "-o=jsonpath={.spec}"]);
+    let (before, spec) = (kept(), spec_of_set());
+    assert_eq!(before.each_ref().map(BTreeSet::len), [2, 4]);
+
+    app.hub().create(Kind::Secret, login);
+    let draft = |name| {
+        app.release(name)
+            .set("spec/manifests", manifests(&web, "two"))
+            .set("spec/config", json!([{"kind": "Secret", "name": "login"}]))
+            .set("spec/adopt", true)
+            .strategy("mode", "Incremental")
+    };
+    let moved = draft("v0").set("spec/manifests/0/spec/serviceName", "peers").apply();
+    moved.wait_report("Invalid", &["StatefulSet db changes spec.serviceName"]);
+
+    let v1 = draft("v1").reach("canary");
+    assert_eq!(app.member(LATE).names(Kind::Deployment), ["api", "v1-api", "web"]);
+    assert_eq!(kept(), before);
+    v1.set_aborted(true);
+    v1.wait_report("Aborted", &["handed back"]);
+    wait_until("the contender's pods are gone", || pods(&app, "v1").is_empty());
+    assert_eq!((kept(), spec_of_set(), traces(&app)), (before.clone(), spec, Vec::new()));
+
+    draft("v2").ship();
+    draft("v3").ship();
+    app.assert_runs(&[LATE], "v2=1 web=2", "web=2");
+    assert_eq!(kept(), before);
+    assert_eq!(app.config_of(LATE, "web"), ("settings".into(), "one".into()));
+    assert_eq!(app.value_of(EARLY, Kind::Secret, "login"), "b25l");
+}
+
+#[test]
+fn a_checksum_of_a_made_up_password_replaces_no_pod_in_incremental_mode() {
+    let mut web = deployment("web", "{{ .Values.image.repository }}:web", 1);
+    web["spec"]["template"]["metadata"]["annotations"]["checksum/login"] =
+        "{{ include (print $.Template.BasePath `/login.yaml`) . | sha256sum }}".into();
+    web["spec"]["template"]["spec"]["containers"][0]["envFrom"] = json!([{"secretRef": {"name": "login"}}]);
+    let text = web.to_string();
+    let chart =
+        Chart::create().with("templates/login.yaml", MADE_UP).with("templates/deployment.yaml", &text);
+    let (app, repository) = (App::new(), Repository::of(&chart, &["1.0.0"]));
+    let values = format!("image.repository={},image.tag=same", app.namespace);
+    helm(
+        LATE,
+        &[
+            "install",
+            "shop",
+            &chart.path(),
+            "-n",
+            &app.namespace,
+            "--create-namespace",
+            "--wait",
+            "--set",
+            &values,
+        ],
+    );
+    let before = uids(&app, "web");
+
+    for name in ["v1", "v2"] {
+        let draft =
+            app.release(name).chart(&repository.url, "1.0.0", json!({})).set("spec/values/image/tag", "same");
+        draft.set("spec/adopt", true).strategy("mode", "Incremental").ship();
+    }
+    assert_eq!(BOTH.map(|member| app.member(member).names(Kind::Deployment)), [["v1-web"], ["web"]]);
+    assert_eq!((before.len(), uids(&app, "web")), (1, before));
 }
 
 #[test]

@@ -59,6 +59,18 @@ fn a_bad_duration_is_refused() {
 }
 
 #[test]
+fn restart_is_refused_for_config_that_is_not_live() {
+    let app = App::new();
+    let with = |mode| {
+        app.release("v1").with_config(Kind::ConfigMap, "rules", json!({"mode": mode, "restart": true}))
+    };
+    assert_accepted(with("Live"));
+    for mode in ["Pinned", "Reload"] {
+        assert_refused(with(mode), &["config[0].restart", "restart is for Live config"]);
+    }
+}
+
+#[test]
 fn only_the_target_step_and_aborted_can_be_edited() {
     let app = App::new();
     let v1 = || app.release("v1");
@@ -94,11 +106,14 @@ fn each_limit_is_exact_and_is_stated_in_the_refusal() {
 fn what_only_the_controller_can_see_is_invalid_with_its_cause() {
     let app = App::new();
     let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "all"}});
+    let mut reloaded = config_map("rules", "");
+    reloaded["metadata"]["annotations"]["baton.dev/config-mode"] = "Reload".into();
     let cases = [
         (app.release("elsewhere").set("spec/manifests/1/metadata/namespace", "kube-system"), "kube-system"),
         (app.release("global").with(role), "ClusterRole"),
         (app.release("empty").set("spec/manifests", json!([config_map("alone", "")])), "Deployment"),
         (app.release("garbled").set("spec/manifests/0/spec/replicas", "many"), "web"),
+        (app.release("variable").with(reloaded).reading(Kind::ConfigMap, "rules"), "through env or envFrom"),
     ];
     for (draft, cause) in cases {
         assert!(draft.apply().wait_report("Invalid", &[cause]).is("Stalled"));

@@ -37,6 +37,7 @@ use tokio::sync::watch::Sender;
 pub use self::access::{Access, Connector};
 pub use self::fault::{Fault, Reason};
 use self::session::Session;
+pub use self::survey::Adopter;
 use crate::runtime::{Priority, Queue, retries};
 
 /// How long decisions wait for the first contact with a member, which may know more than a restored hub.

@@ -60,9 +60,9 @@ impl Bundle {
 
     /// Each workload that gains or loses a file of Reload config, which a running pod cannot.
     fn replacements(&self, old: &Self) -> impl Iterator<Item = String> {
-        self.templates().filter_map(|(id, template)| {
-            let (_, before) = old.templates().find(|(other, _)| *other == id)?;
-            let (now, before) = (self.reloaded_keys(template), old.reloaded_keys(before));
+        self.workload_manifests().filter_map(|(id, manifest)| {
+            let (_, before) = old.workload_manifests().find(|(other, _)| *other == id)?;
+            let (now, before) = (self.reloaded_keys(manifest), old.reloaded_keys(before));
             let changes = [("gains", &now - &before), ("loses", &before - &now)].map(|(verb, keys)| {
                 let more = if keys.len() > MOST_FILES { " and more" } else { "" };
                 let keys =
@@ -74,8 +74,8 @@ impl Bundle {
         })
     }
 
-    fn reloaded_keys(&self, template: &Value) -> BTreeSet<(&ObjectId, &String)> {
-        let files = BTreeSet::from_iter(reload::files(template).map(|(annotation, _)| annotation));
+    fn reloaded_keys(&self, manifest: &Value) -> BTreeSet<(&ObjectId, &String)> {
+        let files = BTreeSet::from_iter(reload::files(manifest).map(|(annotation, _)| annotation));
         let all = self.reloaded.iter().flat_map(|config| config.data.keys().map(move |key| (config, key)));
         all.filter(|(config, key)| files.contains(&config.annotation(key)))
             .map(|(it, key)| (&it.id, key))

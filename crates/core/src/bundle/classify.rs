@@ -1,10 +1,8 @@
 //! Sorts objects into those that each release has a copy of, and those that releases share.
 
-use serde_json::{Map, Value};
-
 use super::decode::{Invalid, Object};
 use super::references::has_pods;
-use super::targeting::{covers, scaled_deployment};
+use super::targeting::{self, covers, pod_selector, scaled_deployment};
 use super::{Form, Key, Needs, Shared, Workload};
 use crate::model::{Bounds, Provides, digest, fit_label};
 
@@ -65,7 +63,8 @@ pub fn classify(objects: Vec<(Object, Needs)>, key: &Key) -> (Vec<Workload>, Vec
             || shared.iter().any(|(other, _)| selects(service, other))
     };
     let share = |(object, needs): &(Object, Needs)| {
-        let selects_nothing = selector(object).is_some() && !is_backed(object);
+        let selects_nothing =
+            object.id.is_service() && pod_selector(&object.manifest).is_some() && !is_backed(object);
         let (Object { id, manifest }, needs) = (object.clone(), needs.clone());
         let routed = id.is_service() && workloads.iter().any(|workload| workload.services.contains(&id.name));
         Shared {
@@ -98,17 +97,11 @@ pub fn scaled_twice(objects: &[Object]) -> impl Iterator<Item = String> {
 }
 
 fn scales(autoscaler: &Object, deployment: &Object) -> bool {
-    scaled_deployment(&autoscaler.manifest) == Some(&deployment.id.name)
-}
-
-fn selector(service: &Object) -> Option<&Map<String, Value>> {
-    let spec = &service.manifest["spec"];
-    let selects_pods = service.id.is_service() && spec["type"] != "ExternalName";
-    spec["selector"].as_object().filter(|selector| selects_pods && !selector.is_empty())
+    targeting::scales(&autoscaler.manifest, &deployment.id)
 }
 
 fn selects(service: &Object, workload: &Object) -> bool {
-    let labels = &workload.manifest["spec"]["template"]["metadata"]["labels"];
     workload.id.group == "apps"
-        && selector(service).is_some_and(|selector| selector.iter().all(|(key, value)| labels[key] == *value))
+        && service.id.is_service()
+        && targeting::selects(&service.manifest, &workload.manifest)
 }

@@ -5,6 +5,7 @@ mod advice;
 pub mod applicable;
 pub mod authorship;
 mod autoscalers;
+mod checksums;
 mod claims;
 mod classify;
 mod codec;
@@ -32,7 +33,10 @@ mod release_services;
 mod reload;
 #[cfg(test)]
 mod reload_tests;
+mod restarts;
 mod revisions;
+#[cfg(test)]
+mod revisions_tests;
 mod rewrite;
 mod routes;
 mod snapshot;
@@ -40,6 +44,7 @@ mod strategy;
 mod targeting;
 #[cfg(test)]
 mod tests;
+mod unchanged;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -61,12 +66,14 @@ pub use policies::PolicyCopy;
 pub use references::references;
 pub use release_services::release_service_selector;
 pub use reload::Reloaded;
+pub use restarts::Restart;
 pub use revisions::{Exclusive, SpecCache, WorkloadSpec};
 pub use rewrite::selector;
 pub use routes::is_route;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use targeting::{covers, scaled_deployment};
+pub use unchanged::{Unpinned, has_same_pods};
 
 pub use crate::model::deployment_name;
 use crate::model::{Bounds, ObjectId, Provides, digest, fit_label};
@@ -82,6 +89,8 @@ pub struct Bundle {
     pub live: Vec<Live>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reloaded: Vec<Reloaded>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restarts: Vec<Restart>,
     /// Of the hub's config as it was bundled. See [`ParsedRelease::fingerprint`].
     pub fingerprint: String,
     pub live_by_use: BTreeSet<ObjectId>,

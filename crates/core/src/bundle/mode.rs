@@ -3,29 +3,20 @@
 use std::collections::BTreeSet;
 
 use baton_api::{Strategy, StrategyMode};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::decode::check_pods;
 use super::references::references;
-use super::targeting::{covers, scales_stateful_set};
+use super::targeting::{covers, scales};
 use super::{Bundle, Invalid, Shared, immutable_change, reload};
-use crate::model::ObjectId;
+
+pub(super) fn is_incremental(strategy: &Strategy, has_deployment: bool) -> bool {
+    strategy.mode == Some(StrategyMode::Incremental) || !has_deployment
+}
 
 impl Bundle {
     pub fn is_incremental(&self, strategy: &Strategy) -> bool {
-        strategy.mode == Some(StrategyMode::Incremental) || self.workloads.is_empty()
-    }
-
-    /// The StatefulSets and DaemonSets that take steps in Incremental mode.
-    pub(super) fn sets(&self) -> impl Iterator<Item = &Shared> {
-        self.shared.iter().filter(|it| it.workload_kind().is_some())
-    }
-
-    /// Each workload's pod template.
-    pub(super) fn templates(&self) -> impl Iterator<Item = (ObjectId, &Value)> {
-        let deployments = self.workloads.iter().map(|it| (ObjectId::deployment(&it.name), &it.manifest));
-        let all = deployments.chain(self.sets().map(|it| (it.id.clone(), &it.manifest)));
-        all.map(|(id, manifest)| (id, &manifest["spec"]["template"]))
+        is_incremental(strategy, !self.workloads.is_empty())
     }
 
     pub(super) fn check_mode(&self, strategy: &Strategy) -> Result<(), Invalid> {
@@ -37,8 +28,8 @@ impl Bundle {
         self.sets().try_for_each(|set| self.check_set(set))?;
         let own = self.reloaded.iter().flat_map(|it| it.data.keys().map(|key| it.annotation(key)));
         let own = BTreeSet::from_iter(own);
-        let is_foreign = |template| reload::files(template).any(|(key, _)| !own.contains(key));
-        if let Some((id, _)) = self.templates().find(|(_, template)| is_foreign(template)) {
+        let is_foreign = |manifest| reload::files(manifest).any(|(key, _)| !own.contains(key));
+        if let Some((id, _)) = self.workload_manifests().find(|(_, manifest)| is_foreign(manifest)) {
             return Err(Invalid::ReservedAnnotation(id));
         }
         for check in strategy.steps.iter().flat_map(|step| &step.checks) {
@@ -57,7 +48,7 @@ impl Bundle {
         if id.name.len() > 63 {
             return Err(Invalid::LongName(id.clone()));
         }
-        let is_scaler = |it: &&Shared| it.id.is_autoscaler() && scales_stateful_set(&it.manifest, id);
+        let is_scaler = |it: &&Shared| it.id.is_autoscaler() && scales(&it.manifest, id);
         let scalers = self.shared.iter().filter(is_scaler);
         let budgets = self.shared.iter().filter(|it| covers(&it.manifest, manifest));
         for rivals in [Vec::from_iter(scalers), Vec::from_iter(budgets)] {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::config::{Live, Origin, Pinned, mode_of};
 use super::decode::Object;
 use super::references::{Reference, references, walk};
-use super::{Bundle, Invalid, Key, Reloaded, Source, SourceId, Sources, classify, decode, hooks};
+use super::{Bundle, Invalid, Key, Reloaded, Restart, Source, SourceId, Sources, classify, decode, hooks};
 use crate::model::ObjectId;
 
 /// What one ConfigMap or Secret can hold.
@@ -192,7 +192,7 @@ impl ParsedRelease {
 
     pub fn bundle(&self, sources: &Sources, key: &Key) -> Result<Bundle, BundleError> {
         let (mut pinned, mut live, mut lacking) = (BTreeMap::new(), Vec::new(), Vec::new());
-        let (mut objects, mut reloaded) = (self.objects.clone(), Vec::new());
+        let (mut objects, mut reloaded, mut restarts) = (self.objects.clone(), Vec::new(), Vec::new());
         let mut reload = |id, source: &Source, origin| {
             let config = Reloaded::new(id, &source.content, origin)?;
             objects.iter_mut().try_for_each(|object| config.put_into(object))?;
@@ -217,7 +217,8 @@ impl ParsedRelease {
                 ConfigMode::Reload => reload(id, source, None)?,
             }
         }
-        for Found { id: origin @ SourceId { id, .. }, source, mode, .. } in self.found(sources)? {
+        for Found { id: origin @ SourceId { id, .. }, source, mode, restart } in self.found(sources)? {
+            restarts.extend(restart.then(|| Restart { id: id.clone(), digest: key.digest(&source.content) }));
             lacking.extend(self.missing_keys(id, source).map(|key| format!("{origin} has no key {key}")));
             let origin = origin.clone();
             match mode {
@@ -251,6 +252,7 @@ impl ParsedRelease {
             pinned: pinned.into_values().collect(),
             live,
             reloaded,
+            restarts,
             fingerprint: self.fingerprint(sources, key)?,
             live_by_use: self.live_by_use(),
             hooks: hooks::in_order(jobs.into_iter().map(|(job, _)| job).collect()),

@@ -92,7 +92,7 @@ impl Reloaded {
         for (annotation, text) in texts {
             template["metadata"]["annotations"][annotation] = text.into();
         }
-        if let Some(why) = oversize(template) {
+        if let Some(why) = oversize(&object.manifest) {
             Err(self.refusal(format!("a pod of {id} would have {why}")))
         } else if is_used(&object.manifest) {
             Err(self.refusal(format!("{id} uses it through env or envFrom, and a variable never changes")))
@@ -135,13 +135,13 @@ impl Reloaded {
     }
 }
 
-/// The annotations of a pod template that hold Reload config, with their text.
-pub(super) fn files(template: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    annotations(template).filter(|(key, _)| key.starts_with(keys::CONFIG_PREFIX))
+/// The annotations of a workload's pods that hold Reload config, with their text.
+pub(super) fn files(workload: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    annotations(workload).filter(|(key, _)| key.starts_with(keys::CONFIG_PREFIX))
 }
 
-fn annotations(template: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    template["metadata"]["annotations"].as_object().into_iter().flatten()
+fn annotations(workload: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    workload["spec"]["template"]["metadata"]["annotations"].as_object().into_iter().flatten()
 }
 
 fn is_key(key: &str) -> bool {
@@ -171,10 +171,10 @@ fn repeated_path(volume: &Value) -> Option<&str> {
         .find(|it| !seen.insert(*it))
 }
 
-fn oversize(template: &Value) -> Option<String> {
+fn oversize(workload: &Value) -> Option<String> {
     let length = |text: &Value| text.as_str().map_or(0, str::len);
-    let text: usize = files(template).map(|(_, text)| length(text)).sum();
-    let all: usize = annotations(template).map(|(key, text)| key.len() + length(text)).sum();
+    let text: usize = files(workload).map(|(_, text)| length(text)).sum();
+    let all: usize = annotations(workload).map(|(key, text)| key.len() + length(text)).sum();
     let sizes = [(text, MOST_TEXT, "Reload config"), (all, MOST_ANNOTATIONS, "annotations")];
     let (size, most, what) = sizes.into_iter().find(|(size, most, _)| size > most)?;
     Some(format!("{size} bytes of {what}, and the limit is {} KiB", most >> 10))

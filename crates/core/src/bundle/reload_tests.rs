@@ -91,7 +91,7 @@ fn any_volume_has_the_files_that_the_config_map_would_have_given_it() {
             bundle.pinned.is_empty() && bundle.live.is_empty() && bundle.needs().all(|it| it.id.is_secret())
         );
         assert_eq!(bundle.original(&ObjectId::core("ConfigMap", "rules")).unwrap()["data"], data);
-        for (key, _) in reload::files(template) {
+        for (key, _) in reload::files(bundle.manifest(kind, "web").unwrap()) {
             let name = key.strip_prefix("config.baton.dev/").unwrap();
             assert!(name.len() <= 63 && name.ends_with(char::is_alphanumeric), "{name}");
         }

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::decode::workload_kind;
 use super::rewrite::budget_label;
 use super::routes::items;
-use super::targeting::scales_stateful_set;
+use super::targeting::{scales, selects};
 use super::{Bundle, Shared};
 use crate::model::{ObjectId, digest, fit_label};
 
@@ -26,7 +26,8 @@ pub struct WorkloadSpec {
     pub kind: WorkloadKind,
     /// Its name in the manifests, shortened to fit a label.
     pub name: String,
-    /// The digest of its pod template, which names its pinned config. The values of Reload config are left out.
+    /// The digest of its pod template, which names its pinned config, and of its config with `restart: true`.
+    /// The values of Reload config are left out.
     pub revision: String,
     /// The digest of those values, if it has any.
     pub config: Option<String>,
@@ -99,11 +100,10 @@ impl Bundle {
                     ..self.spec_of(WorkloadKind::Deployment, &it.name, &it.manifest)
                 }
             });
-            let others = self
-                .shared
-                .iter()
+            let sets = self
+                .sets()
                 .filter_map(|it| Some(self.spec_of(it.workload_kind()?, &it.id.name, &it.manifest)));
-            deployments.chain(others).collect()
+            deployments.chain(sets).collect()
         })
     }
 
@@ -113,13 +113,19 @@ impl Bundle {
 
     /// A workload's manifest, by the name of its spec.
     pub fn manifest(&self, kind: WorkloadKind, name: &str) -> Option<&Value> {
-        match kind {
-            WorkloadKind::Deployment => Some(&self.workload(name)?.manifest),
-            _ => {
-                let is_it = |it: &&Shared| it.workload_kind() == Some(kind) && fit_label(&it.id.name) == name;
-                Some(&self.shared.iter().find(is_it)?.manifest)
-            }
-        }
+        let is_it =
+            |id: &ObjectId| WorkloadKind::parse(&id.kind) == Some(kind) && fit_label(&id.name) == name;
+        self.workload_manifests().find(|(id, _)| is_it(id)).map(|(_, manifest)| manifest)
+    }
+
+    /// The StatefulSets and DaemonSets that take steps in Incremental mode.
+    pub(super) fn sets(&self) -> impl Iterator<Item = &Shared> {
+        self.shared.iter().filter(|it| it.workload_kind().is_some())
+    }
+
+    pub(super) fn workload_manifests(&self) -> impl Iterator<Item = (ObjectId, &Value)> {
+        let deployments = self.workloads.iter().map(|it| (ObjectId::deployment(&it.name), &it.manifest));
+        deployments.chain(self.sets().map(|it| (it.id.clone(), &it.manifest)))
     }
 
     fn spec_of(&self, kind: WorkloadKind, name: &str, manifest: &Value) -> WorkloadSpec {
@@ -130,19 +136,17 @@ impl Bundle {
         bare.get_mut("spec").and_then(Value::as_object_mut).map(|it| it.remove("replicas"));
 
         let id = ObjectId::workload(kind, name);
-        let is_autoscaled =
-            self.shared.iter().any(|it| it.id.is_autoscaler() && scales_stateful_set(&it.manifest, &id));
-        let labels = &spec["template"]["metadata"]["labels"];
-        let services = self.shared.iter().filter(|it| it.id.is_service()).filter(|it| {
-            let selector = it.manifest["spec"]["selector"].as_object().filter(|it| !it.is_empty());
-            selector.is_some_and(|it| it.iter().all(|(key, value)| labels[key] == *value))
-        });
+        let is_autoscaled = self.shared.iter().any(|it| it.id.is_autoscaler() && scales(&it.manifest, &id));
+        let services = self.shared.iter().filter(|it| it.id.is_service() && selects(&it.manifest, manifest));
+        let restarts = String::from_iter(self.restarts_of(manifest).map(|it| &*it.digest));
         let strategy = if kind.is_deployment() { "strategy" } else { "updateStrategy" };
         let adopted = self.revisions.get(&id.to_string());
         WorkloadSpec {
             kind,
             name: fit_label(name),
-            revision: adopted.cloned().unwrap_or_else(|| digest(bare["spec"]["template"].to_string())),
+            revision: adopted
+                .cloned()
+                .unwrap_or_else(|| digest(format!("{}{restarts}", bare["spec"]["template"]))),
             config: config.as_object().filter(|it| !it.is_empty()).map(|_| digest(config.to_string())),
             digest: digest(bare.to_string()),
             replicas: (kind == WorkloadKind::StatefulSet && !is_autoscaled)

@@ -1,20 +1,27 @@
 //! What runs in a member before Baton, as the bundle of a release, so that it can be an incumbent.
 
-use baton_api::keys;
+use baton_api::{Strategy, keys};
 use serde_json::Value;
 
 use super::authorship::{authored, hand_over_steps, main_author};
-use super::decode::decode;
-use super::{Bundle, Key, Needs, ParsedRelease, classify, covers, references, scaled_deployment};
+use super::decode::{Object, decode};
+use super::mode::is_incremental;
+use super::targeting::scales;
+use super::{Bundle, Key, Needs, ParsedRelease, classify, covers, references};
 use crate::model::{Bounds, ObjectId};
 
 impl ParsedRelease {
+    pub fn is_incremental(&self, strategy: &Strategy) -> bool {
+        is_incremental(strategy, self.objects.iter().any(classify::is_per_release))
+    }
+
     /// `found` are the objects with this source's names, and `neighbours` are the namespace's
     /// autoscalers and disruption budgets. An error says what a person has to do first.
     pub fn snapshot(
         &self,
         mut found: Vec<Value>,
         neighbours: &[Value],
+        strategy: &Strategy,
         key: &Key,
     ) -> Result<Option<Bundle>, String> {
         found.retain(|object| {
@@ -25,48 +32,20 @@ impl ParsedRelease {
         });
         let manifests = found.iter().map(|object| self.as_manifest(object)).enumerate().collect();
         let objects = decode(&self.namespace, manifests).map_err(|why| format!("{why}."))?;
-        let deployments: Vec<_> = objects.iter().filter(|it| classify::is_per_release(it)).collect();
-        if deployments.is_empty() {
+        let has_sets = self.is_incremental(strategy);
+        let takes_steps =
+            |it: &&Object| it.workload_kind().is_some_and(|kind| has_sets || kind.is_deployment());
+        let workloads = Vec::from_iter(objects.iter().filter(takes_steps));
+        if workloads.is_empty() {
             return Ok(None);
         }
         if let Some(steps) = hand_over_steps(&self.namespace, &found) {
             return Err(steps);
         }
         classify::check(&objects).map_err(|why| format!("{why}."))?;
-        for deployment in deployments {
-            if deployment.id.name.len() > 63 {
-                return Err(format!("{} has a name of more than 63 characters.", deployment.id));
-            }
-            let replicas = |manifest: &Value| manifest["spec"]["replicas"].as_u64().unwrap_or(1);
-            let is_autoscaled = self.objects.iter().any(|it| {
-                scaled_deployment(&it.manifest) == Some(&deployment.id.name) && Bounds::of(it).is_some()
-            });
-            let asked = self
-                .objects
-                .iter()
-                .find(|own| own.id == deployment.id && !is_autoscaled)
-                .map(|own| replicas(&own.manifest));
-            let too_few = asked.filter(|asked| *asked < replicas(&deployment.manifest));
-            let is_adopted = |id: &ObjectId| objects.iter().any(|it| it.id == *id);
-            let has_budget = self.objects.iter().any(|it| it.id.is("policy", "PodDisruptionBudget"));
-            let rival = neighbours.iter().find_map(|other| {
-                let interferes = scaled_deployment(other) == Some(&deployment.id.name)
-                    || (has_budget && covers(other, &deployment.manifest));
-                let id = controller(other).or(ObjectId::of(other)).filter(|id| !is_adopted(id));
-                id.filter(|_| interferes && other["metadata"]["labels"][keys::APPLICATION].is_null())
-            });
-            if let Some(rival) = rival {
-                return Err(format!(
-                    "{rival} acts on {}, and the Release does not have it. Apply one that has it under that name, or delete it.",
-                    deployment.id
-                ));
-            } else if let Some(asked) = too_few {
-                let (id, running) = (&deployment.id, replicas(&deployment.manifest));
-                return Err(format!(
-                    "{id} runs {running} replicas, and the Release has {asked}. Apply one with as many, or scale it down first."
-                ));
-            }
-        }
+        workloads
+            .into_iter()
+            .try_for_each(|workload| self.check_adoptable(workload, &objects, neighbours))?;
 
         let with_needs =
             objects.into_iter().map(|object| (Needs::of(references(object.manifest.clone())), object));
@@ -74,6 +53,45 @@ impl ParsedRelease {
             classify::classify(with_needs.map(|(needs, object)| (object, needs)).collect(), key);
         let (namespace, application) = (self.namespace.clone(), self.application.clone());
         Ok(Some(Bundle { namespace, application, workloads, shared, ..Bundle::default() }))
+    }
+
+    fn check_adoptable(
+        &self,
+        workload: &Object,
+        adopted: &[Object],
+        neighbours: &[Value],
+    ) -> Result<(), String> {
+        if workload.id.name.len() > 63 {
+            return Err(format!("{} has a name of more than 63 characters.", workload.id));
+        }
+        let replicas = |manifest: &Value| manifest["spec"]["replicas"].as_u64().unwrap_or(1);
+        let is_autoscaled =
+            self.objects.iter().any(|it| scales(&it.manifest, &workload.id) && Bounds::of(it).is_some());
+        let asked = self
+            .objects
+            .iter()
+            .find(|own| own.id == workload.id && !is_autoscaled)
+            .map(|own| replicas(&own.manifest));
+        let too_few = asked.filter(|asked| *asked < replicas(&workload.manifest));
+        let is_adopted = |id: &ObjectId| adopted.iter().any(|it| it.id == *id);
+        let has_budget = self.objects.iter().any(|it| it.id.is("policy", "PodDisruptionBudget"));
+        let rival = neighbours.iter().find_map(|other| {
+            let interferes = scales(other, &workload.id) || (has_budget && covers(other, &workload.manifest));
+            let id = controller(other).or(ObjectId::of(other)).filter(|id| !is_adopted(id));
+            id.filter(|_| interferes && other["metadata"]["labels"][keys::APPLICATION].is_null())
+        });
+        if let Some(rival) = rival {
+            return Err(format!(
+                "{rival} acts on {}, and the Release does not have it. Apply one that has it under that name, or delete it.",
+                workload.id
+            ));
+        } else if let Some(asked) = too_few {
+            let (id, running) = (&workload.id, replicas(&workload.manifest));
+            return Err(format!(
+                "{id} runs {running} replicas, and the Release has {asked}. Apply one with as many, or scale it down first."
+            ));
+        }
+        Ok(())
     }
 
     fn as_manifest(&self, object: &Value) -> Value {

@@ -1,8 +1,8 @@
-//! Autoscalers and disruption budgets, which have to follow a Deployment to its per-release copies.
+//! Which workloads an autoscaler, a disruption budget or a Service is for.
 
 use baton_api::{Labels, Selector};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::model::ObjectId;
 
@@ -24,9 +24,22 @@ pub fn scaled_deployment(manifest: &Value) -> Option<&str> {
     target["name"].as_str().filter(|_| target["kind"].as_str().is_none_or(|kind| kind == "Deployment"))
 }
 
-pub fn scales_stateful_set(autoscaler: &Value, set: &ObjectId) -> bool {
+pub fn scales(autoscaler: &Value, workload: &ObjectId) -> bool {
     let target = target_of(autoscaler).and_then(|place| autoscaler.pointer(place));
-    set.kind == "StatefulSet" && target.is_some_and(|it| it["kind"] == *set.kind && it["name"] == *set.name)
+    target.is_some_and(|it| {
+        it["kind"].as_str().unwrap_or("Deployment") == workload.kind && it["name"] == *workload.name
+    })
+}
+
+/// None for a Service that selects no pods.
+pub fn pod_selector(service: &Value) -> Option<&Map<String, Value>> {
+    let spec = &service["spec"];
+    spec["selector"].as_object().filter(|selector| spec["type"] != "ExternalName" && !selector.is_empty())
+}
+
+pub fn selects(service: &Value, workload: &Value) -> bool {
+    let labels = &workload["spec"]["template"]["metadata"]["labels"];
+    pod_selector(service).is_some_and(|selector| selector.iter().all(|(key, value)| labels[key] == *value))
 }
 
 /// Whether a PodDisruptionBudget covers a workload's pods.

@@ -40,7 +40,7 @@ impl Builder {
         application: &Application,
         prepared: &Prepared,
     ) -> Result<Built, BundleError> {
-        let adopted = prepared.snapshots.values().map(|(_, snapshot)| snapshot.clone());
+        let adopted = prepared.snapshots.values().map(|it| it.bundle.clone());
         let incumbents = &Incumbents::of(&self.bundles, key, application, adopted);
         if let Some(earlier) = &release.value.bundle_of {
             return self.copy_earlier(key, release, earlier, incumbents);
@@ -54,6 +54,10 @@ impl Builder {
         let built = async {
             let parsed = parsed_of(key, &spec, rendered, &reused.manifests)?;
             let mut bundle = self.bundle(key, release, &parsed, incumbents).await?;
+            let keeps_pods = bundle.is_incremental(&spec.strategy) && !reused.places.is_empty();
+            if let Some(installed) = incumbents.all().next().filter(|_| keeps_pods) {
+                bundle.keep_checksums(&rendered.again, installed);
+            }
             bundle.chart = Some(rendered.chart.clone());
             bundle.notes.extend(reused.notes().chain(rendered.note.map(Into::into)));
             let compressed = bundle.compress()?;
@@ -78,6 +82,7 @@ impl Builder {
         // An old migration is not to run on a newer database.
         let mut bundle = (*stored).clone();
         bundle.hooks.clear();
+        incumbents.newest.iter().for_each(|it| bundle.keep_restarts_of(it));
         // Nothing is rendered, so no value is new.
         bundle.notes.retain(|note| !note.starts_with(Reused::NOTE));
         let bundle = for_release(bundle, release, incumbents)?;
@@ -113,7 +118,8 @@ impl Builder {
     ) -> Result<Bundle, BundleError> {
         let sources = self.sources.read(key, parsed.sources().cloned().collect(), Freshness::Now).await;
         let digest_key = self.digest_key.get().await.map_err(BundleError::Failing)?;
-        let bundle = parsed.bundle(&sources.map_err(BundleError::Failing)?, digest_key)?;
+        let mut bundle = parsed.bundle(&sources.map_err(BundleError::Failing)?, digest_key)?;
+        incumbents.newest.iter().for_each(|it| bundle.drop_restarts_unless_changed(it));
         Ok(for_release(bundle, release, incumbents)?)
     }
 }

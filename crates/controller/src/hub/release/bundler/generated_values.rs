@@ -20,7 +20,7 @@ pub fn reuse(
 ) -> Result<Reused, BundleError> {
     let earlier = earlier(bundles, key, application, prepared.snapshots.is_empty());
     let installed = |id: &ObjectId| {
-        let adopted = prepared.snapshots.values().filter_map(|(_, snapshot)| snapshot.original(id));
+        let adopted = prepared.snapshots.values().filter_map(|it| it.bundle.original(id));
         adopted.chain(earlier.iter().find_map(|bundle| bundle.original(id))).collect()
     };
 

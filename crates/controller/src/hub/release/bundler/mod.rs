@@ -181,10 +181,15 @@ impl Bundler {
             self.outlines.publish(key, release, &bundle).await;
         }
         outlined.insert(release.uid.clone());
+        let stored = snapshots.into_iter().map(|(cluster, it)| Some((cluster, it.stored_as?)));
+        let Some(snapshots) = stored.collect() else {
+            self.preparer.ask(key, release);
+            return Err(BundleError::Waiting("Comparing what runs with the Release.".into()));
+        };
         Ok(ReleaseInfo {
             lacks_deployments: bundle.workloads.is_empty(),
             cluster_scoped: bundle.shared.iter().map(|it| &it.id).find(|id| id.is_cluster_scoped()).cloned(),
-            snapshots: snapshots.into_iter().map(|(cluster, (name, _))| (cluster, name)).collect(),
+            snapshots,
             ..(*release.value.info).clone()
         })
     }

@@ -18,7 +18,7 @@ use crate::hub::store::bundles::bundle_name;
 use crate::hub::store::{
     BundleStore, ConfigSources, DigestKey, Fleet, Freshness, ReleaseItem, ReleaseStore, Stores,
 };
-use crate::member::{ConnectionState, Hub};
+use crate::member::{Adopter, ConnectionState, Hub};
 use crate::runtime::{AFTER_A_STALE_VIEW, Queue, explain};
 
 /// They mostly wait for Helm, which has its own bound.
@@ -52,8 +52,16 @@ struct Preparation {
     failures: u32,
 }
 
-/// By cluster, with the name that each is stored under.
-pub type Snapshots = BTreeMap<String, (String, Arc<Bundle>)>;
+/// By cluster.
+pub type Snapshots = BTreeMap<String, Snapshot>;
+
+#[derive(Clone)]
+pub struct Snapshot {
+    pub bundle: Arc<Bundle>,
+    /// In Incremental mode it is stored only once it has been compared with the Release's bundle, whose
+    /// made-up values come from the snapshot.
+    pub stored_as: Option<String>,
+}
 
 #[derive(Default)]
 pub struct Prepared {
@@ -151,7 +159,7 @@ impl Preparer {
         if preparation.asked.replace(placement.clone()).as_ref() != Some(&placement) {
             preparation.incumbent =
                 earlier(&self.bundles, key, application, !release.value.adopts).into_iter().next();
-            self.queue.add(&ReleaseKey { application: key.clone(), release: release.name.clone() });
+            self.ask(key, release);
         }
         match preparation.outcome.as_ref().filter(|(prepared_for, _)| *prepared_for == placement) {
             Some((_, outcome)) => {
@@ -160,6 +168,10 @@ impl Preparer {
             None if needs_render => Err(BundleError::Waiting("Fetching and rendering the chart.".into())),
             None => Err(BundleError::Waiting("Looking for what to adopt.".into())),
         }
+    }
+
+    pub fn ask(&self, key: &AppKey, release: &ReleaseItem) {
+        self.queue.add(&ReleaseKey { application: key.clone(), release: release.name.clone() });
     }
 
     fn not_started(&self, id: &ReleaseKey) -> Option<ReleaseItem> {
@@ -224,7 +236,7 @@ impl Preparer {
         let is_first = preparation.lock().rendered.is_none();
         let snapshots = render_and_survey(is_first.then(|| Installed::of(incumbent.as_deref()))).await?;
         // Only a render tells which Secrets there are to adopt.
-        let installed = Installed::of(snapshots.values().map(|(_, it)| &**it).chain(incumbent.as_deref()));
+        let installed = Installed::of(snapshots.values().map(|it| &*it.bundle).chain(incumbent.as_deref()));
         let is_current = preparation.lock().rendered_on == installed;
         if is_current { Ok(snapshots) } else { render_and_survey(Some(installed)).await }
     }
@@ -292,6 +304,10 @@ impl Preparer {
         parsed: &ParsedRelease,
     ) -> Result<Snapshots, BundleError> {
         let (key, mut snapshots) = (&id.application, Snapshots::new());
+        let strategy = &*release.value.info.strategy;
+        let compares = parsed.is_incremental(strategy);
+        let bundle = self.bundles.get(key, &bundle_name(key, &release.uid)).filter(|_| compares);
+        let adopter = Adopter { application: key, parsed, strategy, bundle: bundle.as_deref() };
         for cluster in placement.vacant.iter().filter(|_| release.value.adopts) {
             let waiting = |why: String| {
                 BundleError::Waiting(format!("Nothing was changed, and adoption waits in {cluster}: {why}"))
@@ -301,16 +317,20 @@ impl Preparer {
             };
             let digest_key = self.digest_key.get().await.map_err(BundleError::Failing)?;
             let Some(snapshot) =
-                session.survey(&*self.hub, cluster, key, parsed, digest_key).await.map_err(waiting)?
+                session.survey(&*self.hub, cluster, &adopter, digest_key).await.map_err(waiting)?
             else {
                 continue;
             };
-            let name = bundle_name(key, &format!("{}/{cluster}", release.uid));
+            let stored_as = (!compares || bundle.is_some())
+                .then(|| bundle_name(key, &format!("{}/{cluster}", release.uid)));
             // Once it has a record, what was read may already have been changed by Baton.
-            if self.bundles.get(key, &name).as_deref() != Some(&snapshot) && self.not_started(id).is_some() {
+            if let Some(name) = &stored_as
+                && self.bundles.get(key, name).as_deref() != Some(&snapshot)
+                && self.not_started(id).is_some()
+            {
                 let stored = self
                     .bundles
-                    .put(key, &name, snapshot.compress().map_err(|why| waiting(format!("{why}.")))?)
+                    .put(key, name, snapshot.compress().map_err(|why| waiting(format!("{why}.")))?)
                     .await;
                 stored.map_err(|error| {
                     BundleError::Failing(format!(
@@ -319,7 +339,7 @@ impl Preparer {
                     ))
                 })?;
             }
-            snapshots.insert(cluster.clone(), (name, Arc::new(snapshot)));
+            snapshots.insert(cluster.clone(), Snapshot { bundle: Arc::new(snapshot), stored_as });
         }
         Ok(snapshots)
     }
