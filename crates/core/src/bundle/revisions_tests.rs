@@ -105,7 +105,8 @@ fn a_claim_is_exclusive_unless_it_is_known_to_be_shared_or_only_read() {
     ] {
         let volume =
             json!({"name": "v", "persistentVolumeClaim": {"claimName": "disk", "readOnly": read_only}});
-        let mut manifests = manifests(Deployment, &[("template/spec/volumes/0", volume)]);
+        let mut manifests =
+            vec![with(workload(Deployment, "web"), "/spec/template/spec/volumes", json!([volume]))];
         manifests.extend(mode.map(|mode| {
             json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "disk"}, "spec": {"accessModes": [mode]}})
         }));

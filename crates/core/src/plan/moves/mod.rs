@@ -152,6 +152,7 @@ fn reason_to_stop(cluster: &ClusterState) -> Option<Hold> {
     if let Some(side) = &intent.incumbent
         && intent.stage == Stage::Aborting
         && !cluster.has(Role::Incumbent)
+        && !(side.install && cluster.bundles.contains_key(&side.release.label))
     {
         return failing(format!(
             "{} is not installed there, and the hub has lost its bundle",
