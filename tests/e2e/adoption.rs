@@ -10,12 +10,7 @@ use crate::hooks::hook;
 fn run_by_hand(app: &App, members: &[&str], more: &[Value]) {
     let mut items = vec![deployment("web", &format!("{}:web", app.namespace), 4), service("shop", "web")];
     items.extend_from_slice(more);
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()).unwrap();
-    for member in members {
-        app.prepare(member);
-        kubectl(&["--context", member, "-n", &app.namespace, "apply", "-f", file.path().to_str().unwrap()]);
-    }
+    members.iter().for_each(|member| app.apply_by_hand(member, &items));
     app.wait_runs(members, "web=4", "web=4");
     app.require_endpoints(members, 4);
 }

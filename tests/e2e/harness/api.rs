@@ -35,6 +35,7 @@ pub enum Kind {
     RolloutBudget,
     Cluster,
     ConfigMap,
+    DaemonSet,
     Deployment,
     EndpointSlice,
     Event,
@@ -48,9 +49,11 @@ pub enum Kind {
     PersistentVolumeClaim,
     Pod,
     Release,
+    ReplicaSet,
     ResourceQuota,
     Secret,
     Service,
+    StatefulSet,
     TrafficTarget,
 }
 
@@ -67,7 +70,7 @@ impl Kind {
                 "rbac.authorization.k8s.io/v1"
             }
             Self::CustomResourceDefinition => "apiextensions.k8s.io/v1",
-            Self::Deployment => "apps/v1",
+            Self::DaemonSet | Self::Deployment | Self::ReplicaSet | Self::StatefulSet => "apps/v1",
             Self::Ingress | Self::NetworkPolicy => "networking.k8s.io/v1",
             Self::VerticalPodAutoscaler => "autoscaling.k8s.io/v1",
             Self::HorizontalPodAutoscaler => "autoscaling/v2",

@@ -87,15 +87,20 @@ impl App {
         self.guards.values().for_each(|guard| guard.amend(|rules| _ = rules.forbidden.remove(release)));
     }
 
+    /// The image that [`Self::release`] gives a release.
+    pub fn image(&self, release: &str) -> String {
+        format!("{}:{release}", self.namespace)
+    }
+
     /// Breaks the present and future pods of a release.
     pub fn break_pods(&self, members: &[&str], release: &str, fault: Fault) {
-        let image = format!("{}:{release}", self.namespace);
-        members.iter().for_each(|name| block_on(member(name).break_pods(&image, fault)).unwrap());
+        members
+            .iter()
+            .for_each(|name| block_on(member(name).break_pods(&self.image(release), fault)).unwrap());
     }
 
     pub fn fix_pods(&self, members: &[&str], release: &str) {
-        let image = format!("{}:{release}", self.namespace);
-        members.iter().for_each(|name| block_on(member(name).mend_pods(&image)).unwrap());
+        members.iter().for_each(|name| block_on(member(name).mend_pods(&self.image(release))).unwrap());
     }
 
     /// Adds a quota that leaves the present pods alone and refuses any more.
@@ -208,6 +213,42 @@ impl App {
         pods
     }
 
+    /// The pods with the label `app`, but for those that are stopping.
+    pub fn pods_of(&self, member: &str, app: &str) -> Vec<Value> {
+        let mut pods = self.member(member).list(Kind::Pod);
+        pods.retain(|it| {
+            it["metadata"]["labels"]["app"] == app && it["metadata"]["deletionTimestamp"].is_null()
+        });
+        pods
+    }
+
+    pub fn pod_uids(&self, member: &str, app: &str) -> Vec<Value> {
+        self.pods_of(member, app).into_iter().map(|mut it| it["metadata"]["uid"].take()).collect()
+    }
+
+    /// How many of those pods have each value of `baton.dev/<label>`, as in `v1=2 v2=2`.
+    pub fn labelled(&self, member: &str, app: &str, label: &str) -> String {
+        let (pods, key) = (self.pods_of(member, app), format!("baton.dev/{label}"));
+        tally(pods.iter().map(|it| (it["metadata"]["labels"][&key].as_str().unwrap_or("none"), 1)))
+    }
+
+    /// Starts these objects with `kubectl apply`, in a namespace that it makes.
+    pub fn apply_by_hand(&self, member: &str, objects: &[Value]) {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string())
+            .unwrap();
+        self.prepare(member);
+        fleet::kubectl(&[
+            "--context",
+            member,
+            "-n",
+            &self.namespace,
+            "apply",
+            "-f",
+            file.path().to_str().unwrap(),
+        ]);
+    }
+
     /// Checks [`Self::sizes`] and [`Self::serving`] now, for when Baton has said that it is done.
     #[track_caller]
     pub fn assert_runs(&self, members: &[&str], sizes: &str, serving: &str) {
@@ -249,9 +290,10 @@ impl App {
             );
         }
         for name in BOTH {
-            for it in self.member(name).try_list(Kind::Deployment).unwrap_or_default() {
+            let workloads = [Kind::Deployment, Kind::StatefulSet];
+            for it in workloads.map(|kind| self.member(name).try_list(kind).unwrap_or_default()).concat() {
                 let (ready, wanted) = (&it["status"]["readyReplicas"], &it["spec"]["replicas"]);
-                eprintln!("{name}: Deployment {} has {ready} of {wanted} ready", name_of(&it));
+                eprintln!("{name}: {} has {ready} of {wanted} ready", name_of(&it));
             }
             for it in self.member(name).try_list(Kind::Service).unwrap_or_default() {
                 eprintln!("{name}: Service {} selects {}", name_of(&it), it["spec"]["selector"]);

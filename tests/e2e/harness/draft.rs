@@ -60,6 +60,20 @@ impl Draft {
         self.strategy("steps", steps.into_iter().chain([full]).collect::<Value>())
     }
 
+    pub fn incremental(self) -> Self {
+        self.strategy("mode", "Incremental")
+    }
+
+    /// In the late member alone.
+    pub fn only_late(self) -> Self {
+        self.placement(json!({"regions": [{"name": "us"}]}))
+    }
+
+    /// In place of the Deployment `web`.
+    pub fn workload(self, manifest: Value) -> Self {
+        self.set("spec/manifests/0", manifest)
+    }
+
     pub fn placement(self, placement: Value) -> Self {
         self.set("spec/placement", placement)
     }
@@ -177,6 +191,24 @@ pub fn deployment(name: &str, image: &str, replicas: usize) -> Value {
             },
         },
     })
+}
+
+/// Each pod has a claim, which the manifest would have deleted with it.
+pub fn stateful_set(name: &str, image: &str, replicas: usize) -> Value {
+    let mut set = deployment(name, image, replicas);
+    set["kind"] = "StatefulSet".into();
+    set["spec"]["volumeClaimTemplates"] = json!([{"metadata": {"name": "data"},
+        "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}}]);
+    set["spec"]["persistentVolumeClaimRetentionPolicy"] =
+        json!({"whenDeleted": "Delete", "whenScaled": "Delete"});
+    set
+}
+
+pub fn daemon_set(name: &str, image: &str) -> Value {
+    let mut set = deployment(name, image, 0);
+    set["kind"] = "DaemonSet".into();
+    set["spec"].as_object_mut().unwrap().remove("replicas");
+    set
 }
 
 pub fn service(name: &str, deployment: &str) -> Value {

@@ -22,7 +22,9 @@ mod wait;
 pub use api::{Cluster, Kind, name_of};
 pub use app::App;
 pub use baton::sandbox::Fault;
-pub use draft::{Draft, autoscaler, budget, config_map, deployment, secret, service, step};
+pub use draft::{
+    Draft, autoscaler, budget, config_map, daemon_set, deployment, secret, service, stateful_set, step,
+};
 pub use fleet::{
     Exclusive, baton, block_on, controller_log, hub, joined_kubeconfig, kubectl, member, sandbox, tools,
     try_kubectl,

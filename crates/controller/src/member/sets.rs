@@ -159,3 +159,41 @@ impl Sets {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicU16;
+
+    use futures::StreamExt;
+    use http::{StatusCode, Uri};
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_watch_that_the_role_forbids_is_no_gap_even_through_other_failures() {
+        let code = Arc::new(AtomicU16::new(500));
+        let answer = code.clone();
+        let server = axum::Router::new().fallback(async move |uri: Uri| {
+            let code = if uri.path().ends_with("statefulsets") { answer.load(Ordering::SeqCst) } else { 500 };
+            (StatusCode::from_u16(code).unwrap(), json!({"status": "Failure", "code": code}).to_string())
+        });
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let config = kube::Config::new(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
+        tokio::spawn(axum::serve(listener, server).into_future());
+        let (sets, client) = (Sets::default(), crate::runtime::client(config).unwrap());
+        let mut updates = sets.watch(&client, "any").boxed();
+
+        for (answer, is_gap) in [(500, true), (403, false), (500, false)] {
+            code.store(answer, Ordering::SeqCst);
+            while let Some(update) = updates.next().await {
+                if matches!(update.err().and_then(|it| it.error).as_deref(), Some(kube::Error::Api(it)) if it.code == answer)
+                {
+                    break;
+                }
+            }
+            assert_eq!(sets.may_watch(WorkloadKind::StatefulSet), is_gap, "{answer}");
+            assert!(sets.may_watch(WorkloadKind::DaemonSet));
+        }
+    }
+}
