@@ -24,6 +24,7 @@ mod status;
 mod steer;
 mod uninstall;
 mod wait;
+mod workloads;
 
 use std::io;
 use std::io::{IsTerminal, Write, stderr};

@@ -78,6 +78,10 @@ impl Style {
         if is_coloured(stdout().is_terminal()) { format!("\x1b[{}m{text}\x1b[0m", self as u8) } else { text }
     }
 
+    pub fn of_role(role: &str) -> Self {
+        if matches!(role, "contender" | "serving") { Self::Blue } else { Self::Magenta }
+    }
+
     pub fn of(phase: Phase) -> Self {
         match phase {
             Phase::Complete => Self::Green,

@@ -11,6 +11,7 @@ use kube::{Api, ResourceExt};
 use super::connection::{Connection, HubClient, explain};
 use super::output::{Output, Style, plain, print_while_read, table};
 use super::wait::{POLL, outcome_of};
+use super::workloads::{pods_table, ways_table};
 use crate::forecast::Announcement;
 use crate::view::{ClusterView, Detail, StepState, StepView, read, remedies, with_flags};
 
@@ -137,19 +138,21 @@ fn render(detail: &Detail, flags: &str) -> String {
             plain(&it.message),
         ]
     });
+    let unlisted = detail.clusters.iter().map(|it| it.more_workloads).max().filter(|most| *most > 0);
+    let unlisted =
+        unlisted.map(|most| format!("And up to {most} more in a cluster: baton diff lists them all.\n"));
     let sections = [
-        (["STEP", "PODS", "TRAFFIC", "GATE"], Vec::from_iter(detail.steps.iter().map(step_row))),
-        (
+        section(["STEP", "PODS", "TRAFFIC", "GATE"], detail.steps.iter().map(step_row)),
+        ways_table("", &detail.ways) + &unlisted.unwrap_or_default(),
+        section(
             ["CLUSTER", "RELEASE", "PODS READY", "TRAFFIC"],
-            detail.clusters.iter().flat_map(cluster_rows).collect(),
+            detail.clusters.iter().flat_map(cluster_rows),
         ),
-        (["CLUSTER", "SAD POD", "CAUSE", ""], pods.collect()),
-        (["CLUSTER", "CHECK", "RESULT", ""], checks.collect()),
+        pods_table(&detail.clusters),
+        section(["CLUSTER", "SAD POD", "CAUSE", ""], pods),
+        section(["CLUSTER", "CHECK", "RESULT", ""], checks),
     ];
-    for (heads, rows) in sections.into_iter().filter(|(_, rows)| !rows.is_empty()) {
-        text +=
-            &format!("\n{}", table("", &[vec![heads.map(|it| Style::Dim.paint(it)).into()], rows].concat()));
-    }
+    text.extend(sections.iter().filter(|it| !it.is_empty()).map(|it| format!("\n{it}")));
     let notes = detail.notes.iter().map(|note| plain(note));
     let remedies = detail.remedies.iter().map(|line| plain(&with_flags(line, flags)));
     let next = detail
@@ -158,6 +161,11 @@ fn render(detail: &Detail, flags: &str) -> String {
         .map(|it| format!("{}: {}", it.purpose, Style::Bold.paint(format!("{}{flags}", it.command))));
     let tail = Vec::from_iter(notes.chain(remedies).chain(next));
     if tail.is_empty() { text } else { format!("{text}\n{}\n", tail.join("\n")) }
+}
+
+fn section(heads: [&str; 4], rows: impl Iterator<Item = Vec<String>>) -> String {
+    let rows = Vec::from_iter([heads.map(|it| Style::Dim.paint(it)).into()].into_iter().chain(rows));
+    if rows.len() > 1 { table("", &rows) } else { String::new() }
 }
 
 fn step_row(step: &StepView) -> Vec<String> {
@@ -179,7 +187,7 @@ fn cluster_rows(cluster: &ClusterView) -> Vec<Vec<String>> {
         plain(&format!("{}{}", cluster.name, if cluster.skipped.is_some() { " (skipped)" } else { "" }));
     let Some(sides) = &cluster.sides else { return vec![vec![name, Style::Yellow.paint("no answer")]] };
     let rows = sides.iter().enumerate().map(|(index, side)| {
-        let style = if matches!(side.role, "contender" | "serving") { Style::Blue } else { Style::Magenta };
+        let style = Style::of_role(side.role);
         vec![
             if index == 0 { name.clone() } else { String::new() },
             format!("{} {}", style.paint(&side.release), Style::Dim.paint(side.role)),

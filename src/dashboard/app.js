@@ -2,6 +2,8 @@
 
 const POLL_MS = { fleet: 5000, release: 2000 };
 const MOST_ROWS = 500;
+const MOST_CLUSTERS_WITH_PODS = 10;
+const WAYS = { Kept: "kept", SideBySide: "side by side", InPlace: "in place", Reload: "in place, with no restart" };
 const BLAME = {
   incumbent: ["The incumbent is unhealthy", "incumbent"],
   release: ["This release is unhealthy", "bad"],
@@ -108,9 +110,38 @@ function grid(it) {
   return card("Steps", el(".grid", table(["Cluster", ...it.steps.map(head)], it.clusters.map(row))));
 }
 
+const kindOf = (side) => (["contender", "serving"].includes(side.role) ? "new" : "old");
+const andMore = (names, more) => [...names, ...(more > 0 ? [`and ${more} more`] : [])].join(", ");
+
+function ways(it) {
+  const rows = it.ways.map((group) => [
+    [el("small", group.kind), group.names.join(", ")],
+    el(`span.pill.${group.way === "Kept" ? "past" : "moving"}`, WAYS[group.way]),
+    [group.why, group.clusters.length > 0 && el("small", `in ${andMore(group.clusters.slice(0, 3), group.clusters.length - 3)}`)],
+  ]);
+  const unlisted = Math.max(0, ...it.clusters.map((cluster) => cluster.moreWorkloads));
+  return rows.length > 0 && card("Workloads", table(["Workload", "Way", "Why"], rows),
+    unlisted > 0 && el("p.quiet", `And up to ${unlisted} more in a cluster: baton diff lists them all.`));
+}
+
+function podsInPlace(it) {
+  const rowsOf = (cluster) => cluster.workloads.flatMap((workload) =>
+    workload.sides.filter((side) => side.pods.length + side.morePods > 0).map((side, index) => [
+      index === 0 ? cluster.name : "",
+      index === 0 ? `${workload.kind} ${workload.name}` : "",
+      el("span.whole", el(`span.dot.${kindOf(side)}`), side.release),
+      el("span.findings", andMore(side.pods, side.morePods)),
+    ]));
+  const all = it.clusters.toSorted((a, b) => a.achieved - b.achieved).map(rowsOf).filter((rows) => rows.length > 0);
+  const rest = all.length - MOST_CLUSTERS_WITH_PODS;
+  return all.length > 0 && card("Pods that change in place",
+    table(["Cluster", "Workload", "Release", "Pods"], all.slice(0, MOST_CLUSTERS_WITH_PODS).flat()),
+    rest > 0 && el("p.quiet", `And ${rest} more: baton status -o json has every cluster.`));
+}
+
 function clusters(it) {
   const rows = it.clusters.flatMap((cluster) => cluster.sides?.map((side, index) => {
-    const kind = ["contender", "serving"].includes(side.role) ? "new" : "old";
+    const kind = kindOf(side);
     return [
       index === 0 ? cluster.name : "",
       [el(`span.dot.${kind}`), side.release, el("span.role", side.role)],
@@ -138,7 +169,7 @@ function release(it) {
   return [
     el(".title", el("h1", it.name), pill(it.phase), el("span.quiet", about)),
     verdict(it),
-    el(".columns", el("", grid(it), clusters(it),
+    el(".columns", el("", grid(it), ways(it), clusters(it), podsInPlace(it),
       pods.length > 0 && card("Sad pods", table(["Cluster", "Pod", "Cause", ""], pods)),
       checks.length > 0 && card("Checks", table(["Cluster", "Check", "Result", ""], checks)),
       it.notes.length > 0 && card("Notes", it.notes.map((note) => el("p", note)))), timeline(it)),

@@ -65,8 +65,13 @@ impl Situation {
             };
         }
         if warning.asks {
-            warning.text =
-                warning.text.say(format!("Pods of {name} that serve stay until others are ready."));
+            warning.text = warning.text.say(match record.incremental {
+                true => format!(
+                    "Pods of {name} that serve side by side stay until others are ready. \
+                     What it changed in place is changed back, with no spare pods."
+                ),
+                false => format!("Pods of {name} that serve stay until others are ready."),
+            });
         }
         let clusters = || record.clusters.iter().filter(|_| !destinations.is_empty());
         let left =
@@ -136,6 +141,9 @@ impl Situation {
                     format!("The abort has returned to {back}, except in {lagging}, which is skipped.")
                 }
                 State::Aborted => format!("The abort, which returns to {back}, is done."),
+                _ if record.incremental => {
+                    format!("What it changed returns to {back}, and the other workloads keep their pods.")
+                }
                 _ => format!("Everything returns to {back}, as soon as its pods are ready."),
             })
         })

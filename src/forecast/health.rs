@@ -1,12 +1,13 @@
 //! How a release is, or how it was when Baton last saw it with its pods.
 
-use baton_api::{HistoryEntry, Phase, Release};
+use baton_api::{HistoryEntry, Phase, Release, Step};
 use baton_core::model::ReleaseRef;
 use baton_core::plan::rollout::{Record, State};
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 
 use super::{Announcement, Situation};
+use crate::view::record_of;
 
 /// An incumbent's status is written just before its contender's.
 const BETWEEN_STATUSES: SignedDuration = SignedDuration::from_secs(2);
@@ -86,7 +87,10 @@ impl Situation {
 
 /// Whether the incumbent still has pods in every cluster at that step.
 fn keeps_incumbent(release: &Release, step: usize) -> bool {
-    release.spec.strategy.steps.iter().take(step + 1).all(|step| step.capacity.incumbent > 0)
+    // In place, the side with no weight has no pods, whatever its capacity.
+    let needs_weight = record_of(release).is_some_and(|it| it.incremental);
+    let has_pods = |step: &Step| step.capacity.incumbent > 0 && (step.traffic.incumbent > 0 || !needs_weight);
+    release.spec.strategy.steps.iter().take(step + 1).all(has_pods)
 }
 
 fn history(release: Option<&Release>) -> &[HistoryEntry] {

@@ -1,6 +1,6 @@
 //! The Release that a rollback makes: the objects of an earlier one, in today's clusters and at today's scale.
 
-use baton_api::{Release, ReleaseSpec, Step, TrafficProvider, keys};
+use baton_api::{Release, ReleaseSpec, Step, StrategyMode, TrafficProvider, keys};
 use baton_core::model::digest;
 use baton_core::plan::rollout::{State, list};
 use kube::ResourceExt;
@@ -67,6 +67,17 @@ impl Situation {
                     ));
                 }
             }
+        }
+        // In Full mode it would restart what both have in common, and leave StatefulSets and DaemonSets unjudged.
+        let was_incremental = record_of(source).is_some_and(|it| it.incremental);
+        if let Some((today, _)) = today.as_ref().filter(|(_, it)| it.incremental && !was_incremental) {
+            spec.strategy.mode = Some(StrategyMode::Incremental);
+            // Its steps were written for the default of Full mode.
+            spec.strategy.overlap.get_or_insert_default();
+            description = description.say(format!(
+                "It is Incremental, as {} is, so unchanged workloads keep their pods.",
+                today.name_any()
+            ));
         }
         let mut release = Release::new(&name, spec);
         release.metadata.namespace = named.namespace();

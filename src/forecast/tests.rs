@@ -36,6 +36,7 @@ pub fn releases(text: &str) -> Vec<Release> {
         let record = Record {
             state,
             step: index("at"),
+            incremental: has("incremental"),
             retired: has("overtaken"),
             clusters: from_value(clusters).unwrap(),
             scale: from_value(scale).unwrap(),
@@ -360,6 +361,30 @@ fn a_rollback_keeps_todays_clusters_and_scale() {
         assert_eq!((made.spec.placement.is_some(), has_wave, scale), expected, "{text}");
         assert_eq!((made.spec.bundle_of.as_deref(), made.spec.target_index()), (Some("v1"), 2));
     }
+}
+
+#[test]
+fn a_rollback_of_an_incremental_release_is_incremental_and_keeps_its_own_overlap() {
+    for (text, expected) in [
+        ("v1 Superseded; v2 Complete incremental", json!(["Incremental", "0s"])),
+        ("v1 Superseded; v2 Complete; v3 Aborted incremental", json!([null, null])),
+        // It has the mode of its source, whatever that is.
+        ("v1 Superseded incremental; v2 Complete incremental", json!([null, null])),
+    ] {
+        let situation = situation(text);
+        let made = situation.rollback(situation.releases.last().unwrap(), Some("v1"), false).unwrap();
+        let strategy = &made.release.spec.strategy;
+        assert_eq!(json!([strategy.mode, strategy.overlap]), expected, "{text}");
+    }
+}
+
+#[test]
+fn an_abort_of_an_incremental_release_promises_no_spare_pods() {
+    let text = "v1 Degraded; v2 Progressing incremental IncumbentHealthy=False";
+    let situation = situation(text);
+    let warning = situation.before_abort(&situation.releases[1]).unwrap();
+    assert_says(&warning.text, &["serve side by side stay", "in place is changed back"], text);
+    assert_says(&outcome(text, "abort v2"), &["What it changed returns to v1", "!as soon as"], text);
 }
 
 #[test]

@@ -2,10 +2,11 @@
 
 mod next;
 pub mod read;
+pub mod ways;
 
 use baton_api::{
-    CapacityTarget, CheckStatus, HistoryEntry, Percents, Phase, Release, ReleaseStatus, ResolvedChart,
-    SadPod, Step, TrafficTarget, Weights,
+    CapacityTarget, CheckStatus, HistoryEntry, Percents, Phase, PodsFound, Release, ReleaseStatus,
+    ResolvedChart, SadPod, Step, TrafficTarget, Way, Weights, WorkloadFound,
 };
 use baton_core::model::stored;
 use baton_core::plan::history::{Commands, findings_of};
@@ -17,6 +18,7 @@ use serde::Serialize;
 
 use self::next::{Suggestion, suggestions};
 pub use self::next::{command, remedies, shell_word, with_flags};
+use self::ways::{WayGroup, WorkloadWay};
 
 /// One line of a list.
 #[derive(Debug, Serialize)]
@@ -63,6 +65,8 @@ pub struct Detail {
     pub chart: Option<ResolvedChart>,
     pub steps: Vec<StepView>,
     pub clusters: Vec<ClusterView>,
+    /// The workloads of all the clusters, by their way.
+    pub ways: Vec<WayGroup>,
     pub sad_pods: Vec<SadPod>,
     pub checks: Vec<CheckStatus>,
     pub notes: Vec<String>,
@@ -92,6 +96,7 @@ pub enum StepState {
 }
 
 #[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ClusterView {
     pub name: String,
     /// The step that it follows.
@@ -100,6 +105,30 @@ pub struct ClusterView {
     pub skipped: Option<String>,
     /// `None` where the cluster does not answer.
     pub sides: Option<Vec<SideView>>,
+    pub workloads: Vec<WorkloadView>,
+    /// How many the targets have no room for.
+    pub more_workloads: u32,
+}
+
+#[derive(Debug, Serialize)]
+pub struct WorkloadView {
+    #[serde(flatten)]
+    pub way: WorkloadWay,
+    pub sides: Vec<PodsView>,
+}
+
+/// The pods that one release has of one workload.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PodsView {
+    pub release: String,
+    /// As a side's, or `kept`.
+    pub role: &'static str,
+    pub ready: u32,
+    pub wanted: u32,
+    /// Named only during a rollout in place.
+    pub pods: Vec<String>,
+    pub more_pods: u32,
 }
 
 #[derive(Debug, Serialize)]
@@ -185,6 +214,21 @@ impl Overview {
     }
 }
 
+impl WorkloadView {
+    fn of(found: &WorkloadFound<PodsFound>, role: impl Fn(&String) -> &'static str) -> Self {
+        let WorkloadFound { kind, name, way, why, releases } = found.clone();
+        let sides = releases.into_iter().map(|it| PodsView {
+            role: if way == Way::Kept { "kept" } else { role(&it.name) },
+            release: it.name,
+            ready: it.ready,
+            wanted: it.wanted,
+            pods: it.pods,
+            more_pods: it.more_pods.unwrap_or(0),
+        });
+        Self { way: WorkloadWay { kind, name, way, why }, sides: sides.collect() }
+    }
+}
+
 impl Detail {
     pub fn of(release: &Release, capacity: Option<&CapacityTarget>, traffic: Option<&TrafficTarget>) -> Self {
         let (overview, status, record) =
@@ -212,9 +256,10 @@ impl Detail {
         });
         let is_complete = matches!(overview.phase, Phase::Complete | Phase::Degraded);
         let clusters = status.clusters.iter().map(|cluster| {
-            let pods = capacity.and_then(|it| {
-                it.status.as_ref()?.clusters.iter().find(|it| it.name == cluster.name)?.releases.as_ref()
-            });
+            let found = capacity
+                .and_then(|it| it.status.as_ref()?.clusters.iter().find(|it| it.name == cluster.name));
+            let pods = found.and_then(|it| it.releases.as_ref());
+            let workloads = found.into_iter().flat_map(|it| it.workloads.iter().flatten());
             let shares = traffic.and_then(|it| {
                 it.status.as_ref()?.clusters.iter().find(|it| it.name == cluster.name)?.releases.as_ref()
             });
@@ -251,12 +296,18 @@ impl Detail {
                 achieved: cluster.achieved,
                 skipped: cluster.skipped.clone(),
                 sides,
+                workloads: workloads.map(|it| WorkloadView::of(it, role)).collect(),
+                more_workloads: found.and_then(|it| it.more_workloads).unwrap_or(0),
             }
         });
         let clusters: Vec<_> = clusters.collect();
+        let ways = clusters
+            .iter()
+            .flat_map(|cluster| cluster.workloads.iter().map(|it| (cluster.name.as_str(), &it.way)));
         let next = suggestions(release, &overview, record.as_ref(), &status);
         Self {
             steps: steps.collect(),
+            ways: ways::group(ways),
             clusters,
             remedies: remedies(status.message.as_deref().unwrap_or_default(), &next),
             next,

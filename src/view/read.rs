@@ -118,7 +118,7 @@ pub async fn detail(client: &Client, release: &Release) -> kube::Result<Detail> 
 }
 
 /// Whether a target has yet to tell of where the Release has come to rest.
-fn is_behind<T>(target: Option<&TargetStatus<T>>, release: &Release) -> bool {
+fn is_behind<Found, Pods>(target: Option<&TargetStatus<Found, Pods>>, release: &Release) -> bool {
     let Some((status, record)) = release.status.as_ref().zip(record_of(release)) else { return false };
     let has_arrived = status.clusters.iter().all(|cluster| cluster.achieved);
     !status.clusters.is_empty()

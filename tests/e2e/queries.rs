@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use baton::sandbox::free_port;
 use baton_api::{CheckResult, Query};
 use baton_controller::checks::prometheus::measure;
-use baton_core::model::{Measurement, Names, yaml};
+use baton_core::model::{Measurement, Names, PodPattern, yaml};
 
 use crate::harness::*;
 
@@ -49,7 +49,9 @@ async fn metrics() -> String {
         ("requests", "partial", 1000 * count),
     ];
     let line = |(what, release, total)| {
-        format!("http_{what}_total{{namespace=\"shop\",release=\"{release}\"}} {total}\n")
+        format!(
+            "http_{what}_total{{namespace=\"shop\",release=\"{release}\",pod=\"{release}.web-7\"}} {total}\n"
+        )
     };
     series.map(line).concat()
 }
@@ -78,7 +80,9 @@ fn each_documented_query_passes_a_flawless_release_and_fails_a_failing_one() {
     let _prometheus = sandbox().spawn("prometheus-queries", &mut command).unwrap();
 
     let ask = |query: &Query, release: &str| -> Measurement {
+        let pods = Vec::from_iter((0..1000).map(|pod| format!("{release}.web-{pod}")));
         let names = Names {
+            pods: PodPattern::of(pods.iter().filter(|_| release != "unscraped").map(String::as_str)),
             release: release.into(),
             incumbent: "good".into(),
             namespace: "shop".into(),
@@ -93,12 +97,14 @@ fn each_documented_query_passes_a_flawless_release_and_fails_a_failing_one() {
             ("good", CheckResult::Passed),
             ("idle", CheckResult::NaN),
             ("unscraped", CheckResult::NoData),
-            ("partial", CheckResult::Error),
         ] {
             let found = ask(query, release);
             assert_eq!(found.result, expected, "{release}: {}: {}", query.query, found.message);
         }
-        assert_mentions(&ask(query, "partial").message, &["Prometheus warns", "404"]);
     }
+    let by_label = queries.iter().find(|it| it.query.contains("{{release}}")).unwrap();
+    let partial = ask(by_label, "partial");
+    assert_eq!(partial.result, CheckResult::Error);
+    assert_mentions(&partial.message, &["Prometheus warns", "404"]);
     server.abort();
 }

@@ -7,7 +7,7 @@ use crate::TargetStatus;
 /// How many pods the current step wants.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[kube(group = "baton.dev", version = "v1alpha1", kind = "CapacityTarget", namespaced, category = "baton")]
-#[kube(status = "TargetStatus<CapacityFound>")]
+#[kube(status = "TargetStatus<CapacityFound, PodsFound>")]
 #[kube(doc = "The size that a rollout wants for each release in each cluster. Written by Baton.")]
 #[kube(
     printcolumn(name = "Epoch", type_ = "integer", json_path = ".spec.epoch"),
@@ -52,8 +52,27 @@ pub struct CapacityFound {
     pub name: String,
     /// How many pods the step wants.
     pub wanted: u32,
-    /// How many pods its Deployments ask for now.
+    /// How many pods its workloads ask for now.
     pub replicas: u32,
     /// How many pods are ready and not crashing.
     pub ready: u32,
+}
+
+/// The pods that one release has of one workload.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PodsFound {
+    /// The release's label.
+    pub name: String,
+    /// How many pods the step wants.
+    pub wanted: u32,
+    /// How many pods are ready and not crashing.
+    pub ready: u32,
+    /// During a rollout in place: the pods that have this release's revision and config. At most 20 are
+    /// named, and fewer if the status would have over 2,000 names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pods: Vec<String>,
+    /// How many of those pods are not named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub more_pods: Option<u32>,
 }

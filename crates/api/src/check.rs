@@ -42,6 +42,7 @@ fn default_interval() -> Duration {
 )]
 pub struct Query {
     /// PromQL. {{release}}, {{incumbent}}, {{application}}, {{namespace}} and {{cluster}} become strings.
+    /// {{pods}} and {{incumbentPods}} become regular expressions of each side's pod names.
     #[schemars(length(min = 1, max = 8192))]
     pub query: String,
     /// The least value that passes.

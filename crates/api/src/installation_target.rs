@@ -13,7 +13,7 @@ use crate::TargetStatus;
     namespaced,
     category = "baton"
 )]
-#[kube(status = "TargetStatus<InstallationFound>")]
+#[kube(status = "TargetStatus<InstallationFound, VersionFound>")]
 #[kube(doc = "The releases that a rollout wants installed in each cluster. Written by Baton.")]
 #[kube(
     printcolumn(name = "Epoch", type_ = "integer", json_path = ".spec.epoch"),
@@ -55,6 +55,13 @@ pub struct BundleWanted {
 pub struct InstallationFound {
     /// The value of its baton.dev/release label.
     pub name: String,
-    /// How many Deployments it has there.
+    /// How many workloads it has there, of any kind. Kept ones do not count while another changes.
     pub deployments: u32,
+}
+
+/// One release's version of a workload.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct VersionFound {
+    /// The release's label.
+    pub name: String,
 }

@@ -7,7 +7,7 @@ use crate::TargetStatus;
 /// How the current step wants traffic shared.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[kube(group = "baton.dev", version = "v1alpha1", kind = "TrafficTarget", namespaced, category = "baton")]
-#[kube(status = "TargetStatus<TrafficFound>")]
+#[kube(status = "TargetStatus<TrafficFound, TrafficFound>")]
 #[kube(doc = "The traffic that a rollout wants for each release in each cluster. Written by Baton.")]
 #[kube(
     printcolumn(name = "Epoch", type_ = "integer", json_path = ".spec.epoch"),

@@ -40,6 +40,13 @@ pub enum Way {
     Reload,
 }
 
+impl Way {
+    /// Whether the two sides share one number of pods, so that traffic follows the pods.
+    pub fn is_in_place(self) -> bool {
+        matches!(self, Self::InPlace | Self::Reload)
+    }
+}
+
 impl fmt::Display for Way {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {

@@ -17,12 +17,13 @@ const ABORTED: &str = "aborted";
 const SIGNATURE: &str = "signature";
 
 /// Each annotation, and the event of setting it.
-const ANNOTATIONS: [(&str, &str); 8] = [
+const ANNOTATIONS: [(&str, &str); 9] = [
     (keys::FORCE, "Forced"),
     (keys::SKIP_GATES, "SkippedGates"),
     (keys::SKIP_CLUSTERS, "SkippedClusters"),
     (keys::OVERRIDE_BLOCK, "OverrodeBlock"),
     (keys::SCALE, "Scaled"),
+    (keys::CANARY_PODS, "NamedPods"),
     (keys::SUSPEND, "Suspended"),
     (keys::ROLLED_BACK_TO, "RolledBack"),
     (keys::UNINSTALL, "AllowedUninstall"),

@@ -2,16 +2,18 @@
 
 use baton_api::{
     BundleWanted, CapacityFound, CapacityTarget, CapacityTargetSpec, CapacityWanted, InstallationFound,
-    InstallationTarget, InstallationTargetSpec, InstallationWanted, SizeWanted, TrafficFound, TrafficTarget,
-    TrafficTargetSpec, TrafficWanted, WeightWanted,
+    InstallationTarget, InstallationTargetSpec, InstallationWanted, PodsFound, SizeWanted, TrafficFound,
+    TrafficTarget, TrafficTargetSpec, TrafficWanted, VersionFound, Way, WeightWanted,
 };
-use baton_core::model::{ReleaseReport, Report, Side};
+use baton_core::model::{PodsReport, ReleaseReport, Report, Side, WorkloadReport};
 use baton_core::plan::rollout::Goal;
 
 use super::Target;
+use super::workloads::beyond;
 
 impl Target for InstallationTarget {
     type Found = InstallationFound;
+    type Pods = VersionFound;
 
     fn wanted(goal: &Goal) -> InstallationTargetSpec {
         let bundle = |side: &Side| BundleWanted {
@@ -41,6 +43,10 @@ impl Target for InstallationTarget {
             .collect()
     }
 
+    fn pods(workload: &WorkloadReport, _: &Report, _: usize) -> Vec<VersionFound> {
+        workload.releases.iter().map(|it| VersionFound { name: it.label.clone() }).collect()
+    }
+
     fn in_words(found: &InstallationFound) -> String {
         found.name.clone()
     }
@@ -48,6 +54,7 @@ impl Target for InstallationTarget {
 
 impl Target for CapacityTarget {
     type Found = CapacityFound;
+    type Pods = PodsFound;
 
     fn wanted(goal: &Goal) -> CapacityTargetSpec {
         let size = |side: &Side| SizeWanted {
@@ -78,6 +85,20 @@ impl Target for CapacityTarget {
         found.collect()
     }
 
+    fn pods(workload: &WorkloadReport, _: &Report, most_names: usize) -> Vec<PodsFound> {
+        let found = workload.releases.iter().map(|it| {
+            let pods = if workload.way.is_in_place() { &it.pods[..] } else { &[] };
+            PodsFound {
+                name: it.label.clone(),
+                wanted: it.wanted,
+                ready: it.healthy,
+                pods: pods.iter().take(most_names).cloned().collect(),
+                more_pods: beyond(pods.len(), most_names),
+            }
+        });
+        found.collect()
+    }
+
     fn in_words(found: &CapacityFound) -> String {
         format!("{} {}/{}", found.name, found.ready, found.wanted)
     }
@@ -85,6 +106,7 @@ impl Target for CapacityTarget {
 
 impl Target for TrafficTarget {
     type Found = TrafficFound;
+    type Pods = TrafficFound;
 
     fn wanted(goal: &Goal) -> TrafficTargetSpec {
         let weight = |side: &Side| WeightWanted { name: side.release.label.clone(), weight: side.weight };
@@ -105,7 +127,27 @@ impl Target for TrafficTarget {
         let found = report.releases.iter().map(|release| TrafficFound {
             name: release.label.clone(),
             serving: release.serving,
-            percent: (share(release) * 100 + all / 2).checked_div(all).unwrap_or_default(),
+            percent: percent(share(release), all),
+        });
+        found.collect()
+    }
+
+    fn pods(workload: &WorkloadReport, report: &Report, _: usize) -> Vec<TrafficFound> {
+        // A route's weights reach only pods that each side has to itself.
+        let is_weighted =
+            workload.way == Way::SideBySide && workload.releases.iter().any(|it| it.serving > 0);
+        let share = |pods: &PodsReport| {
+            report
+                .release(&pods.label)
+                .and_then(|it| it.weight)
+                .filter(|_| is_weighted)
+                .unwrap_or(pods.serving)
+        };
+        let all = workload.releases.iter().map(share).sum();
+        let found = workload.releases.iter().map(|it| TrafficFound {
+            name: it.label.clone(),
+            serving: it.serving,
+            percent: percent(share(it), all),
         });
         found.collect()
     }
@@ -113,4 +155,8 @@ impl Target for TrafficTarget {
     fn in_words(found: &TrafficFound) -> String {
         format!("{} {}%", found.name, found.percent)
     }
+}
+
+fn percent(part: u32, all: u32) -> u32 {
+    (part * 100 + all / 2).checked_div(all).unwrap_or_default()
 }

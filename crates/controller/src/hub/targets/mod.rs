@@ -3,6 +3,7 @@
 //! changes that follow one another quickly share a write.
 
 mod kinds;
+mod workloads;
 
 use std::collections::HashMap;
 use std::fmt::Debug;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use baton_api::{CapacityTarget, ClusterFound, InstallationTarget, TargetStatus, TrafficTarget, keys};
-use baton_core::model::{AppKey, Report};
+use baton_core::model::{AppKey, Report, WorkloadReport};
 use baton_core::plan::rollout::{Application, Connectivity, Goal};
 use k8s_openapi::NamespaceResourceScope;
 use kube::api::Patch;
@@ -22,6 +23,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::time::Instant;
 
+use self::workloads::{Limits, lacks_only_workloads};
 use super::status::{self, COUNTS_EVERY};
 use super::store::Stores;
 use crate::runtime::{
@@ -35,7 +37,7 @@ const AT_REST: Duration = Duration::from_millis(200);
 pub trait Target:
     Resource<DynamicType = (), Scope = NamespaceResourceScope>
     + HasSpec<Spec: Clone + PartialEq + Serialize + Send + Sync>
-    + HasStatus<Status = TargetStatus<Self::Found>>
+    + HasStatus<Status = TargetStatus<Self::Found, Self::Pods>>
     + DeserializeOwned
     + Clone
     + Debug
@@ -44,10 +46,13 @@ pub trait Target:
     + 'static
 {
     type Found: Clone + PartialEq + Serialize + Send + Sync;
+    /// What it shows of one release's part in one workload.
+    type Pods: Clone + PartialEq + Serialize + Send + Sync;
 
     fn wanted(goal: &Goal) -> Self::Spec;
     fn is_achieved(report: &Report) -> bool;
     fn found(report: &Report) -> Vec<Self::Found>;
+    fn pods(workload: &WorkloadReport, report: &Report, most_names: usize) -> Vec<Self::Pods>;
     fn in_words(found: &Self::Found) -> String;
 }
 
@@ -55,7 +60,7 @@ pub struct CachedTarget<K: Target>(Content<K>);
 
 struct Content<K: Target> {
     spec: K::Spec,
-    status: Option<TargetStatus<K::Found>>,
+    status: Option<TargetStatus<K::Found, K::Pods>>,
 }
 
 impl<K: Target> Cacheable for CachedTarget<K> {
@@ -110,6 +115,7 @@ impl<K: Target> Wanted<K> {
             {
                 match (&cached.value.0.status, &wanted.status) {
                     (before, after) if after.is_none() || before == after => Lag::None,
+                    (Some(before), Some(after)) if lacks_only_workloads(before, after) => Lag::None,
                     (Some(it), Some(after)) if it.epoch == after.epoch && !it.achieved && !after.achieved => {
                         Lag::Counts
                     }
@@ -217,8 +223,8 @@ impl TargetsReconciler {
 }
 
 /// `None` while a member that can be reached has not answered the goal, as just after a restart.
-fn found<K: Target>(goal: &Goal, application: &Application) -> Option<TargetStatus<K::Found>> {
-    let mut clusters = Vec::new();
+fn found<K: Target>(goal: &Goal, application: &Application) -> Option<TargetStatus<K::Found, K::Pods>> {
+    let mut reports = Vec::new();
     for (name, intent) in &goal.intents {
         let report = match application.members.get(name).map(|member| &member.connectivity) {
             Some(Connectivity::Current { report, .. }) => {
@@ -227,13 +233,17 @@ fn found<K: Target>(goal: &Goal, application: &Application) -> Option<TargetStat
             Some(Connectivity::Connecting { .. }) => return None,
             _ => None,
         };
-        clusters.push(ClusterFound {
-            name: name.clone(),
-            achieved: report.is_some_and(|report| K::is_achieved(report)),
-            releases: report.map(|report| K::found(report)),
-        });
+        reports.push((name, report.map(AsRef::as_ref)));
     }
-    let in_words = |cluster: &ClusterFound<K::Found>| match &cluster.releases {
+    let limits = Limits::of(&Vec::from_iter(reports.iter().filter_map(|(_, report)| *report)));
+    let clusters = Vec::from_iter(reports.into_iter().map(|(name, report)| ClusterFound {
+        name: name.clone(),
+        achieved: report.is_some_and(K::is_achieved),
+        releases: report.map(K::found),
+        workloads: report.map(|report| limits.workloads::<K>(report)),
+        more_workloads: report.and_then(|report| limits.left_out(report)),
+    }));
+    let in_words = |cluster: &ClusterFound<K::Found, K::Pods>| match &cluster.releases {
         Some(found) if found.is_empty() => format!("{}: nothing", cluster.name),
         Some(found) => {
             format!("{}: {}", cluster.name, found.iter().map(K::in_words).collect::<Vec<_>>().join(", "))

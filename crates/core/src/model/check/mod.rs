@@ -1,5 +1,6 @@
 //! The checks on a step: what is run, and what comes of it. `plan::rollout::gates` judges the results.
 
+mod pods;
 mod query;
 
 use std::collections::BTreeMap;
@@ -8,7 +9,8 @@ use baton_api::{Check, CheckResult};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-pub use self::query::{Names, fill};
+pub use self::pods::PodPattern;
+pub use self::query::{Names, fill, names_pods, names_the_incumbent};
 
 const SHORTEST_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
 
@@ -16,6 +18,7 @@ const SHORTEST_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
 #[derive(Clone, Debug, PartialEq)]
 pub struct CheckRequest {
     pub check: Check,
+    /// A run takes the pods that there are when it starts. A change of them calls for no other run.
     pub names: Names,
     /// The name of the release's bundle.
     pub bundle: String,
@@ -66,13 +69,15 @@ impl CheckRequest {
         let containers = spec.pointer_mut("/template/spec/containers").and_then(Value::as_array_mut);
         for container in containers.into_iter().flatten().filter(|it| it.is_object()) {
             let own = container["env"].as_array().cloned().unwrap_or_default();
-            let names = self.names.all().map(
-                |(name, value)| json!({"name": format!("BATON_{}", name.to_uppercase()), "value": value}),
-            );
-            let added: Vec<_> =
-                names.into_iter().filter(|it| !own.iter().any(|own| own["name"] == it["name"])).collect();
+            let names = self.names.environment().map(|(name, value)| json!({"name": name, "value": value}));
+            let added: Vec<_> = names.filter(|it| !own.iter().any(|own| own["name"] == it["name"])).collect();
             container["env"] = [added, own].concat().into();
         }
         spec
     }
+}
+
+/// Kubernetes' names have nothing else, and a label in a record is not sure to be one.
+fn plain(name: &str) -> String {
+    name.replace(|letter: char| !letter.is_ascii_alphanumeric() && !"-_.".contains(letter), "_")
 }

@@ -1,5 +1,7 @@
 //! Puts names into PromQL, so that each is a string and nothing more.
 
+use super::{PodPattern, plain};
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Names {
     pub release: String,
@@ -8,43 +10,81 @@ pub struct Names {
     pub application: String,
     pub namespace: String,
     pub cluster: String,
+    pub pods: PodPattern,
+    pub incumbent_pods: PodPattern,
+}
+
+enum Replacement<'a> {
+    Name(&'a str),
+    Pods(&'a PodPattern),
 }
 
 impl Names {
-    pub fn all(&self) -> [(&'static str, &str); 5] {
-        let Self { release, incumbent, application, namespace, cluster } = self;
+    /// Each with its placeholder in a query, and its variable in a Job.
+    fn all(&self) -> [(&'static str, &'static str, Replacement<'_>); 7] {
+        use Replacement::{Name, Pods};
         [
-            ("release", release),
-            ("incumbent", incumbent),
-            ("application", application),
-            ("namespace", namespace),
-            ("cluster", cluster),
+            ("release", "BATON_RELEASE", Name(&self.release)),
+            ("incumbent", "BATON_INCUMBENT", Name(&self.incumbent)),
+            ("application", "BATON_APPLICATION", Name(&self.application)),
+            ("namespace", "BATON_NAMESPACE", Name(&self.namespace)),
+            ("cluster", "BATON_CLUSTER", Name(&self.cluster)),
+            ("pods", "BATON_PODS", Pods(&self.pods)),
+            ("incumbentPods", "BATON_INCUMBENT_PODS", Pods(&self.incumbent_pods)),
         ]
     }
+
+    pub fn environment(&self) -> impl Iterator<Item = (&'static str, String)> {
+        self.all().into_iter().map(|(_, variable, value)| match value {
+            Replacement::Name(name) => (variable, name.to_owned()),
+            Replacement::Pods(pods) => (variable, pods.to_string()),
+        })
+    }
+}
+
+pub fn names_the_incumbent(query: &str) -> bool {
+    depends_on(
+        query,
+        Names { incumbent: "a".into(), incumbent_pods: PodPattern::of(["a"]), ..Names::default() },
+    )
+}
+
+pub fn names_pods(query: &str) -> bool {
+    let pods = PodPattern::of(["a"]);
+    depends_on(query, Names { pods: pods.clone(), incumbent_pods: pods, ..Names::default() })
+}
+
+fn depends_on(query: &str, names: Names) -> bool {
+    fill(query, &names) != fill(query, &Names::default())
 }
 
 /// Outside quotes a name gets its own. After `=~` or `!~` it matches only itself.
 pub fn fill(query: &str, names: &Names) -> Result<String, String> {
     let (mut filled, mut rest) = (String::new(), query);
-    // The open quote, and whether its string is a pattern.
-    let mut string: Option<(char, bool)> = None;
+    // The open quote, and the last letter before it.
+    let mut string: Option<(char, Option<char>)> = None;
     while let Some(letter) = rest.chars().next() {
-        let starts_a_pattern = filled.trim_end().ends_with('~');
+        let last = filled.trim_end().chars().next_back();
         let mut taken = letter.len_utf8();
         if let Some((name, after)) = rest.strip_prefix("{{").and_then(|it| it.split_once("}}")) {
-            let known = names.all().into_iter().find(|(known, _)| *known == name.trim());
+            let known = names.all().into_iter().find(|(known, ..)| *known == name.trim());
             let unknown =
                 || format!("{{{{{name:.40}}}}} is not one of {}", names.all().map(|it| it.0).join(", "));
-            let value = known.ok_or_else(unknown)?.1;
-            filled += &match string {
-                Some((quote, is_pattern)) => escape(value, quote, is_pattern),
-                None => format!("\"{}\"", escape(value, '"', starts_a_pattern)),
+            let (quote, operator) = string.unwrap_or(('"', last));
+            let value = match known.ok_or_else(unknown)? {
+                (_, _, Replacement::Name(name)) => escape(name, quote, operator == Some('~')),
+                // It would select nothing, and `or vector(0)` would turn that into a pass.
+                (name, _, Replacement::Pods(_)) if operator == Some('=') => {
+                    return Err(format!("{{{{{name}}}}} is a regular expression: put it after =~ or !~"));
+                }
+                (_, _, Replacement::Pods(pods)) => pods.to_string(),
             };
+            filled += &if string.is_some() { value } else { format!("\"{value}\"") };
             rest = after;
             continue;
         }
         match (string, letter) {
-            (None, '"' | '\'' | '`') => string = Some((letter, starts_a_pattern)),
+            (None, '"' | '\'' | '`') => string = Some((letter, last)),
             (None, '#') => taken = rest.find('\n').unwrap_or(rest.len()),
             (Some((quote, _)), _) if letter == quote => string = None,
             (Some(('"' | '\'', _)), '\\') => taken += rest[1..].chars().next().map_or(0, char::len_utf8),
@@ -56,13 +96,11 @@ pub fn fill(query: &str, names: &Names) -> Result<String, String> {
     Ok(filled)
 }
 
-/// Kubernetes' names have nothing else, and a label in a record is not sure to be one.
-fn escape(value: &str, quote: char, is_pattern: bool) -> String {
-    let plain = value.replace(|letter: char| !letter.is_ascii_alphanumeric() && !"-_.".contains(letter), "_");
+fn escape(name: &str, quote: char, is_pattern: bool) -> String {
     match (is_pattern, quote) {
-        (false, _) => plain,
-        (true, '`') => plain.replace('.', r"\."),
-        (true, _) => plain.replace('.', r"\\."),
+        (false, _) => plain(name),
+        (true, '`') => plain(name).replace('.', r"\."),
+        (true, _) => plain(name).replace('.', r"\\."),
     }
 }
 
@@ -87,5 +125,28 @@ mod tests {
             assert_eq!(fill(query, &names).as_deref(), Ok(expected));
         }
         assert!(fill("{{relase}}", &names).unwrap_err().contains("{{relase}} is not one of release"));
+    }
+
+    #[test]
+    fn pods_are_a_pattern_in_any_quotes_and_are_refused_as_a_plain_value() {
+        let names = Names { pods: PodPattern::of(["a.b-0", "a.b-1"]), ..Names::default() };
+        let query = "up{a=~{{pods}},b=~`shop/{{ pods }}`,c!~'{{incumbentPods}}'}";
+        let expected = r#"up{a=~"(a[.]b-(0|1))",b=~`shop/(a[.]b-(0|1))`,c!~'NO_POD'}"#;
+        assert_eq!(fill(query, &names).as_deref(), Ok(expected));
+        for query in ["up{a={{pods}}}", "up{a != 'x/{{incumbentPods}}'}"] {
+            assert!(fill(query, &names).unwrap_err().contains("put it after =~"), "{query}");
+        }
+    }
+
+    #[test]
+    fn a_query_depends_on_what_it_names_outside_comments() {
+        for (query, expected) in [
+            ("up{a={{release}}} # {{incumbentPods}}", (false, false)),
+            ("up{a={{incumbent}}}", (true, false)),
+            ("up{a=~{{pods}}}", (false, true)),
+            ("up{a=~{{incumbentPods}}}", (true, true)),
+        ] {
+            assert_eq!((names_the_incumbent(query), names_pods(query)), expected, "{query}");
+        }
     }
 }

@@ -5,7 +5,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::progress::{ClusterRollout, Progress};
 use super::record::{Gate, Record};
-use crate::model::{CheckRequest, Hold, Measurement, Names, fill};
+use crate::model::{
+    CheckRequest, Hold, Measurement, Names, PodPattern, Report, names_pods, names_the_incumbent,
+};
 
 /// A soak is written down in about this many parts, and a restart loses at most one.
 const PARTS: i32 = 20;
@@ -17,13 +19,25 @@ pub struct ClusterCheck<'a> {
     pub cluster: &'a str,
     pub check: &'a Check,
     pub latest: Option<&'a Measurement>,
+    /// Without the pods, which only a run needs.
     names: Names,
+    report: Option<&'a Report>,
     is_suspended: bool,
 }
 
 impl ClusterCheck<'_> {
     pub fn key(&self) -> String {
         format!("{}/{}", self.cluster, self.check.name)
+    }
+
+    /// None while its pods are unknown: a run against no pod could pass, or fail, for no reason.
+    fn names_to_run(&self) -> Option<Names> {
+        let names = self.names.clone();
+        if self.check.prometheus.as_ref().is_some_and(|it| !names_pods(&it.query)) {
+            return Some(names);
+        }
+        let [pods, incumbent_pods] = PodPattern::of_sides(self.report?, &names.release, &names.incumbent);
+        Some(Names { pods, incumbent_pods, ..names })
     }
 
     /// A pass from before the soak's end says nothing of its last minutes.
@@ -56,15 +70,12 @@ pub fn cluster_checks<'a>(progress: &Progress<'a>, step: &'a Step, gate: &Gate) 
             application: app.name.clone(),
             namespace: app.namespace.clone(),
             cluster: cluster.name.into(),
+            ..Names::default()
         };
         // A comparison with the incumbent has no meaning where there is none.
-        let other = Names { incumbent: "other".into(), ..names.clone() };
         let applies = |check: &&Check| {
             !names.incumbent.is_empty()
-                || check
-                    .prometheus
-                    .as_ref()
-                    .is_none_or(|it| fill(&it.query, &names) == fill(&it.query, &other))
+                || check.prometheus.as_ref().is_none_or(|it| !names_the_incumbent(&it.query))
         };
         cluster_checks.extend(step.checks.iter().filter(applies).map(|check| {
             ClusterCheck {
@@ -75,6 +86,7 @@ pub fn cluster_checks<'a>(progress: &Progress<'a>, step: &'a Step, gate: &Gate) 
                     .get(&(cluster.name.into(), check.name.clone()))
                     .filter(|it| it.at >= gate.began),
                 names: names.clone(),
+                report: cluster.latest,
                 is_suspended: cluster.intent.is_some_and(|intent| intent.suspended)
                     || cluster.recorded.is_waiting_to_catch_up(),
             }
@@ -221,15 +233,17 @@ impl Gate {
         let is_run = |check: &ClusterCheck| {
             self.failed.is_none() && !(check.is_suspended && check.check.job.is_some())
         };
-        let request = |check: ClusterCheck| CheckRequest {
-            check: check.check.clone(),
-            names: check.names,
-            bundle: progress.rollout.record.release.bundle.clone(),
-            began: self.began,
-            soaked_at: self.soaked_at,
-            deadline: progress.rollout.release.strategy.progress_deadline.0,
+        let request = |check: ClusterCheck| {
+            Some(CheckRequest {
+                names: check.names_to_run()?,
+                check: check.check.clone(),
+                bundle: progress.rollout.record.release.bundle.clone(),
+                began: self.began,
+                soaked_at: self.soaked_at,
+                deadline: progress.rollout.release.strategy.progress_deadline.0,
+            })
         };
-        cluster_checks(progress, step, self).into_iter().filter(is_run).map(request).collect()
+        cluster_checks(progress, step, self).into_iter().filter(is_run).filter_map(request).collect()
     }
 }
 
@@ -272,6 +286,28 @@ mod tests {
     }
 
     #[test]
+    fn a_check_that_is_told_the_pods_runs_only_once_they_are_known() {
+        let query = |query| json!({"name": "a", "prometheus": {"query": query, "max": 1}});
+        let job = json!({"name": "a", "job": {}});
+        for (check, runs_blind) in [(query("up"), true), (query("up{a=~{{pods}}}"), false), (job, false)] {
+            let check = serde_json::from_value(check).unwrap();
+            let runs = |report| {
+                let names = Names::default();
+                let it = ClusterCheck {
+                    cluster: "eu",
+                    check: &check,
+                    latest: None,
+                    names,
+                    report,
+                    is_suspended: false,
+                };
+                it.names_to_run().is_some()
+            };
+            assert_eq!([None, Some(&Report::default())].map(runs), [runs_blind, true], "{check:?}");
+        }
+    }
+
+    #[test]
     fn time_in_which_nobody_looked_is_not_soaked() {
         let mut gate = Gate::begin(at(0));
         [0, 5000].into_iter().for_each(|second| gate.soak(&step(), true, at(second)));
@@ -300,6 +336,7 @@ mod tests {
                     check: &step.checks[0],
                     latest: Some(&latest),
                     names: Names::default(),
+                    report: None,
                     is_suspended: false,
                 }];
                 gate.judge(&cluster_checks, true, SignedDuration::from_secs(50), at(100.max(*second)));

@@ -9,7 +9,7 @@ use super::evidence::{cluster_progress, judge, sad_pods};
 use super::findings::troubles_of;
 use super::message::Message;
 use super::stage::{is_handing_back, tell_stage};
-use super::{Health, Summary, findings, gates, words};
+use super::{Health, Summary, findings, gates, in_place, words};
 use crate::model::Hold;
 use crate::plan::rollout::ReleaseInfo;
 use crate::plan::rollout::progress::{ClusterRollout, Progress};
@@ -103,6 +103,7 @@ pub fn summarise(progress: &Progress) -> Summary {
         message.findings.push(finding);
         message.remedies.insert(0, remedy);
     }
+    message.findings.extend(in_place::notes(progress));
     message.findings.extend(findings::notes(progress));
 
     let has_incumbent = progress.rollout.has_incumbent() && record.state != State::Completed;

@@ -5,6 +5,7 @@ mod current;
 mod evidence;
 mod findings;
 mod gates;
+mod in_place;
 mod message;
 mod stage;
 mod words;

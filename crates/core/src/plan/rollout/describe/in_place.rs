@@ -1,0 +1,66 @@
+//! Notes on workloads that change in place, where a step or an annotation does less than it seems to.
+
+use std::collections::BTreeSet;
+
+use baton_api::keys::CANARY_PODS;
+
+use super::words::about;
+use crate::model::{Stage, WorkloadReport};
+use crate::plan::rollout::progress::{ClusterRollout, Progress};
+use crate::plan::rollout::record::State;
+use crate::plan::rollout::strategy::Rollout;
+use crate::plan::rollout::text::quote;
+
+pub fn notes(progress: &Progress) -> Vec<String> {
+    let Rollout { release, record, .. } = progress.rollout;
+    match record.state {
+        _ if !record.incremental && !release.annotations.canary_pods.is_empty() => {
+            vec![format!("{CANARY_PODS} has no effect, as strategy.mode is Full.")]
+        }
+        State::Rolling => at_weight_zero(progress).into_iter().chain(unknown_pods(progress)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn workloads<'a>(cluster: &ClusterRollout<'a>) -> impl Iterator<Item = &'a WorkloadReport> + Clone + use<'a> {
+    cluster.latest.into_iter().flat_map(|report| &report.workloads)
+}
+
+fn at_weight_zero(progress: &Progress) -> Option<String> {
+    let label = &progress.rollout.record.release.label;
+    let has_no_weight = |cluster: &&ClusterRollout| {
+        let step = progress.rollout.step_in(cluster.recorded, cluster.member);
+        cluster.is_at(Stage::Rolling) && step.is_some_and(|step| step.traffic.contender == 0)
+    };
+    let in_place =
+        || progress.awaited().filter(has_no_weight).flat_map(workloads).filter(|it| it.way.is_in_place());
+    let has_begun =
+        |workload: &&WorkloadReport| workload.releases.iter().any(|it| it.label == *label && it.wanted > 0);
+    let id = |it: &WorkloadReport| format!("{} {}", it.kind, it.name);
+    let begun = BTreeSet::from_iter(in_place().filter(has_begun).map(id));
+    about(BTreeSet::from_iter(in_place().map(id)).difference(&begun), ", ", |list| {
+        format!(
+            "At weight 0 nothing changes in place, so no pod of {list} has this Release, unless {CANARY_PODS} names it."
+        )
+    })
+}
+
+fn unknown_pods(progress: &Progress) -> Option<String> {
+    let has_pod = |cluster: &ClusterRollout, name: &String| {
+        // Where no step has come yet, it is not known which workloads will change.
+        let is_ahead = progress.rollout.step_in(cluster.recorded, cluster.member).is_none();
+        // Its replacement may have another name.
+        let was_in = cluster.member.ledger().and_then(|ledger| ledger.canary_pods.get(name));
+        workloads(cluster).filter(|it| is_ahead || it.way.is_in_place()).any(|workload| {
+            was_in == Some(&workload.name) || workload.releases.iter().any(|it| it.pods.contains(name))
+        })
+    };
+    let named = progress.rollout.release.annotations.canary_pods.iter();
+    let unknown = named.filter(|name| !progress.placed().any(|cluster| has_pod(cluster, name)));
+    let seen = if progress.placed().all(|it| it.latest.is_some()) { "" } else { " that answers" };
+    about(unknown.map(|name| quote(name)), ", ", |list| {
+        format!(
+            "{CANARY_PODS} names {list}, and no workload that changes in place has such a pod in any cluster{seen}."
+        )
+    })
+}
