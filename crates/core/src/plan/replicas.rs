@@ -46,6 +46,27 @@ mod tests {
     }
 
     #[test]
+    fn in_place_the_smaller_of_capacity_and_weight_counts() {
+        for (size, capacity, weights, expected) in [
+            (4, 100, (0, 100), 0),
+            (4, 1, (50, 50), 1),
+            (4, 100, (10, 90), 1),
+            (4, 50, (1, 1), 2),
+            (4, 100, (100, 0), 4),
+            (1, 1, (1, 999_999), 1),
+            (0, 100, (100, 0), 0),
+            (4, 100, (0, 0), 0),
+            (10, 70, (1_000_000, 1_000_000), 5),
+        ] {
+            assert_eq!(
+                in_place(size, capacity, weights.0, weights.1),
+                expected,
+                "{size} at {capacity}, {weights:?}"
+            );
+        }
+    }
+
+    #[test]
     fn a_percent_is_the_least_count_that_covers_it() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..100_000 {

@@ -54,3 +54,76 @@ pub fn sort(replicas: &mut [Replica], named: &BTreeSet<String>) {
         )
     });
 }
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+    use crate::model::PodState;
+
+    /// The ordinals in order. Each letter is a replica from ordinal 0: `i`ncumbent, `c`ontender or `o`vertaken, in
+    /// capitals if it is not Ready, or `-` if it is missing.
+    fn order(letters: &str, named: &[usize], rng: &mut fastrand::Rng) -> Vec<u32> {
+        let pod = |(index, letter): (usize, char)| Pod {
+            name: format!("db-{index}"),
+            state: PodState {
+                ready_since: letter.is_lowercase().then_some(Timestamp::UNIX_EPOCH),
+                ..PodState::default()
+            },
+            ..Pod::default()
+        };
+        let pods = Vec::from_iter(letters.chars().enumerate().map(pod));
+        let roles = [('i', Role::Incumbent), ('c', Role::Contender), ('o', Role::Leftover)];
+        let mut replicas = Vec::from_iter((0..).zip(letters.to_lowercase().chars()).zip(&pods).map(
+            |((ordinal, letter), pod)| {
+                let has = roles.iter().find(|it| it.0 == letter).map(|it| it.1);
+                Replica { name: &pod.name, ordinal, pod: has.map(|_| (pod, PodHealth::Healthy)), has }
+            },
+        ));
+        rng.shuffle(&mut replicas);
+        sort(&mut replicas, &named.iter().map(|it| format!("db-{it}")).collect());
+        replicas.iter().map(|it| it.ordinal).collect()
+    }
+
+    #[test]
+    fn named_pods_come_first_then_the_contenders_then_broken_and_overtaken_ones_then_the_highest() {
+        for (letters, named, expected) in [
+            ("iiii", &[][..], [3, 2, 1, 0]),
+            ("iiii", &[1], [1, 3, 2, 0]),
+            ("ciii", &[], [0, 3, 2, 1]),
+            ("iicC", &[], [2, 3, 1, 0]),
+            ("oIIi", &[], [1, 2, 0, 3]),
+            ("I--c", &[], [3, 0, 1, 2]),
+            ("-Icc", &[0], [0, 3, 2, 1]),
+        ] {
+            assert_eq!(order(letters, named, &mut fastrand::Rng::with_seed(1)), expected, "{letters}");
+        }
+    }
+
+    #[test]
+    fn replacing_a_chosen_pod_never_changes_the_choice() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let letters = Vec::from_iter((0..6).map(|_| rng.choice("iiiIoO-c".chars()).unwrap()));
+            let (named, wanted) = (Vec::from_iter(rng.bool().then(|| rng.usize(..6))), rng.usize(1..=6));
+            let mut chosen = |letters: &[char]| {
+                BTreeSet::from_iter(
+                    order(&String::from_iter(letters), &named, &mut rng).into_iter().take(wanted),
+                )
+            };
+            let before = chosen(&letters);
+            let mut next = letters.clone();
+            let Some(ordinal) = before.iter().find(|it| letters[**it as usize] != 'c') else { continue };
+            for stage in ['-', 'C', 'c'] {
+                next[*ordinal as usize] = stage;
+                let has_surplus =
+                    letters.iter().enumerate().any(|(at, it)| *it == 'c' && !before.contains(&(at as u32)));
+                assert!(
+                    chosen(&next) == before || has_surplus,
+                    "{letters:?}, {named:?}, {wanted}, then {next:?}"
+                );
+            }
+        }
+    }
+}

@@ -28,6 +28,8 @@ pub fn outage(progress: &Progress) -> Option<String> {
             .incumbent_as_last_seen()
             .is_some_and(|report| report.behind_service && report.trouble.is_some())
             && cluster.latest.iter().flat_map(|report| &report.releases).all(|it| it.serving == 0)
+// The sums leave out what is kept.
+&& cluster.latest.iter().flat_map(|report| &report.workloads).flat_map(|it| &it.releases).all(|it| it.serving == 0)
     });
     about(dark.map(|cluster| cluster.name), ", ", |list| format!("Nothing is serving in {list}."))
 }
