@@ -6,18 +6,11 @@ use crate::charts::MADE_UP;
 use crate::harness::*;
 use crate::hooks::hook;
 
-fn apply_by_hand(app: &App, member: &str, items: &[Value]) {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()).unwrap();
-    app.prepare(member);
-    kubectl(&["--context", member, "-n", &app.namespace, "apply", "-f", file.path().to_str().unwrap()]);
-}
-
 /// Starts `web` behind `shop`, with four pods, as kubectl would.
 fn run_by_hand(app: &App, members: &[&str], more: &[Value]) {
     let mut items = vec![deployment("web", &format!("{}:web", app.namespace), 4), service("shop", "web")];
     items.extend_from_slice(more);
-    members.iter().for_each(|member| apply_by_hand(app, member, &items));
+    members.iter().for_each(|member| app.apply_by_hand(member, &items));
     app.wait_runs(members, "web=4", "web=4");
     app.require_endpoints(members, 4);
 }
@@ -164,8 +157,8 @@ fn incremental_adoption_replaces_only_what_differs_and_an_abort_hands_the_rest_b
     let mut restarted = web.clone();
     restarted["spec"]["template"]["metadata"]["annotations"]["kubectl.kubernetes.io/restartedAt"] =
         "then".into();
-    apply_by_hand(&app, LATE, &[manifests(&restarted, "one"), vec![login.clone()]].concat());
-    apply_by_hand(&app, EARLY, &[db.clone(), login.clone()]);
+    app.apply_by_hand(LATE, &[manifests(&restarted, "one"), vec![login.clone()]].concat());
+    app.apply_by_hand(EARLY, &[db.clone(), login.clone()]);
     let set = |member: &str, verb: &[&str]| {
         kubectl(&[&["--context", member, "-n", &app.namespace], verb, &["statefulset/db"]].concat())
     };
