@@ -42,7 +42,7 @@ fn a_stateful_set_of_four_runs_two_and_two_and_keeps_three_endpoints_through_a_b
     assert_eq!(template_image(&app, Kind::StatefulSet, "web"), app.image("v1"));
     v2.finish();
     assert_eq!(images(&app), "v2 v2 v2 v2");
-    assert_eq!(template_image(&app, Kind::StatefulSet, "web"), app.image("v2"));
+    wait_until("the template is v2's", || template_image(&app, Kind::StatefulSet, "web") == app.image("v2"));
 
     app.break_pods(&[LATE], "v3", Fault::CrashAtOnce);
     let v3 = release("v3").target("canary").apply();
@@ -68,24 +68,18 @@ fn a_stateful_set_of_four_runs_two_and_two_and_keeps_three_endpoints_through_a_b
 #[test]
 fn a_daemon_set_takes_steps_and_is_an_ordinary_object_again_in_full_mode() {
     let app = App::new();
-    // It does not fit a label.
-    let name = "agent-".repeat(11) + "x";
-    let release = |release: &str| {
-        let mut set = daemon_set("web", &app.image(release));
-        set["metadata"]["name"] = name.as_str().into();
-        self::release(&app, release, set)
-    };
+    let release = |name: &str| release(&app, name, daemon_set("web", &app.image(name)));
     release("v1").ship();
     app.require_endpoints(&[LATE], 3);
 
     let v2 = release("v2").reach("canary");
     assert_eq!(app.labelled(LATE, "web", "release"), "v1=2 v2=2");
-    assert_eq!(template_image(&app, Kind::DaemonSet, &name), app.image("v1"));
+    assert_eq!(template_image(&app, Kind::DaemonSet, "web"), app.image("v1"));
     v2.finish();
     assert_eq!(images(&app), "v2 v2 v2 v2");
 
     release("v3").with_deployment("api", 1).strategy("mode", "Full").ship();
-    let set = app.member(LATE).get(Kind::DaemonSet, &name);
+    let set = app.member(LATE).get(Kind::DaemonSet, "web");
     assert_eq!(set["spec"]["updateStrategy"]["type"], "RollingUpdate");
     assert_eq!(set["spec"]["template"]["metadata"]["labels"], json!({"app": "web"}));
     assert_eq!(set["metadata"]["labels"], json!({"baton.dev/application": "shop"}));

@@ -53,7 +53,8 @@ fn a_named_pod_then_half_then_all_get_the_config_and_a_bad_one_is_taken_back() {
     assert!(half.len() == 2 && half.contains(&named), "{half:?}");
     assert_eq!(config_of(&template()), ("v1", OLD));
     v2.finish();
-    assert_eq!((with_new_config(&app).len(), config_of(&template())), (4, ("v2", NEW)));
+    assert_eq!(with_new_config(&app).len(), 4);
+    wait_until("the template has it too", || config_of(&template()) == ("v2", NEW));
 
     app.require_endpoints(&[LATE], 2);
     let typo = format!("typo-{}", app.namespace);
@@ -83,6 +84,8 @@ fn a_stateful_sets_pods_get_the_config_with_no_restart() {
 
     release("v2", NEW).ship();
     assert_eq!(with_new_config(&app), ["web-0", "web-1"]);
-    assert_eq!(config_of(&app.member(LATE).get(Kind::StatefulSet, "web")["spec"]["template"]), ("v2", NEW));
+    wait_until("the template has it too", || {
+        config_of(&app.member(LATE).get(Kind::StatefulSet, "web")["spec"]["template"]) == ("v2", NEW)
+    });
     assert_eq!(app.pod_uids(LATE, "web"), before);
 }

@@ -1,6 +1,6 @@
 //! Changes the metadata of a running Deployment's pod template, and the labels of its pods, with no restart.
 //!
-//! While it is paused, its template and its ReplicaSets' templates all get the same change.
+//! Its template changes as it is paused. Once its controller has seen that, its ReplicaSets' templates get the same change.
 //! On resuming, it finds a ReplicaSet that matches, and so rolls nothing.
 
 use std::fmt::Debug;
@@ -86,7 +86,10 @@ impl Executor<'_> {
             .into())
         };
         let Some(spec) = &found.spec else { return Err(MoveError::Stale) };
-        let pause = json!({"metadata": {"annotations": change.mark}, "spec": {"paused": true}});
+        // In one write with the pause, so that the next plan sees what this change is for.
+        let mut pause = change.of_template(found);
+        pause["metadata"]["annotations"] = change.mark.clone();
+        pause["spec"]["paused"] = true.into();
         if self.merge_deployment(found, pause).await?
             || found
                 .status
@@ -99,7 +102,7 @@ impl Executor<'_> {
         let sets: Vec<ReplicaSet> = self.children(&spec.selector, &[&found.metadata]).await?;
         let pods: Vec<Pod> =
             self.children(&spec.selector, &Vec::from_iter(sets.iter().map(|it| &it.metadata))).await?;
-        let mut changed = self.merge_deployment(found, change.of_template(found)).await?;
+        let mut changed = false;
         for set in &sets {
             changed |= self.merge(set, &change.of_template(set), drop).await?;
         }
