@@ -20,7 +20,7 @@ INSTALL_SYSTEM_TOOLS = $$([ $$(id -u) = 0 ] || echo sudo) sh -c 'apt-get update 
 
 .PHONY: demo bench test test-all scenarios transcripts first-half second-half test-crashes test-node crds
 
-# Three releases on a local fleet, with a broken incumbent and a force. DASHBOARD=1 stays up afterwards.
+# Four releases on a local fleet: a broken incumbent, a force and a config canary. DASHBOARD=1 stays up afterwards.
 demo:
 	cargo run --locked -- demo $(if $(DASHBOARD),--dashboard)
 

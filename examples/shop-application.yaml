@@ -14,6 +14,7 @@ spec:
     config:
       - {kind: ConfigMap, name: settings}
     strategy:
+      mode: Incremental
       drain: 1s
       onFailure: Abort
       steps:

@@ -7,7 +7,8 @@ metadata:
 spec:
   application: shop
   strategy:
-    drain: 1s # short, for the demo; the default is 15s
+    mode: Incremental
+    drain: 1s # short, for the demo; the default is 15s, and the overlap is as long
     steps:
       - name: full
         capacity: {incumbent: 0, contender: 100}
@@ -30,6 +31,20 @@ spec:
                 image: shop:v1
                 ports:
                   - containerPort: 8080
+    - apiVersion: apps/v1
+      kind: Deployment
+      metadata:
+        name: cart
+      spec:
+        selector:
+          matchLabels: {app: cart}
+        template:
+          metadata:
+            labels: {app: cart}
+          spec:
+            containers:
+              - name: cart
+                image: cart:v1
     - apiVersion: v1
       kind: Service
       metadata:

@@ -1,4 +1,5 @@
-# The release after shop-v2. If shop-v2 is unhealthy it is held, until shop-v2 recovers or:
+# The release after shop-v2, with config that shop-v4 changes.
+# If shop-v2 is unhealthy it is held, until shop-v2 recovers or:
 #   kubectl -n shop annotate release shop-v3 baton.dev/force-continue="<why>"
 apiVersion: baton.dev/v1alpha1
 kind: Release
@@ -8,7 +9,8 @@ metadata:
 spec:
   application: shop
   strategy:
-    drain: 1s # short, for the demo; the default is 15s
+    mode: Incremental
+    drain: 1s # short, for the demo; the default is 15s, and the overlap is as long
     steps:
       - name: staging
         capacity: {incumbent: 100, contender: 1}
@@ -20,12 +22,23 @@ spec:
         capacity: {incumbent: 0, contender: 100}
         traffic: {incumbent: 0, contender: 100}
   manifests:
+    - apiVersion: v1
+      kind: ConfigMap
+      metadata:
+        name: rules
+        annotations: {baton.dev/config-mode: Reload} # web watches these files
+      data:
+        prices.yaml: |
+          currency: EUR
+          freeShippingFrom: 50
     - apiVersion: apps/v1
       kind: Deployment
       metadata:
         name: web
       spec:
         replicas: 4
+        strategy:
+          rollingUpdate: {maxUnavailable: 2} # how many pods get other config at once
         selector:
           matchLabels: {app: shop}
         template:
@@ -37,6 +50,25 @@ spec:
                 image: shop:v3
                 ports:
                   - containerPort: 8080
+                volumeMounts:
+                  - {name: rules, mountPath: /etc/rules}
+            volumes:
+              - name: rules
+                configMap: {name: rules}
+    - apiVersion: apps/v1
+      kind: Deployment
+      metadata:
+        name: cart # unchanged, so it keeps its pod
+      spec:
+        selector:
+          matchLabels: {app: cart}
+        template:
+          metadata:
+            labels: {app: cart}
+          spec:
+            containers:
+              - name: cart
+                image: cart:v1
     - apiVersion: v1
       kind: Service
       metadata:

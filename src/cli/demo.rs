@@ -1,4 +1,4 @@
-//! `baton demo`: three releases on a sandbox, driven by `kubectl` and `baton`.
+//! `baton demo`: four releases on a sandbox, driven by `kubectl` and `baton`.
 
 use std::fs;
 use std::time::Instant;
@@ -7,10 +7,11 @@ use anyhow::{Context, Result, ensure};
 use baton_sandbox::{Sandbox, until_interrupted};
 use tokio::process::Command;
 
-const EXAMPLES: [(&str, &str); 3] = [
+const EXAMPLES: [(&str, &str); 4] = [
     ("shop-v1.yaml", include_str!("../../examples/shop-v1.yaml")),
     ("shop-v2.yaml", include_str!("../../examples/shop-v2.yaml")),
     ("shop-v3.yaml", include_str!("../../examples/shop-v3.yaml")),
+    ("shop-v4.yaml", include_str!("../../examples/shop-v4.yaml")),
 ];
 
 /// Headings, and commands that a shell runs exactly as they are printed.
@@ -23,7 +24,7 @@ kubectl create namespace shop
 kubectl apply -f examples/shop-v1.yaml
 baton -n shop wait shop
 
-# Walk v2 through three steps. At staging it has one pod and no traffic.
+# Walk v2 through three steps. At staging it has one pod and no traffic. The cart is unchanged, and keeps its pod.
 kubectl apply -f examples/shop-v2.yaml
 baton -n shop status shop --watch --until-rest
 
@@ -47,6 +48,20 @@ baton -n shop status shop --watch --until-rest
 baton -n shop force shop --reason 'v2 is crashing' --finish --yes
 baton -n shop status shop --watch --until-rest
 baton -n shop history shop --limit 8
+
+# v4 changes one line of config, which running pods get with no restart. At weight 0, only a pod that is named gets it.
+kubectl annotate --local -f examples/shop-v4.yaml -o yaml baton.dev/canary-pods=$(kubectl --context member-1 -n shop get pods -l baton.dev/release=shop-v3 -o jsonpath='{.items[0].metadata.name}') | kubectl apply -f -
+baton -n shop status shop --watch --until-rest
+baton -n shop diff shop
+
+# Then half of the pods.
+baton -n shop advance shop
+baton -n shop status shop --watch --until-rest
+
+# Then all. They are still the pods that v3 started.
+baton -n shop advance shop
+baton -n shop wait shop
+kubectl --context member-1 -n shop get pods -L baton.dev/config-release
 "#;
 
 #[derive(clap::Args)]
@@ -98,8 +113,9 @@ async fn shell(sandbox: &Sandbox, line: &str) -> Result<()> {
     let mut command = Command::new("/bin/sh");
     command
         .arg("-c")
-        .arg(format!(r#"exec "$0" {rest}"#))
+        .arg(format!(r#"kubectl() {{ "$kubectl" "$@"; }}; kubectl=$1; exec "$0" {rest}"#))
         .arg(program)
+        .arg(kubectl.get_program())
         .current_dir(sandbox.scratch())
         .kill_on_drop(true);
     for (name, value) in kubectl.get_envs() {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use baton_api::ReleaseContent;
+use baton_api::{ReleaseContent, StrategyMode};
 use baton_controller::runtime::deadline;
 use baton_core::bundle::Outline;
 use baton_core::plan::rollout::State;
@@ -14,6 +14,8 @@ use similar::TextDiff;
 
 use super::connection::{Connection, HubClient, check_name};
 use super::output::{Output, Style, plain};
+use super::workloads::ways_table;
+use crate::view::ways::{self, WorkloadWay};
 use crate::view::{read, record_of};
 
 #[derive(clap::Args)]
@@ -40,36 +42,46 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
             .rfind(|it| record_of(it).is_some_and(|it| it.state == State::Completed))
             .map(ResourceExt::name_any);
     }
-    let after = outline(&hub, &name).await?.objects;
+    let after = outline(&hub, &name).await?;
     let before = match &against {
-        Some(against) => outline(&hub, against).await?.objects,
-        None => [].into(),
+        Some(against) => outline(&hub, against).await?,
+        None => Outline::default(),
     };
+    let specs = after.specs();
+    let is_incremental = release.spec.strategy.mode == Some(StrategyMode::Incremental)
+        || !specs.iter().any(|it| it.kind.is_deployment());
+    let workloads = WorkloadWay::foresee(&specs, &before.specs(), is_incremental);
+    let (before, after) = (before.objects, after.objects);
     let changed: BTreeSet<_> =
         before.keys().chain(after.keys()).filter(|id| before.get(*id) != after.get(*id)).collect();
     let items = Vec::from_iter(
         changed.iter().map(|id| json!({"object": id, "before": before.get(*id), "after": after.get(*id)})),
     );
-    args.output.print(&json!({"release": name, "against": against, "items": items}), || {
-        let against = against.as_deref().unwrap_or("nothing");
-        let parts = changed.iter().map(|id| {
-            let [old, new] =
-                [&before, &after].map(|objects| objects.get(*id).map(as_yaml).unwrap_or_default());
-            let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&old, &new);
-            diff.unified_diff().header(&format!("{against}: {id}"), &format!("{name}: {id}")).to_string()
-        });
-        let text: String = parts.collect();
-        let line = |line: &str| match line.chars().next() {
-            Some('+') => Style::Green.paint(line) + "\n",
-            Some('-') => Style::Red.paint(line) + "\n",
-            _ => plain(line) + "\n",
-        };
-        if text.is_empty() {
-            format!("{name} installs the same as {against}.\n")
-        } else {
-            text.lines().map(line).collect()
-        }
-    })
+    args.output.print(
+        &json!({"release": name, "against": against, "workloads": workloads, "items": items}),
+        || {
+            let against = against.as_deref().unwrap_or("nothing");
+            let parts = changed.iter().map(|id| {
+                let [old, new] =
+                    [&before, &after].map(|objects| objects.get(*id).map(as_yaml).unwrap_or_default());
+                let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&old, &new);
+                diff.unified_diff().header(&format!("{against}: {id}"), &format!("{name}: {id}")).to_string()
+            });
+            let text: String = parts.collect();
+            let line = |line: &str| match line.chars().next() {
+                Some('+') => Style::Green.paint(line) + "\n",
+                Some('-') => Style::Red.paint(line) + "\n",
+                _ => plain(line) + "\n",
+            };
+            let ways = ways_table("", &ways::group(workloads.iter().map(|it| ("", it))));
+            let changes = if text.is_empty() {
+                format!("{name} installs the same as {against}.\n")
+            } else {
+                text.lines().map(line).collect()
+            };
+            format!("{ways}\n{changes}")
+        },
+    )
 }
 
 fn as_yaml(object: &Value) -> String {

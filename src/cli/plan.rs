@@ -18,15 +18,16 @@ use k8s_openapi::api::rbac::v1::PolicyRule;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::files;
 use super::output::print;
-use super::{files, preview};
+use super::preview::{Planned, Preview};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// YAML or JSON, or - for standard input. ConfigMaps and Secrets beside a Release stand in for the hub's.
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The full size of autoscaled Deployments, within their bounds. Default: the least that they allow.
+    /// The full size of DaemonSets and of what is autoscaled. Default: the least that a Deployment's bounds allow, or else 10.
     #[arg(long, value_name = "PODS")]
     size: Option<u32>,
     /// Further APIs that a chart is to find, as in monitoring.coreos.com/v1.
@@ -40,7 +41,7 @@ pub struct Args {
 }
 
 /// By namespace and application: the Release that came last in the files.
-type Incumbents = BTreeMap<(String, String), (String, Bundle)>;
+type Incumbents = BTreeMap<(String, String), Planned>;
 
 pub async fn run(args: Args, namespace: &str) -> Result<()> {
     let mut objects = Vec::new();
@@ -137,7 +138,7 @@ async fn plan(
     bundle.notes.extend(annotations.mistakes);
     bundle.check_against(&spec.strategy).context(field)?;
     let application = (namespace.to_owned(), spec.application.clone());
-    let incumbent = incumbents.get(&application).map(|(_, bundle)| bundle);
+    let incumbent = incumbents.get(&application).map(|it| &it.bundle);
     incumbent.map_or(Ok(()), |it| bundle.check_change_from(it, &spec.strategy)).context(field)?;
     bundle.advise(&spec.strategy, incumbent);
     let account = Account { cluster_wide: install::member_rules(), ..Account::default() };
@@ -145,8 +146,16 @@ async fn plan(
     if args.role {
         return role(&bundle, &lacking);
     }
-    let text = preview::describe(&release, &spec, &bundle, incumbents.get(&application), args.size);
-    incumbents.insert(application, (release, bundle));
+    let preview = Preview {
+        name: &release,
+        spec: &spec,
+        bundle: &bundle,
+        canary_pods: &annotations.canary_pods,
+        incumbent: incumbents.get(&application),
+        size: args.size,
+    };
+    let text = preview.describe();
+    incumbents.insert(application, preview.planned());
     Ok(text + &list_rights(&lacking))
 }
 

@@ -26,14 +26,16 @@ pub struct WayGroup {
 }
 
 impl WorkloadWay {
-    /// None for what is a shared object in that mode.
-    pub fn foreseen(new: &WorkloadSpec, old: Option<&WorkloadSpec>, is_incremental: bool) -> Option<Self> {
-        let (way, why) = match is_incremental {
-            true => new.way_from(old),
-            false if new.kind.is_deployment() => (Way::SideBySide, "strategy.mode is Full".into()),
-            false => return None,
-        };
-        Some(Self { kind: new.kind, name: new.name.clone(), way, why })
+    /// From the incumbent's workloads to the contender's. In Full mode, a StatefulSet or DaemonSet is a shared object.
+    pub fn foresee(new: &[WorkloadSpec], old: &[WorkloadSpec], is_incremental: bool) -> Vec<Self> {
+        let own = new.iter().filter(|it| is_incremental || it.kind.is_deployment()).map(|spec| {
+            let (way, why) = match is_incremental {
+                true => spec.way_from(namesake(spec, old)),
+                false => (Way::SideBySide, "strategy.mode is Full".into()),
+            };
+            Self { kind: spec.kind, name: spec.name.clone(), way, why }
+        });
+        own.collect()
     }
 }
 

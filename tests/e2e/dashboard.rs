@@ -78,6 +78,28 @@ fn it_tells_a_sick_incumbent_from_a_bad_contender_and_keeps_text_as_text() {
 }
 
 #[test]
+fn it_shows_each_workloads_way_and_which_pod_has_which_config() {
+    let app = App::new();
+    let served = Person::with_role(&app, "viewer").dashboard();
+    let draft = |name: &str| {
+        let mut rules = config_map("rules", name);
+        rules["metadata"]["annotations"] = json!({"baton.dev/config-mode": "Reload"});
+        let mut web = deployment("web", "unchanged", 2);
+        web["spec"]["template"]["spec"]["volumes"] =
+            json!([{"name": "rules", "configMap": {"name": "rules"}}]);
+        let draft = app.release(name).strategy("mode", "Incremental").set("spec/manifests/0", web);
+        draft.with(rules).with(deployment("cart", "unchanged", 1))
+    };
+    draft("v1").ship();
+    draft("v2").reach("canary");
+    let mut pods = app.member(LATE).list(Kind::Pod).into_iter();
+    let changed = pods.find(|it| it["metadata"]["labels"]["baton.dev/config-release"] == "v2").unwrap();
+    let row = format!("v2</span></td><td><span class=\"findings\">{}</span>", name_of(&changed));
+    let page = visit(&served, &format!("#/{}/v2", app.namespace), "reload");
+    assert_mentions(&page, &["in place, with no restart", "only its Reload config changed", ">kept<", &row]);
+}
+
+#[test]
 fn it_answers_only_its_own_page_and_only_what_its_user_may_read() {
     let app = App::new();
     let served = Person::with_role(&app, "viewer").dashboard();

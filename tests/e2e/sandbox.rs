@@ -132,9 +132,19 @@ fn the_demo_tells_the_whole_story() {
         "Incumbent shop-v2 is unhealthy in member-1",
         "█",
         "Forced",
+        "Deployment cart kept",
+        "Deployment web in place, with no restart",
+        "- freeShippingFrom: 50 + freeShippingFrom: 30",
         "Done",
     ];
-    assert_mentions(&String::from_utf8_lossy(&output.stdout), &story);
+    let text = Vec::from_iter(String::from_utf8_lossy(&output.stdout).split_whitespace()).join(" ");
+    assert_mentions(&text, &story);
+    let (_, pods) = text.split_once("CONFIG-RELEASE").unwrap();
+    assert_eq!(
+        ["shop-v3-web-", "shop-v4", "shop-v1-cart-"].map(|it| pods.matches(it).count()),
+        [4, 4, 1],
+        "{pods}"
+    );
 }
 
 #[test]

@@ -2,17 +2,23 @@
 
 use std::collections::BTreeMap;
 
+use baton_api::keys;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::classify::classify;
 use super::codec::{expand, gzip};
-use super::{Bundle, Content, Key, Origin};
+use super::decode::Object;
+use super::{Bundle, Content, Key, Needs, Origin, WorkloadSpec};
 use crate::model::{ObjectId, stored};
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outline {
     /// By kind and name, as in `Deployment web`.
     pub objects: BTreeMap<String, Value>,
+    /// For each workload that has Reload config, the digest of that. Its text is in `objects`, as a ConfigMap.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    configs: BTreeMap<String, String>,
 }
 
 impl Bundle {
@@ -46,16 +52,93 @@ impl Bundle {
             Some(content) => (it.id.to_string(), config(&it.id, &content)),
             None => (it.id.to_string(), it.manifest.clone()),
         });
-        Outline { objects: workloads.chain(hooks).chain(pinned).chain(live).chain(shared).collect() }
+        let reloaded = self.reloaded.iter().map(|it| (it.id.to_string(), config(&it.id, &it.content())));
+        let mut objects = BTreeMap::from_iter(
+            workloads.chain(hooks).chain(pinned).chain(live).chain(reloaded).chain(shared),
+        );
+        let configs =
+            BTreeMap::from_iter(self.specs().iter().filter_map(|it| Some((name_of(it), it.config.clone()?))));
+        for (_, manifest) in objects.iter_mut().filter(|(name, _)| configs.contains_key(*name)) {
+            let annotations = manifest.pointer_mut("/spec/template/metadata/annotations");
+            if let Some(annotations) = annotations.and_then(Value::as_object_mut) {
+                annotations.retain(|key, _| !key.starts_with(keys::CONFIG_PREFIX));
+            }
+        }
+        Outline { objects, configs }
     }
 }
 
+fn name_of(spec: &WorkloadSpec) -> String {
+    ObjectId::workload(spec.kind, &spec.name).to_string()
+}
+
 impl Outline {
+    /// They compare with another outline's as the two bundles' own do.
+    pub fn specs(&self) -> Vec<WorkloadSpec> {
+        let objects = self.objects.values().filter_map(|manifest| {
+            Some((Object { id: ObjectId::of(manifest)?, manifest: manifest.clone() }, Needs::default()))
+        });
+        let (workloads, shared) = classify(objects.collect(), &Key(Vec::new()));
+        let mut specs = Bundle { workloads, shared, ..Bundle::default() }.specs().to_vec();
+        specs.iter_mut().for_each(|it| it.config = self.configs.get(&name_of(it)).cloned());
+        specs
+    }
+
     pub fn compress(&self) -> Vec<u8> {
         gzip(stored::write(self).as_bytes())
     }
 
     pub fn expand(bytes: &[u8]) -> Result<Self, stored::Error> {
         expand(bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use baton_api::Way;
+
+    use super::*;
+    use crate::bundle::tests::{deployment, with};
+
+    fn bundle(kind: &str, image: &str, text: &str) -> Bundle {
+        let metadata = json!({"name": "rules", "annotations": {keys::CONFIG_MODE: "Reload"}});
+        let rules =
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"a": text}});
+        let volumes = json!([{"name": "v", "configMap": {"name": "rules"}}]);
+        let mut web = with(deployment("web"), "/spec/template/spec/volumes", volumes);
+        web["kind"] = kind.into();
+        web["spec"]["template"]["spec"]["containers"] = json!([{"name": "main", "image": image}]);
+        Bundle::from_manifests("shop", "shop", &[web, rules]).unwrap()
+    }
+
+    fn stored(bundle: &Bundle) -> Outline {
+        Outline::expand(&bundle.outline(&Key(Vec::new())).compress()).unwrap()
+    }
+
+    #[test]
+    fn reload_config_differs_only_as_a_config_map_and_the_way_is_the_bundles() {
+        for (kind, changed) in [("Deployment", Way::SideBySide), ("StatefulSet", Way::InPlace)] {
+            for (image, text, way, differing) in [
+                ("a", "one", Way::Kept, String::new()),
+                ("a", "two", Way::Reload, "ConfigMap rules".into()),
+                ("b", "one", changed, format!("{kind} web")),
+            ] {
+                let (old, new) = (bundle(kind, "a", "one"), bundle(kind, image, text));
+                let (before, after) = (stored(&old), stored(&new));
+                let found = after.objects.iter().filter(|(id, it)| before.objects[*id] != **it);
+                assert_eq!(String::from_iter(found.map(|(id, _)| id.as_str())), differing);
+                assert_eq!(after.objects["ConfigMap rules"], json!({"data": {"a": text}}));
+                let foreseen = after.specs()[0].way_from(before.specs().first());
+                assert_eq!((foreseen.0, foreseen), (way, new.specs()[0].way_from(old.specs().first())));
+            }
+        }
+    }
+
+    #[test]
+    fn an_outline_that_an_earlier_baton_stored_has_its_workloads() {
+        let text =
+            json!({"version": 1, "objects": {"Deployment web": deployment("web"), "Secret a": {"data": {}}}});
+        let specs = Outline::expand(&gzip(text.to_string().as_bytes())).unwrap().specs();
+        assert_eq!(Vec::from_iter(specs.iter().map(name_of)), ["Deployment web"]);
     }
 }
