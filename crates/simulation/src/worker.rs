@@ -3,9 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use baton_core::model::{Observed, Report, Workload};
+use baton_core::model::{Observed, Pod, Report};
 use baton_core::plan::moves::{Artifacts, Move, PlanState};
 use jiff::Timestamp;
+
+use crate::cluster::is_watched;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Watch {
@@ -31,11 +33,18 @@ pub struct Worker {
     pub moves: VecDeque<Move>,
     pub artifacts: Artifacts,
     pub planned: Observed,
+    pub is_incremental: bool,
+}
+
+fn watched(pods: &[Arc<Pod>]) -> impl Iterator<Item = &Arc<Pod>> {
+    pods.iter().filter(|pod| is_watched(pod))
 }
 
 impl Worker {
     pub fn connected(live: &Observed, now: Timestamp) -> Self {
-        Self { view: live.clone(), due: Some(now), ..Self::default() }
+        let mut worker = Self { view: live.clone(), due: Some(now), ..Self::default() };
+        worker.catch_up(Watch::Pods, live);
+        worker
     }
 
     pub fn lags(&self, watch: Watch, live: &Observed) -> bool {
@@ -46,7 +55,9 @@ impl Worker {
         match watch {
             Watch::Ledger => differ(view.ledger.as_slice(), live.ledger.as_slice()),
             Watch::Workloads => differ(&view.workloads, &live.workloads),
-            Watch::Pods => differ(&view.pods, &live.pods) || differ(&view.stopping_pods, &live.stopping_pods),
+            Watch::Pods => [(&view.pods, &live.pods), (&view.stopping_pods, &live.stopping_pods)]
+                .into_iter()
+                .any(|(seen, pods)| !seen.iter().map(Arc::as_ptr).eq(watched(pods).map(Arc::as_ptr))),
             Watch::Services => {
                 differ(&view.services, &live.services)
                     || differ(&view.release_services, &live.release_services)
@@ -61,7 +72,10 @@ impl Worker {
         match watch {
             Watch::Ledger => view.ledger.clone_from(&live.ledger),
             Watch::Workloads => view.workloads.clone_from(&live.workloads),
-            Watch::Pods => (view.pods, view.stopping_pods) = (live.pods.clone(), live.stopping_pods.clone()),
+            Watch::Pods => {
+                view.pods = watched(&live.pods).cloned().collect();
+                view.stopping_pods = watched(&live.stopping_pods).cloned().collect();
+            }
             Watch::Services => {
                 view.other_services = live.other_services.clone();
                 (view.services, view.release_services) =
@@ -77,11 +91,13 @@ impl Worker {
         match write {
             Move::WriteLedger(_) => self.lags(Watch::Ledger, live),
             Move::Select { .. } => self.lags(Watch::Services, live),
-            Move::ApplyWorkload { release, workload, .. } | Move::RepairWorkload { release, workload } => {
-                let replicas = |observed: &Observed| {
-                    observed.workloads.iter().find(|it| is_named(it, release, workload)).map(|it| it.replicas)
-                };
+            Move::ApplyWorkload { workload, .. } | Move::RepairWorkload(workload) => {
+                let replicas = |observed: &Observed| observed.workload(workload).map(|it| it.replicas);
                 [&self.planned, &self.view].into_iter().any(|seen| replicas(seen) != replicas(live))
+            }
+            Move::SetPodConfig { pod, .. } | Move::EvictPod { pod, .. } | Move::DeletePod(pod) => {
+                let [seen, found] = [&self.planned, live].map(|it| it.pods.iter().find(|it| it.name == *pod));
+                seen.zip(found).is_none_or(|(seen, found)| seen.uid != found.uid)
             }
             _ => false,
         }
@@ -103,13 +119,20 @@ impl Worker {
             Move::Apply { .. } | Move::Remove(_) | Move::Select { .. } | Move::ApplyReleaseService { .. } => {
                 self.catch_up(Watch::Services, live);
             }
-            Move::ApplyWorkload { release, workload, .. }
-            | Move::RepairWorkload { release, workload }
-            | Move::DeleteWorkload { release, workload } => {
-                copy(&mut self.view.workloads, &live.workloads, |it| is_named(it, release, workload));
+            Move::ApplyWorkload { workload, .. }
+            | Move::RepairWorkload(workload)
+            | Move::UpdateTemplate { workload, .. }
+            | Move::DeleteWorkload(workload) => {
+                copy(&mut self.view.workloads, &live.workloads, |it| it.is_object_of(workload));
             }
-            Move::SetTrafficLabel { pod, .. } | Move::SetReleaseServiceLabel { pod, .. } => {
+            Move::SetPodConfig { pod, .. }
+            | Move::SetTrafficLabel { pod, .. }
+            | Move::SetReleaseServiceLabel { pod, .. } => {
                 copy(&mut self.view.pods, &live.pods, |it| it.name == *pod);
+            }
+            Move::EvictPod { pod, .. } | Move::DeletePod(pod) => {
+                self.view.pods.retain(|it| it.name != *pod);
+                copy(&mut self.view.stopping_pods, &live.stopping_pods, |it| it.name == *pod);
             }
             Move::Adopt | Move::HandBack => {
                 [Watch::Workloads, Watch::Services].into_iter().for_each(|watch| self.catch_up(watch, live));
@@ -117,8 +140,4 @@ impl Worker {
             Move::DryRun { .. } | Move::Hook { .. } | Move::DeleteHooks { .. } | Move::Route(..) => {}
         }
     }
-}
-
-fn is_named(workload: &Workload, release: &str, name: &str) -> bool {
-    workload.release == release && workload.name == name
 }
