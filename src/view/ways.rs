@@ -28,14 +28,17 @@ pub struct WayGroup {
 impl WorkloadWay {
     /// From the incumbent's workloads to the contender's. In Full mode, a StatefulSet or DaemonSet is a shared object.
     pub fn foresee(new: &[WorkloadSpec], old: &[WorkloadSpec], is_incremental: bool) -> Vec<Self> {
-        let own = new.iter().filter(|it| is_incremental || it.kind.is_deployment()).map(|spec| {
-            let (way, why) = match is_incremental {
-                true => spec.way_from(namesake(spec, old)),
-                false => (Way::SideBySide, "strategy.mode is Full".into()),
-            };
+        let own = new.iter().map(|spec| (spec, spec.way_from(namesake(spec, old))));
+        let removed = old.iter().filter(|spec| namesake(spec, new).is_none());
+        let removed =
+            removed.map(|spec| (spec, (spec.way_from(None).0, "the contender does not have it".into())));
+        let all = own.chain(removed).filter(|(spec, _)| is_incremental || spec.kind.is_deployment());
+        let all = all.map(|(spec, found)| {
+            let (way, why) =
+                if is_incremental { found } else { (Way::SideBySide, "the mode is Full".into()) };
             Self { kind: spec.kind, name: spec.name.clone(), way, why }
         });
-        own.collect()
+        all.collect()
     }
 }
 

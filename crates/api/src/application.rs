@@ -60,7 +60,7 @@ pub struct Template {
     /// The clusters to run in. Default: every schedulable one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub placement: Option<Placement>,
-    /// The objects to install, at most 500, in this namespace. At least one is a Deployment.
+    /// The objects to install, at most 500, in this namespace. At least one is a Deployment, StatefulSet or DaemonSet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "manifests")]
     pub manifests: Vec<Value>,

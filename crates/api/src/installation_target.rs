@@ -55,7 +55,7 @@ pub struct BundleWanted {
 pub struct InstallationFound {
     /// The value of its baton.dev/release label.
     pub name: String,
-    /// How many workloads it has there, of any kind. Kept ones do not count while another changes.
+    /// How many workloads it has there, of any kind. A kept one counts for both sides.
     pub deployments: u32,
 }
 

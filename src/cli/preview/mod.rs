@@ -54,7 +54,7 @@ impl Preview<'_> {
             .iter()
             .map(|chart| format!("Chart version {}, {}\n", chart.version, chart.digest));
         let objects = table("  ", &self.objects(&workloads));
-        let ways = ways_table("  ", &group(workloads.iter().map(|it| ("", &it.way))));
+        let ways = ways_table("  ", &group(self.ways().iter().map(|it| ("", it))));
         let (steps, step_notes) = steps::describe(self, &workloads);
         let notes =
             String::from_iter(self.notes(&workloads).chain(step_notes).map(|note| plain(&note) + "\n"));

@@ -55,7 +55,7 @@ fn pace_notes(steps: &[Step], workloads: &[Foreseen]) -> impl Iterator<Item = St
         format!("The pods of {list} change in one step: the one that gives the contender all the traffic.")
     });
     let whole = those(|it| it.pace == Pace::Whole)
-        .map(|_| "A workload with no table of steps is at full size throughout.".into());
+        .map(|_| "What is kept, and a new StatefulSet or DaemonSet, runs at full size.".into());
     [unchanged, at_once, whole].into_iter().flatten()
 }
 

@@ -106,6 +106,12 @@ fn each_way_has_its_own_pods_at_each_step() {
             "2+2 2+2 2+2 0+4",
             "Steps for a in place",
         ),
+        (
+            &["Deployment a, DaemonSet b", "Deployment a"],
+            &[],
+            "no table",
+            "b in place the contender does not have it",
+        ),
         (&["StatefulSet a"], &[], IN_PLACE, "taken to have changed"),
         (&["DaemonSet a"], &[], "10+0 7+3 5+5 0+10", "shown on 10 nodes"),
         (&["Deployment a strategy=Recreate"], &[], "4+0 4+0 4+0 0+4", "change in one step"),

@@ -37,11 +37,18 @@ pub enum Pace {
 }
 
 impl<'a> Preview<'a> {
+    fn old_specs(&self) -> Vec<WorkloadSpec> {
+        self.incumbent.map_or_else(|| other_revisions(self.bundle), |it| it.bundle.specs().to_vec())
+    }
+
+    pub fn ways(&self) -> Vec<WorkloadWay> {
+        WorkloadWay::foresee(self.bundle.specs(), &self.old_specs(), self.is_incremental())
+    }
+
+    /// Without those that only the incumbent has.
     pub fn workloads(&self) -> Vec<Foreseen<'a>> {
-        let (bundle, is_incremental) = (self.bundle, self.is_incremental());
-        let old = self.incumbent.map_or_else(|| other_revisions(bundle), |it| it.bundle.specs().to_vec());
-        let ways = WorkloadWay::foresee(bundle.specs(), &old, is_incremental);
-        let foreseen = ways.into_iter().filter_map(|way| {
+        let (bundle, is_incremental, old) = (self.bundle, self.is_incremental(), self.old_specs());
+        let foreseen = self.ways().into_iter().filter_map(|way| {
             let spec = bundle.spec(way.kind, &way.name)?;
             let object = match (spec.kind, way.way) {
                 (WorkloadKind::Deployment, Way::Kept | Way::Reload) => self.running(spec)?,

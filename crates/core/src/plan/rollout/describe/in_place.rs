@@ -49,11 +49,10 @@ fn unknown_pods(progress: &Progress) -> Option<String> {
     let has_pod = |cluster: &ClusterRollout, name: &String| {
         // Where no step has come yet, it is not known which workloads will change.
         let is_ahead = progress.rollout.step_in(cluster.recorded, cluster.member).is_none();
-        // Its replacement may have another name.
-        let was_in = cluster.member.ledger().and_then(|ledger| ledger.canary_pods.get(name));
-        workloads(cluster).filter(|it| is_ahead || it.way.is_in_place()).any(|workload| {
-            was_in == Some(&workload.name) || workload.releases.iter().any(|it| it.pods.contains(name))
-        })
+        let mut candidates = workloads(cluster).filter(|it| is_ahead || it.way.is_in_place());
+        candidates.any(|workload| workload.releases.iter().any(|it| it.pods.contains(name)))
+            // Its replacement may have another name.
+            || cluster.member.ledger().is_some_and(|ledger| ledger.canary_pods.contains_key(name))
     };
     let named = progress.rollout.release.annotations.canary_pods.iter();
     let unknown = named.filter(|name| !progress.placed().any(|cluster| has_pod(cluster, name)));
