@@ -171,7 +171,8 @@ impl Node {
     /// An image that runs a program of this machine.
     pub fn import_program(&self, image: &str, program: &Path) {
         let name = program.file_name().unwrap().to_str().unwrap();
-        image::import(image, &[program], json!({"Entrypoint": [name]}));
+        // `ldd` names no loader for a program that needs no library, so `true` brings that along.
+        image::import(image, &[program, &system_program("true")], json!({"Entrypoint": [name]}));
     }
 
     /// Makes a folder, and a PersistentVolume of it that any claim of 1Gi may take.
