@@ -104,7 +104,7 @@ impl Cluster {
             Move::Config(write) => return self.configure(write, request.artifacts),
             Move::Hook { release, hook } => return self.run_hook(release, hook, request.now),
             Move::Route(id, routing) => return self.weigh_route(id, routing),
-            Move::WriteLedger(ledger) => live.ledger = Some(Arc::new(ledger.clone())),
+            Move::WriteLedger(ledger) => live.ledger = Some(ledger.clone()),
             Move::DeleteLedger => live.ledger = None,
             Move::DryRun { .. } | Move::EvictPod { dry_run: true, .. } => {}
             Move::Apply { release, id, object, selects } => {

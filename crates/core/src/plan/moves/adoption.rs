@@ -21,7 +21,7 @@ fn only(write: Move) -> Plan {
 }
 
 fn empty_ledger(cluster: &ClusterState) -> Move {
-    Move::WriteLedger(Ledger { epoch: cluster.intent.epoch, ..Ledger::default() })
+    Move::WriteLedger(Ledger { epoch: cluster.intent.epoch, ..Ledger::default() }.into())
 }
 
 /// A plan for as long as the incumbent is not Baton's.

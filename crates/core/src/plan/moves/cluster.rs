@@ -167,9 +167,9 @@ impl<'a> ClusterState<'a> {
         let has_capacity =
             |release| self.side(self.role_of(release)).is_some_and(|side| side.install && side.percent > 0);
         self.workloads.iter().flat_map(move |it| {
-            it.releases().filter(
-                move |release| if it.way == Way::Kept { has_capacity(release) } else { it.is_in_use() },
-            )
+            it.releases().filter(move |release| {
+                if it.way == Way::Kept { has_capacity(release) } else { it.is_in_use() || it.has_template() }
+            })
         })
     }
 

@@ -61,7 +61,7 @@ pub fn plan(cluster: &ClusterState, state: &mut PlanState) -> Plan {
         };
         ledger.objects.iter_mut().for_each(|entry| entry.base = entry.base.take().or(entry.digest.take()));
         if ledger != *old {
-            plan.moves = vec![Move::WriteLedger(ledger)];
+            plan.moves = vec![Move::WriteLedger(ledger.into())];
         }
     }
     plan

@@ -94,7 +94,7 @@ pub fn plan(
             Plan { moves: Vec::new(), report: Report::default() }
         }
         None if let Some(ledger) = objects::with_shared_workloads(&cluster) => {
-            Plan { moves: vec![Move::WriteLedger(ledger)], report: Report::default() }
+            Plan { moves: vec![Move::WriteLedger(ledger.into())], report: Report::default() }
         }
         None => match adoption::outside(&cluster, state) {
             Some(plan) => {
@@ -224,7 +224,7 @@ fn pause_autoscaling(cluster: &ClusterState, state: &PlanState) -> Plan {
     };
     let ledger = objects::ledger_before(&removals, cluster, found, state);
     Plan {
-        moves: ledger.map_or(removals, |ledger| vec![Move::WriteLedger(ledger)]),
+        moves: ledger.map_or(removals, |ledger| vec![Move::WriteLedger(ledger.into())]),
         report: Report::default(),
     }
 }

@@ -103,7 +103,7 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
         canary_pods: ways::canary_pods(cluster),
     };
     if let Some(ledger) = objects::ledger_before(&moves, cluster, found, state) {
-        moves = vec![Move::WriteLedger(ledger)];
+        moves = vec![Move::WriteLedger(ledger.into())];
         report.installed = false;
     }
     stages::defer(&mut moves, cluster, state);

@@ -117,7 +117,7 @@ fn next(intent: &Intent, mut observed: Observed) -> Plan {
     loop {
         let plan = plan(intent, &observed, &artifacts, &mut state, &Clock::at(NOW));
         let [write @ Move::WriteLedger(ledger)] = &plan.moves[..] else { return plan };
-        observed.ledger = Some(Arc::new(ledger.clone()));
+        observed.ledger = Some(ledger.clone());
         state.record(write, Ok(()), NOW);
     }
 }
@@ -227,7 +227,7 @@ fn after_the_ledger(intent: &Intent, (mut observed, artifacts): (Observed, Artif
     loop {
         let plan = plan(intent, &observed, &artifacts, &mut PlanState::default(), &Clock::at(NOW));
         let [Move::WriteLedger(ledger)] = &plan.moves[..] else { return plan };
-        observed.ledger = Some(Arc::new(ledger.clone()));
+        observed.ledger = Some(ledger.clone());
     }
 }
 

@@ -122,6 +122,13 @@ impl<'a> WorkloadState<'a> {
         self.runs() || self.wanted > 0
     }
 
+    /// Whether a StatefulSet or DaemonSet could make a pod of its revision at any moment.
+    pub fn has_template(&self) -> bool {
+        !self.kind.is_deployment()
+            && self.way == Way::InPlace
+            && self.live.is_some_and(|it| it.release == self.owner)
+    }
+
     /// Whether its controller has yet to remove some pods. Nothing may count on those.
     pub fn is_shrinking(&self) -> bool {
         let one_template = self.pods.windows(2).all(|pair| pair[0].0.template == pair[1].0.template);

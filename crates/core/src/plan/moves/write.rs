@@ -10,7 +10,7 @@ use crate::model::{Ledger, ObjectId, Routing, Selects, WorkloadRef};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Move {
     Config(ConfigMove),
-    WriteLedger(Ledger),
+    WriteLedger(Arc<Ledger>),
     DeleteLedger,
     /// Installs this release's version of a shared object.
     Apply {
