@@ -57,7 +57,12 @@ impl Executor<'_> {
 
     pub(super) async fn delete_pod(&self, pod: &str) -> Result<(), MoveError> {
         let pod = self.pod_to_stop(pod)?;
-        let deleted = deadline(self.api::<Pod>().delete_opt(&pod.name, &if_same(&pod.uid))).await;
+        // One that has just become Ready has to be evicted.
+        let cached = self.session.pods.get(self.namespace(), &pod.name).filter(|it| !it.value.is_ready());
+        let mut params = if_same(&pod.uid);
+        params.preconditions.get_or_insert_default().resource_version =
+            Some(cached.ok_or(MoveError::Stale)?.version.to_string());
+        let deleted = deadline(self.api::<Pod>().delete_opt(&pod.name, &params)).await;
         deleted.map_err(|error| MoveError::of_manifest(&ObjectId::core("Pod", &pod.name), error))?;
         self.read_back(pod).await;
         Ok(())

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use crate::model::Pod;
+use crate::model::{Intent, Pod, Stage};
 use crate::plan::health::PodHealth;
 use crate::plan::moves::workload::Role;
 
@@ -21,6 +21,15 @@ pub struct Replica<'a> {
 impl Replica<'_> {
     pub fn is_broken(&self) -> bool {
         self.pod.is_none_or(|(pod, health)| !pod.is_ready() || matches!(health, PodHealth::Failing(_)))
+    }
+
+    /// Under force the incumbent may be the outage, so an overtaken pod that works does not go back to it.
+    pub fn waits_for_contender(&self, target: Role, intent: &Intent) -> bool {
+        intent.forced
+            && intent.stage == Stage::Rolling
+            && target == Role::Incumbent
+            && self.has == Some(Role::Leftover)
+            && !self.is_broken()
     }
 
     pub fn is_healthy(&self) -> bool {
@@ -105,7 +114,7 @@ mod tests {
     fn replacing_a_chosen_pod_never_changes_the_choice() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..5000 {
-            let letters = Vec::from_iter((0..6).map(|_| rng.choice("iiiIoO-c".chars()).unwrap()));
+            let letters = Vec::from_iter((0..6).map(|_| char::from(b"iiiIoO-c"[rng.usize(..8)])));
             let (named, wanted) = (Vec::from_iter(rng.bool().then(|| rng.usize(..6))), rng.usize(1..=6));
             let mut chosen = |letters: &[char]| {
                 BTreeSet::from_iter(

@@ -137,6 +137,23 @@ pub fn next(context: Context) -> Capacity {
     capacity
 }
 
+/// Whether the pod at this place in the order of `choice::sort` is to be the second part's. Pods beyond the full
+/// size are, once the first part wants none.
+fn is_of_last(rank: usize, first: &WorkloadState, last: &WorkloadState) -> bool {
+    rank < last.wanted as usize || (first.wanted == 0 && last.wanted > 0)
+}
+
+fn is_scaled_by_others(part: &WorkloadState) -> bool {
+    part.autoscaled || part.spec.is_some_and(|it| it.replicas.is_none())
+}
+
+fn apply(part: &WorkloadState, replicas: u32) -> Move {
+    match is_scaled_by_others(part) {
+        true => Move::RepairWorkload(part.version()),
+        false => Move::ApplyWorkload { workload: part.version(), replicas },
+    }
+}
+
 impl Context<'_, '_> {
     /// Whether a part's new pods would have their objects and config. An object that cannot be installed stops
     /// the contender, but not the incumbent's return.
@@ -184,23 +201,16 @@ impl Context<'_, '_> {
                 .is_none()
                 .then(|| Move::DeleteWorkload(part.version()));
         }
-        let is_scaled_by_others = part.autoscaled || part.spec.is_some_and(|it| it.replicas.is_none());
+
         let is_due = part.live.map_or(may_create, |live| {
             let is_compared = cluster.intent.incremental && cluster.installs(part.role);
             let has_other_manifest = part.spec.filter(|_| is_compared).is_some_and(|spec| {
                 live.digest.as_ref().map_or(part.author != part.owner, |digest| *digest != spec.digest)
             });
             ((live.edited || has_other_manifest) && !live.is_updating)
-                || (live.replicas != replicas && !is_scaled_by_others)
+                || (live.replicas != replicas && !is_scaled_by_others(part))
         });
-        is_due.then(|| self.apply(part, replicas, is_scaled_by_others))
-    }
-
-    fn apply(&self, part: &WorkloadState, replicas: u32, is_scaled_by_others: bool) -> Move {
-        match is_scaled_by_others {
-            true => Move::RepairWorkload(part.version()),
-            false => Move::ApplyWorkload { workload: part.version(), replicas },
-        }
+        is_due.then(|| apply(part, replicas))
     }
 
     /// Whether force passes over a part that the member will not have.

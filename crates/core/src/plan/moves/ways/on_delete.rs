@@ -4,19 +4,26 @@
 //! replacement goes: ask whether the pod may be evicted, write the contender's template, wait until that is
 //! observed, evict, wait for the new pod to exist, and write the incumbent's template again.
 
+use std::collections::BTreeSet;
+
 use baton_api::{Way, WorkloadKind};
 
 use super::choice::{self, Replica};
-use super::{Capacity, Context, Parts, workloads};
-use crate::model::{ObjectId, Stage, Workload};
+use super::{Capacity, Context, Parts, apply, is_of_last, workloads};
+use crate::model::{ObjectId, Pod, Workload};
 use crate::plan::moves::cluster::ClusterState;
 use crate::plan::moves::workload::{Role, WorkloadState};
 use crate::plan::moves::{Move, versions};
+
+/// The replicas come from a manifest, and to list two billion missing pods would take all memory.
+const MOST_MISSING: usize = 10_000;
 
 /// A replica, and the part that it is to be of.
 struct Assignment<'p, 'a> {
     replica: Replica<'a>,
     target: &'p WorkloadState<'a>,
+    /// Its pod is to be replaced.
+    is_outdated: bool,
     /// No new pod could take its place now.
     is_blocked: bool,
 }
@@ -49,15 +56,14 @@ fn assignments<'p, 'a>(
         let name = cluster.intent.canary_pods.get(&format!("{}-{ordinal}", live.name));
         Replica { name: name.map_or("", String::as_str), ordinal, pod: None, has: None }
     };
-    // More than this would cost memory, and change nothing.
-    let most_missing = 1000;
+
     if live.kind == WorkloadKind::StatefulSet {
         let ordinals = start..start.saturating_add(live.replicas);
         replicas.retain(|it| ordinals.contains(&it.ordinal));
-        let taken = std::collections::BTreeSet::from_iter(replicas.iter().map(|it| it.ordinal));
-        replicas.extend(ordinals.filter(|it| !taken.contains(it)).take(most_missing).map(missing));
+        let taken = BTreeSet::from_iter(replicas.iter().map(|it| it.ordinal));
+        replicas.extend(ordinals.filter(|it| !taken.contains(it)).take(MOST_MISSING).map(missing));
     } else {
-        let count = (live.replicas as usize).saturating_sub(replicas.len()).min(most_missing);
+        let count = (live.replicas as usize).saturating_sub(replicas.len()).min(MOST_MISSING);
         replicas.extend((0..count).map(|_| Replica { name: "", ..missing(0) }));
     }
     choice::sort(&mut replicas, &cluster.intent.canary_pods);
@@ -77,8 +83,10 @@ fn assignments<'p, 'a>(
         let is_lost = replica.pod.is_none()
             && lost.iter().position(|it| *it == replica.ordinal).map(|at| lost.remove(at)).is_some();
         let is_blocked = is_lost || (is_ordered && lowest_unready.is_some_and(|it| it < replica.ordinal));
-        let is_last = (rank as u32) < last.wanted || (first.wanted == 0 && last.wanted > 0);
-        Assignment { replica, target: if is_last { last } else { first }, is_blocked }
+        let target = if is_of_last(rank, first, last) { last } else { first };
+        let is_outdated = replica.has.is_some_and(|it| it != target.role)
+            && !replica.waits_for_contender(target.role, cluster.intent);
+        Assignment { replica, target, is_outdated, is_blocked }
     };
     replicas.into_iter().enumerate().map(assign).collect()
 }
@@ -103,92 +111,80 @@ pub fn count_missing_pods(cluster: &mut ClusterState) {
 }
 
 pub fn replace(context: Context, parts: &Parts, capacity: &mut Capacity) {
-    let (cluster, intent) = (context.cluster, context.cluster.intent);
-    let targets = targets(cluster, parts);
+    let targets = targets(context.cluster, parts);
     let Some(&resting) = targets.first() else { return remove(context, parts, capacity) };
     let Some(live) = resting.live else { return create(context, parts, resting, capacity) };
-    let assignments = assignments(cluster, parts, live);
-    // Under force the incumbent may be the outage, so an overtaken pod that works waits for the contender.
-    let stays = |it: &Assignment| {
-        intent.forced
-            && intent.stage == Stage::Rolling
-            && it.target.role == Role::Incumbent
-            && it.replica.has == Some(Role::Leftover)
-            && !it.replica.is_broken()
-    };
-    let due =
-        Vec::from_iter(assignments.iter().filter(|it| it.replica.has != Some(it.target.role) && !stays(it)));
-    let (missing, outdated): (Vec<&Assignment>, Vec<_>) = due.iter().partition(|it| it.replica.pod.is_none());
-    let is_at_size = live.replicas == resting.full_size && !live.is_unobserved;
+    let assignments = assignments(context.cluster, parts, live);
+    let is_resized = live.replicas == resting.full_size;
+    let (template, removals) =
+        if is_resized { next_replacement(context, &targets, &assignments) } else { (resting, Vec::new()) };
+    let template = lasting_template(&targets).unwrap_or(template);
 
-    let fillable = missing.iter().filter(|it| !it.is_blocked).map(|it| it.target);
-    let may_fill = |it: &&WorkloadState| {
-        context.is_equipped(it) && (context.desired.may_replace || it.role == Role::Incumbent)
-    };
-    let filling = fillable
-        .map(|it| Some(it).filter(may_fill).unwrap_or(resting))
-        .max_by_key(|it| it.role == Role::Contender);
-    let mut directions = targets.iter().filter(|it| filling.is_none_or(|own| own.role == it.role));
-    let next = directions.find_map(|target| {
-        Some((*target, removals(context, &assignments, &outdated, target))).filter(|it| !it.1.is_empty())
-    });
-    let (target, mut removals) =
-        next.filter(|_| live.replicas == resting.full_size).unwrap_or((resting, Vec::new()));
-
-    // The template does not wait for a disruption budget.
-    let is_allowed =
-        |it: &Move| !matches!(it, Move::EvictPod { pod, .. } if !context.state.evictable.contains(pod));
-    let is_asking = target.role != resting.role && filling.is_none() && !removals.iter().any(is_allowed);
-    if is_asking {
-        removals.iter_mut().for_each(|it| {
-            if let Move::EvictPod { dry_run, .. } = it {
-                *dry_run = true
-            }
-        });
-    }
-    let holds_template =
-        |it: &&&WorkloadState| it.role == Role::Contender && it.wanted > 0 && names_other_nodes(parts);
-    let template = targets.iter().find(holds_template).copied().or(filling).unwrap_or(if is_asking {
-        resting
-    } else {
-        target
-    });
     let has_config = template.spec.is_none_or(|it| it.config.is_none())
         || live.config_release.as_deref() == Some(template.config_owner);
     let has_template = live.release == template.owner && has_config;
     let write = match has_template {
         true => context.write(template, resting.full_size, false),
-        false => Some(context.apply(
-            template,
-            resting.full_size,
-            template.spec.is_some_and(|it| it.replicas.is_none()),
-        )),
+        false => Some(apply(template, resting.full_size)),
     };
     let write = write.filter(|_| context.is_equipped(template));
-    let is_written = has_template && write.is_none() && !live.is_unobserved;
+    let is_observed = has_template && write.is_none() && !live.is_unobserved;
+    let may_go = |it: &Move| is_observed || matches!(it, Move::EvictPod { dry_run: true, .. });
+    capacity.moves.extend(write.into_iter().chain(removals.into_iter().filter(may_go)));
     if !context.is_waived(resting) {
         capacity.installed &= has_template;
-        capacity.sized &= is_at_size && outdated.is_empty() && !parts.iter().any(|it| it.is_shrinking());
+        capacity.sized &= is_resized
+            && !live.is_unobserved
+            && !assignments.iter().any(|it| it.is_outdated)
+            && !parts.iter().any(|it| it.is_shrinking());
     }
-    capacity.moves.extend(write.into_iter().chain(removals.into_iter().filter(|_| is_asking || is_written)));
 }
 
-fn names_other_nodes(parts: &Parts) -> bool {
-    let specs = Vec::from_iter(parts.iter().filter(|it| it.role != Role::Leftover).flat_map(|it| it.spec));
-    matches!(specs[..], [one, other] if one.changes_in_one_step(other))
+/// Whose template the set needs now, and the pods that are to make way for it.
+fn next_replacement<'p, 'a>(
+    context: Context,
+    targets: &Parts<'p, 'a>,
+    all: &[Assignment<'p, 'a>],
+) -> (&'p WorkloadState<'a>, Vec<Move>) {
+    let resting = targets[0];
+    let missing = all.iter().filter(|it| it.replica.pod.is_none() && !it.is_blocked).map(|it| it.target);
+    let may_start = |it: &WorkloadState| {
+        context.is_equipped(it) && (context.desired.may_replace || it.role == Role::Incumbent)
+    };
+    if let Some(target) =
+        missing.map(|it| if may_start(it) { it } else { resting }).max_by_key(|it| it.role == Role::Contender)
+    {
+        return (target, removals(context, all, target));
+    }
+    // Pods go back to the incumbent before any more go to the contender.
+    let next =
+        targets.iter().map(|it| (*it, removals(context, all, it))).find(|(_, moves)| !moves.is_empty());
+    let Some((target, moves)) = next else { return (resting, Vec::new()) };
+    // The contender's template is not to sit there for as long as a disruption budget says no.
+    let dry_run = |it: &Move| match it {
+        Move::EvictPod { pod, .. } if !context.state.evictable.contains(pod) => {
+            Some(Move::EvictPod { pod: pod.clone(), dry_run: true })
+        }
+        _ => None,
+    };
+    match moves.iter().map(dry_run).collect::<Option<Vec<_>>>().filter(|_| target.role != resting.role) {
+        Some(dry_runs) => (resting, dry_runs),
+        None => (target, moves),
+    }
+}
+
+/// A DaemonSet that moves to other nodes would move back with each change of its template.
+fn lasting_template<'p, 'a>(targets: &Parts<'p, 'a>) -> Option<&'p WorkloadState<'a>> {
+    let [old, new] = targets[..] else { return None };
+    (new.wanted > 0 && new.spec?.changes_in_one_step(old.spec?)).then_some(new)
 }
 
 /// The pods that may make way for `target`'s now: the broken ones, or else as many as may be unavailable.
-fn removals(
-    context: Context,
-    all: &[Assignment],
-    outdated: &[&Assignment],
-    target: &WorkloadState,
-) -> Vec<Move> {
+fn removals(context: Context, all: &[Assignment], target: &WorkloadState) -> Vec<Move> {
     let most = target.spec.map_or(1, |it| it.max_unavailable(target.full_size)) as usize;
-    let own = outdated
-        .iter()
-        .filter(|it| it.target.role == target.role && !it.is_blocked && context.may_take_over(target));
+    let own = all.iter().filter(|it| {
+        it.is_outdated && it.target.role == target.role && !it.is_blocked && context.may_take_over(target)
+    });
     let (broken, working): (Vec<&Assignment>, Vec<_>) = own.partition(|it| it.replica.is_broken());
     let chosen = if broken.is_empty() {
         let is_available = |it: &Assignment| {
@@ -217,7 +213,7 @@ fn removals(
             .take(if is_proven { usize::MAX } else { most.saturating_sub(all.iter().filter(is_own).count()) })
             .collect()
     };
-    let remove = |(pod, _): (&crate::model::Pod, _)| match pod.is_ready() {
+    let remove = |(pod, _): (&Pod, _)| match pod.is_ready() {
         true => Move::EvictPod { pod: pod.name.clone(), dry_run: false },
         false => Move::DeletePod(pod.name.clone()),
     };

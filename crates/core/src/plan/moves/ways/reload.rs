@@ -3,8 +3,7 @@
 use baton_api::Way;
 
 use super::choice::{self, Replica};
-use super::{Capacity, Context, Parts, part_of};
-use crate::model::Stage;
+use super::{Capacity, Context, Parts, is_of_last, part_of};
 use crate::plan::health::PodHealth;
 use crate::plan::moves::Move;
 use crate::plan::moves::workload::{Role, WorkloadState};
@@ -39,8 +38,7 @@ fn assign(context: Context, parts: &Parts, capacity: &mut Capacity) {
     let most = last.spec.map_or(1, |it| it.max_unavailable(last.full_size));
     let mut room = (most as usize).saturating_sub(on_trial);
     for (rank, replica) in replicas.iter().enumerate() {
-        let is_last = (rank as u32) < last.wanted || first.wanted == 0 && last.wanted > 0;
-        let target = if is_last { last } else { first };
+        let target = if is_of_last(rank, first, last) { last } else { first };
         let Some((pod, health)) = replica.pod.filter(|_| replica.has != Some(target.role)) else { continue };
         if target.role == Role::Contender {
             // A pod that is down has nothing to lose by a config that works for another.
@@ -50,12 +48,7 @@ fn assign(context: Context, parts: &Parts, capacity: &mut Capacity) {
                 continue;
             }
             room = room.saturating_sub(1);
-        } else if intent.forced
-            && intent.stage == Stage::Rolling
-            && replica.has == Some(Role::Leftover)
-            && !replica.is_broken()
-        {
-            // The incumbent's config may be the outage.
+        } else if replica.waits_for_contender(target.role, intent) {
             continue;
         }
         let was_unhealthy = matches!(health, PodHealth::Failing(_))
