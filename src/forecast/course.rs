@@ -91,8 +91,16 @@ impl Situation {
         let incumbent = self.incumbents(release).into_iter().find(|it| self.health_of(it).is_bad_now())?;
         let (name, steps) = (release.name_any(), &release.spec.strategy.steps);
         let step = &steps[stop].name;
+        let has_named_pods =
+            !annotations.canary_pods.is_empty() && record_of(release).is_some_and(|it| it.incremental);
         let gets = match reach(&steps[..=stop]) {
             Reach::Everywhere => return None,
+            Reach::Nowhere if has_named_pods => {
+                format!(
+                    "At step {step}, {name} gets traffic only in the pods that {} names",
+                    keys::CANARY_PODS
+                )
+            }
             Reach::Nowhere => format!("At step {step}, {name} gets no traffic"),
             Reach::Waves => format!("At step {step}, {name} gets traffic only in the clusters of its waves"),
         };

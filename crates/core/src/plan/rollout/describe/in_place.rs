@@ -1,6 +1,6 @@
 //! Notes on workloads that change in place, where a step or an annotation does less than it seems to.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use baton_api::keys::CANARY_PODS;
 
@@ -22,7 +22,7 @@ pub fn notes(progress: &Progress) -> Vec<String> {
     }
 }
 
-fn workloads<'a>(cluster: &ClusterRollout<'a>) -> impl Iterator<Item = &'a WorkloadReport> + Clone + use<'a> {
+fn workloads<'a>(cluster: &ClusterRollout<'a>) -> impl Iterator<Item = &'a WorkloadReport> + use<'a> {
     cluster.latest.into_iter().flat_map(|report| &report.workloads)
 }
 
@@ -32,13 +32,17 @@ fn at_weight_zero(progress: &Progress) -> Option<String> {
         let step = progress.rollout.step_in(cluster.recorded, cluster.member);
         cluster.is_at(Stage::Rolling) && step.is_some_and(|step| step.traffic.contender == 0)
     };
-    let in_place =
-        || progress.awaited().filter(has_no_weight).flat_map(workloads).filter(|it| it.way.is_in_place());
-    let has_begun =
-        |workload: &&WorkloadReport| workload.releases.iter().any(|it| it.label == *label && it.wanted > 0);
-    let id = |it: &WorkloadReport| format!("{} {}", it.kind, it.name);
-    let begun = BTreeSet::from_iter(in_place().filter(has_begun).map(id));
-    about(BTreeSet::from_iter(in_place().map(id)).difference(&begun), ", ", |list| {
+    // The contender's pods of each, in the cluster that has the most.
+    let mut wanted = BTreeMap::<_, u32>::new();
+    for workload in progress.awaited().filter(has_no_weight).flat_map(workloads) {
+        if let Some(own) =
+            workload.releases.iter().find(|it| it.label == *label && workload.way.is_in_place())
+        {
+            let most = wanted.entry(format!("{} {}", workload.kind, workload.name)).or_default();
+            *most = own.wanted.max(*most);
+        }
+    }
+    about(wanted.into_iter().filter(|(_, pods)| *pods == 0).map(|(id, _)| id), ", ", |list| {
         format!(
             "At weight 0 nothing changes in place, so no pod of {list} has this Release, unless {CANARY_PODS} names it."
         )
