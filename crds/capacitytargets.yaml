@@ -100,6 +100,12 @@ spec:
                     achieved:
                       description: Whether it has what the spec wants.
                       type: boolean
+                    moreWorkloads:
+                      description: How many workloads are not listed.
+                      format: uint32
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
                     name:
                       description: The Cluster's name.
                       type: string
@@ -117,7 +123,7 @@ spec:
                             minimum: 0.0
                             type: integer
                           replicas:
-                            description: How many pods its Deployments ask for now.
+                            description: How many pods its workloads ask for now.
                             format: uint32
                             minimum: 0.0
                             type: integer
@@ -131,6 +137,80 @@ spec:
                         - ready
                         - replicas
                         - wanted
+                        type: object
+                      nullable: true
+                      type: array
+                    workloads:
+                      description: >-
+                        Each workload there, those that change first. The clusters of a status share
+                        1,000 entries equally.
+                      items:
+                        description: One workload in one cluster.
+                        properties:
+                          kind:
+                            description: Deployment, StatefulSet or DaemonSet.
+                            enum:
+                            - Deployment
+                            - StatefulSet
+                            - DaemonSet
+                            type: string
+                          name:
+                            description: Its name in the manifests.
+                            type: string
+                          releases:
+                            description: "What each release has of it, the contender last. A kept workload has one: the release that brought it."
+                            items:
+                              description: The pods that one release has of one workload.
+                              properties:
+                                morePods:
+                                  description: How many of those pods are not named.
+                                  format: uint32
+                                  minimum: 0.0
+                                  nullable: true
+                                  type: integer
+                                name:
+                                  description: The release's label.
+                                  type: string
+                                pods:
+                                  description: |-
+                                    During a rollout in place: the pods that have this release's revision and config. At most 20 are
+                                    named, and fewer if the status would have over 2,000 names.
+                                  items:
+                                    type: string
+                                  type: array
+                                ready:
+                                  description: How many pods are ready and not crashing.
+                                  format: uint32
+                                  minimum: 0.0
+                                  type: integer
+                                wanted:
+                                  description: How many pods the step wants.
+                                  format: uint32
+                                  minimum: 0.0
+                                  type: integer
+                              required:
+                              - name
+                              - ready
+                              - wanted
+                              type: object
+                            type: array
+                          way:
+                            description: Kept, SideBySide, InPlace, or Reload for a change of config with no restart.
+                            enum:
+                            - Kept
+                            - SideBySide
+                            - InPlace
+                            - Reload
+                            type: string
+                          why:
+                            description: Why it goes that way.
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        - releases
+                        - way
+                        - why
                         type: object
                       nullable: true
                       type: array

@@ -94,6 +94,12 @@ spec:
                     achieved:
                       description: Whether it has what the spec wants.
                       type: boolean
+                    moreWorkloads:
+                      description: How many workloads are not listed.
+                      format: uint32
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
                     name:
                       description: The Cluster's name.
                       type: string
@@ -103,7 +109,7 @@ spec:
                         description: What is installed.
                         properties:
                           deployments:
-                            description: How many Deployments it has there.
+                            description: How many workloads it has there, of any kind. A kept one counts for both sides.
                             format: uint32
                             minimum: 0.0
                             type: integer
@@ -113,6 +119,55 @@ spec:
                         required:
                         - deployments
                         - name
+                        type: object
+                      nullable: true
+                      type: array
+                    workloads:
+                      description: >-
+                        Each workload there, those that change first. The clusters of a status share
+                        1,000 entries equally.
+                      items:
+                        description: One workload in one cluster.
+                        properties:
+                          kind:
+                            description: Deployment, StatefulSet or DaemonSet.
+                            enum:
+                            - Deployment
+                            - StatefulSet
+                            - DaemonSet
+                            type: string
+                          name:
+                            description: Its name in the manifests.
+                            type: string
+                          releases:
+                            description: "What each release has of it, the contender last. A kept workload has one: the release that brought it."
+                            items:
+                              description: One release's version of a workload.
+                              properties:
+                                name:
+                                  description: The release's label.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                          way:
+                            description: Kept, SideBySide, InPlace, or Reload for a change of config with no restart.
+                            enum:
+                            - Kept
+                            - SideBySide
+                            - InPlace
+                            - Reload
+                            type: string
+                          why:
+                            description: Why it goes that way.
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        - releases
+                        - way
+                        - why
                         type: object
                       nullable: true
                       type: array

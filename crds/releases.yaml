@@ -122,11 +122,13 @@ spec:
                       type: string
                     mode:
                       description: |-
-                        Pinned ships and rolls back with the code. Live follows its source, with no canary. Default: the
-                        object's baton.dev/config-mode; else Live for pull Secrets, TLS Secrets and what no pod refers to.
+                        Pinned ships and rolls back with the code. Live follows its source, with no canary. Reload gives
+                        running pods a ConfigMap's new files, by the steps of an Incremental strategy. Default: the object's
+                        baton.dev/config-mode; else Live for pull Secrets, TLS Secrets and what no pod refers to.
                       enum:
                       - Pinned
                       - Live
+                      - Reload
                       - null
                       nullable: true
                       type: string
@@ -154,6 +156,9 @@ spec:
                   - fieldPath: .restart
                     message: "restart is for Live config: a change of Pinned config always brings new pods"
                     rule: "!(has(self.restart) && self.restart && has(self.mode) && self.mode == 'Pinned')"
+                  - fieldPath: .restart
+                    message: "restart is for Live config: Reload config changes with no restart, and Pinned config with one"
+                    rule: "!(has(self.restart) && self.restart && has(self.mode) && self.mode == 'Reload')"
                 maxItems: 100
                 type: array
                 x-kubernetes-validations:
@@ -162,7 +167,7 @@ spec:
               manifests:
                 description: >-
                   The objects to install, at most 500, in this namespace. At least one is a
-                  Deployment.
+                  Deployment, StatefulSet or DaemonSet.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -274,6 +279,16 @@ spec:
                     maximum: 100.0
                     minimum: 1.0
                     type: integer
+                  mode:
+                    description: |-
+                      Full gives each release its own copy of every Deployment. Incremental changes only the workloads that
+                      differ, and rolls out StatefulSets and DaemonSets too. Default: Full, unless there is no Deployment.
+                    enum:
+                    - Full
+                    - Incremental
+                    - null
+                    nullable: true
+                    type: string
                   onFailure:
                     default: Hold
                     description: >-
@@ -286,7 +301,7 @@ spec:
                   overlap:
                     description: |-
                       How long new pods are behind a Service before the old ones leave it, so that a load balancer
-                      outside the cluster can register them. By default there is none.
+                      outside the cluster can register them. Default: none in Full, and the drain in Incremental.
                     maxLength: 32
                     nullable: true
                     type: string
@@ -382,9 +397,9 @@ spec:
                                     nullable: true
                                     type: number
                                   query:
-                                    description: >-
-                                      PromQL. {{release}}, {{incumbent}}, {{application}}, {{namespace}} and
-                                      {{cluster}} become strings.
+                                    description: |-
+                                      PromQL. {{release}}, {{incumbent}}, {{application}}, {{namespace}} and {{cluster}} become strings.
+                                      {{pods}} and {{incumbentPods}} become regular expressions of each side's pod names.
                                     maxLength: 8192
                                     minLength: 1
                                     type: string

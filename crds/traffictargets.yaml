@@ -90,6 +90,12 @@ spec:
                     achieved:
                       description: Whether it has what the spec wants.
                       type: boolean
+                    moreWorkloads:
+                      description: How many workloads are not listed.
+                      format: uint32
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
                     name:
                       description: The Cluster's name.
                       type: string
@@ -115,6 +121,67 @@ spec:
                         - name
                         - percent
                         - serving
+                        type: object
+                      nullable: true
+                      type: array
+                    workloads:
+                      description: >-
+                        Each workload there, those that change first. The clusters of a status share
+                        1,000 entries equally.
+                      items:
+                        description: One workload in one cluster.
+                        properties:
+                          kind:
+                            description: Deployment, StatefulSet or DaemonSet.
+                            enum:
+                            - Deployment
+                            - StatefulSet
+                            - DaemonSet
+                            type: string
+                          name:
+                            description: Its name in the manifests.
+                            type: string
+                          releases:
+                            description: "What each release has of it, the contender last. A kept workload has one: the release that brought it."
+                            items:
+                              description: The traffic of one release, as the EndpointSlices show it.
+                              properties:
+                                name:
+                                  description: The value of its baton.dev/release label.
+                                  type: string
+                                percent:
+                                  description: Those pods, in percent of all that serve.
+                                  format: uint32
+                                  minimum: 0.0
+                                  type: integer
+                                serving:
+                                  description: How many of its pods are ready endpoints.
+                                  format: uint32
+                                  minimum: 0.0
+                                  type: integer
+                              required:
+                              - name
+                              - percent
+                              - serving
+                              type: object
+                            type: array
+                          way:
+                            description: Kept, SideBySide, InPlace, or Reload for a change of config with no restart.
+                            enum:
+                            - Kept
+                            - SideBySide
+                            - InPlace
+                            - Reload
+                            type: string
+                          why:
+                            description: Why it goes that way.
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        - releases
+                        - way
+                        - why
                         type: object
                       nullable: true
                       type: array
