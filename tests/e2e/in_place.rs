@@ -132,3 +132,22 @@ fn a_budget_that_can_never_allow_an_eviction_is_named() {
     app.member(LATE).patch(Kind::PodDisruptionBudget, "strict", json!({"spec": {"maxUnavailable": 1}}));
     v2.wait_achieved("canary");
 }
+
+#[test]
+fn a_revision_whose_pods_are_refused_is_named_before_the_deadline_and_an_abort_brings_the_pod_back() {
+    for workload in [stateful_set, |name: &str, image: &str, _| daemon_set(name, image)] {
+        let app = App::new();
+        let release = |name: &str| release(&app, name, workload("web", &app.image(name), 4));
+        let baseline = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}});
+        release("v1").ship();
+        app.member(LATE).patch(Kind::Namespace, &app.namespace, baseline);
+        app.require_endpoints(&[LATE], 3);
+
+        let v2 =
+            release("v2").set("spec/manifests/0/spec/template/spec/hostPID", true).target("canary").apply();
+        v2.wait_report("ContenderUnhealthy", &["FailedCreate", "violates PodSecurity"]);
+        v2.set_aborted(true);
+        v2.wait_phase("Aborted");
+        assert_eq!(images(&app), "v1 v1 v1 v1");
+    }
+}

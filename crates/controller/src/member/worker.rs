@@ -11,12 +11,12 @@ use jiff::Timestamp;
 
 use super::executor::{Executor, MoveError};
 use super::session::Session;
-use super::{Hub, Member, causes};
+use super::{Hub, Member};
 use crate::runtime::{AFTER_A_STALE_VIEW, until};
 
 /// How many of a plan's moves, which do not depend on one another, are made at once.
 const MOVES_AT_ONCE: usize = 8;
-/// Events are not watched, so a pod's cause is looked up again.
+/// Events are not watched, so a cause is looked up again.
 const CAUSES_EVERY: Duration = Duration::from_secs(5);
 
 pub async fn reconcile(
@@ -36,7 +36,8 @@ pub async fn reconcile(
     };
     // Read before the ledger itself, so that a change in between fails the write.
     let ledger_version = session.ledgers.group(&application).first().map(|ledger| ledger.version);
-    let observed = session.observed(&application);
+    let mut observed = session.observed(&application);
+    let lacks_pods = session.explain_missing_pods(&application, &mut observed).await;
     let installed = observed.ledger.iter().flat_map(|ledger| &ledger.releases);
     let bundles: Bundles = installed
         .chain(intent.sides().map(|side| &side.release))
@@ -55,7 +56,7 @@ pub async fn reconcile(
         (moves::plan(&intent, &observed, &artifacts, &mut state, &clock), clock.next_change())
     };
     let mut again = Vec::from_iter(next_list);
-    if causes::explain_waiting_pods(&session.client, &application.namespace, &mut report).await {
+    if session.explain_waiting_pods(&application, &mut report).await || lacks_pods {
         again.push(CAUSES_EVERY);
     }
     session.explain_lacking_rights(&artifacts.bundles, &mut report).await;

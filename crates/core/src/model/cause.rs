@@ -22,7 +22,7 @@ impl Cause {
         Self { may_clear: true, ..self }
     }
 
-    /// Whether a ReplicaSet's failure to create pods is a refusal, and not an error or a race.
+    /// Whether a controller's failure to create pods is a refusal, and not an error or a race.
     pub fn is_refusal(&self) -> bool {
         let signs = ["exceeded quota", "failed quota", "violates PodSecurity", "denied", "is invalid"];
         signs.iter().any(|sign| self.detail.contains(sign)) && !self.detail.contains("failed calling webhook")
