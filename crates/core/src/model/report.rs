@@ -33,6 +33,8 @@ pub struct WorkloadReport {
     pub way: Way,
     /// Why it goes that way, as a clause.
     pub why: String,
+    /// No share of its pods can change before the others, and nor can a named one.
+    pub changes_in_one_step: bool,
     /// The contender comes last. A kept workload has one, for the release that brought its revision.
     pub releases: Vec<PodsReport>,
 }

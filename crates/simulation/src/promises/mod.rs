@@ -261,7 +261,7 @@ impl Checker {
                 service.name
             );
         }
-        rollout.only_named_pods_changed(&self.named, cluster)
+        rollout.only_named_pods_changed(&self.named, false, cluster)
     }
 
     /// `is_achieved` is what the hub has been told, and says only whether the end has to have been reached.
@@ -272,7 +272,7 @@ impl Checker {
         };
         let is_achieved = is_achieved && !intent.forced;
         if is_achieved {
-            rollout.only_named_pods_changed(&intent.canary_pods, cluster)?;
+            rollout.only_named_pods_changed(&intent.canary_pods, true, cluster)?;
         }
         rollout.at_rest(is_achieved && intent.stage != Stage::Rolling, cluster)
     }

@@ -84,10 +84,15 @@ impl Rollout {
         self.incumbent.iter().flat_map(|it| it.specs()).any(|it| it.services.contains(service))
     }
 
+    /// The release that brought the incumbent's revision.
+    fn incumbents_owner(&self, kind: WorkloadKind, name: &str, cluster: &Cluster) -> Option<String> {
+        let incumbent = &self.intent.incumbent.as_ref()?.release.label;
+        Some(cluster.live.ledger.as_ref()?.workload(kind, name, incumbent).owner)
+    }
+
     /// The workload, if both sides have it at one revision and `owner` brought that.
     fn kept(&self, kind: WorkloadKind, name: &str, owner: &str, cluster: &Cluster) -> Option<Pair<'_>> {
-        let incumbent = &self.intent.incumbent.as_ref()?.release.label;
-        let is_incumbents = cluster.live.ledger.as_ref()?.workload(kind, name, incumbent).owner == owner;
+        let is_incumbents = self.incumbents_owner(kind, name, cluster)? == owner;
         self.pair(kind, name, cluster).filter(|it| it.has_one_revision() && is_incumbents)
     }
 
@@ -119,7 +124,9 @@ impl Rollout {
                 self.before_replacing(pod, cluster)
             }),
             Move::SetPodConfig { pod, workload, .. } => {
-                cluster.pod(pod).map_or(Ok(()), |pod| self.before_reload(pod, workload, cluster, now))
+                let was_ready = planned.pods.iter().any(|it| it.name == *pod && it.is_ready());
+                let ready = cluster.pod(pod).filter(|it| was_ready && it.is_ready());
+                ready.map_or(Ok(()), |pod| self.before_reload(pod, workload, cluster, now))
             }
             _ => Ok(()),
         }
@@ -184,6 +191,15 @@ impl Rollout {
 
     fn before_eviction(&self, pod: &Pod, cluster: &Cluster) -> Result<()> {
         self.before_replacing(pod, cluster)?;
+        let is_incumbents =
+            self.incumbents_owner(pod.kind, &pod.workload, cluster).as_ref() == Some(&pod.release);
+        let has_no_weight = self.intent.contender.as_ref().is_some_and(|it| it.weight == 0);
+        ensure!(
+            !(pod.kind == WorkloadKind::StatefulSet && is_incumbents && has_no_weight)
+                || self.intent.canary_pods.contains(&pod.name),
+            "{} is not named, and was taken for a contender that has no weight",
+            pod.name
+        );
         if let Some(pair) = self.pair(pod.kind, &pod.workload, cluster).filter(|_| pod.is_ready()) {
             let ready = cluster.pods_named(&pod.workload).filter(|it| it.is_ready()).count() as u32;
             let down = pair.smallest().saturating_sub(ready);
@@ -202,7 +218,7 @@ impl Rollout {
         let is_forwards = self.intent.stage == Stage::Rolling
             && self.intent.contender.as_ref().is_some_and(|it| it.release.label == version.config_owner);
         let pair = self.pair(pod.kind, &pod.workload, cluster);
-        let Some(pair) = pair.filter(|_| is_forwards && pod.is_ready()) else { return Ok(()) };
+        let Some(pair) = pair.filter(|_| is_forwards) else { return Ok(()) };
         let others = cluster.pods_named(&pod.workload).filter(|it| it.name != pod.name);
         let on_trial = others
             .filter_map(|it| it.config.as_ref().filter(|it| it.release == version.config_owner)?.changed_at)
@@ -216,7 +232,14 @@ impl Rollout {
     }
 
     /// While the contender has no weight, only the pods that are `named` have changed in place.
-    pub fn only_named_pods_changed(&self, named: &BTreeSet<String>, cluster: &Cluster) -> Result<()> {
+    ///
+    /// A StatefulSet makes any missing pod from the template that a named one needs. That is undone before it is `at_rest`.
+    pub fn only_named_pods_changed(
+        &self,
+        named: &BTreeSet<String>,
+        at_rest: bool,
+        cluster: &Cluster,
+    ) -> Result<()> {
         let Some(Side { release, weight: 0, .. }) = &self.intent.contender else { return Ok(()) };
         let is_changed = |pod: &&Arc<Pod>| {
             let has_revision = pod.release == release.label;
@@ -226,11 +249,13 @@ impl Rollout {
                     .is_some_and(|pair| !has_revision || !pod.kind.is_deployment() || pair.is_exclusive())
         };
         for pod in cluster.live.pods.iter().filter(is_changed).filter(|pod| !named.contains(&pod.name)) {
-            // Only in a StatefulSet does a replacement have the same name.
-            let is_replacement = pod.kind != WorkloadKind::StatefulSet
-                && pod.release == release.label
-                && cluster.pods_named(&pod.workload).filter(is_changed).count()
-                    <= named.iter().filter(|name| name.contains(&format!("{}-", pod.workload))).count();
+            let names = named.iter().filter(|name| name.contains(&format!("{}-", pod.workload))).count();
+            let is_replacement = pod.release == release.label
+                && match pod.kind {
+                    WorkloadKind::StatefulSet => names > 0 && !at_rest,
+                    // Their replacements have other names.
+                    _ => cluster.pods_named(&pod.workload).filter(is_changed).count() <= names,
+                };
             ensure!(is_replacement, "{} has changed to {}, which has no weight", pod.name, release.label);
         }
         Ok(())

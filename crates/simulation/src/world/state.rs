@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use baton_api::{Phase, keys};
+use baton_api::{Phase, WorkloadKind, keys};
 use baton_core::bundle::{Form, Shared, job_name, pause_of, paused_replicas};
 use baton_core::model::{ObjectId, Stage, WorkloadRef, digest, release_service_name};
 use baton_core::plan::rollout::Summary;
@@ -244,7 +244,9 @@ impl World {
             return format!("{title} is held");
         }
         let is_split = instance.intent.as_ref().is_some_and(|it| it.stage == Stage::Rolling);
-        let objects = cluster.objects.values().map(|(_, it)| it).filter(|it| !it.id.is_definition());
+        // An abort may come before or after a shared StatefulSet or DaemonSet is taken over as a workload.
+        let is_compared = |id: &ObjectId| !id.is_definition() && WorkloadKind::parse(&id.kind).is_none();
+        let objects = cluster.objects.values().map(|(_, it)| it).filter(|it| is_compared(&it.id));
         let objects = objects.filter(|it| !(is_split && depends_on_order(&it.id))).map(|it| match it.form {
             Form::AsWritten => format!("{} {:.6}", it.id, digest(it.manifest.to_string())),
             _ => it.id.kind.clone(),

@@ -54,7 +54,6 @@ impl<'a> ClusterState<'a> {
         intent: &'a Intent,
         observed: &'a Observed,
         Artifacts { bundles, live_sources }: &'a Artifacts,
-
         clock: &'a Clock,
     ) -> Self {
         Self {

@@ -170,11 +170,12 @@ fn immutable_field(cluster: &ClusterState) -> Option<String> {
     let mut own =
         cluster.of(Role::Contender).filter(|it| !it.kind.is_deployment() && cluster.installs(it.role));
     own.find_map(|new| {
-let manifest = |release: &str| cluster.bundles.get(release)?.manifest(new.kind, new.name);
-let mut others = cluster.workloads.iter().filter(|it| it.is_part_of_same_workload(new) && it.runs());
-let field = others.find_map(|old| immutable_change(manifest(old.author)?, manifest(new.author)?))?;
-Some(format!("{field} of {} cannot be changed: apply a Release that leaves it, or gives the workload another name", new.title()))
-})
+        let manifest = |release: &str| cluster.bundles.get(release)?.manifest(new.kind, new.name);
+        let mut others = cluster.workloads.iter().filter(|it| it.is_part_of_same_workload(new) && it.runs());
+        let field = others.find_map(|old| immutable_change(manifest(old.author)?, manifest(new.author)?))?;
+        let remedy = "apply a Release that leaves it, or gives the workload another name";
+        Some(format!("{field} of {} cannot be changed: {remedy}", new.title()))
+    })
 }
 
 /// A mistyped selector, or no replicas, would take the traffic and have no pod to send it to.

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use baton_api::Way;
 use jiff::SignedDuration;
 
-use super::PlanState;
 use super::cluster::ClusterState;
 use super::workload::{Role, WorkloadState};
+use super::{PlanState, ways};
 use crate::model::{Cause, MOST_SAD_PODS, PodsReport, ReleaseReport, Stage, Trouble, WorkloadReport};
 use crate::plan::health::PodHealth;
 
@@ -109,7 +109,15 @@ pub fn of_each_workload(cluster: &ClusterState) -> Vec<WorkloadReport> {
                 .collect(),
         });
         let (way, why) = way_of(cluster, last);
-        Some(WorkloadReport { kind: last.kind, name: last.name.into(), way, why, releases: pods.collect() })
+        let changes_in_one_step = ways::changes_in_one_step(parts);
+        Some(WorkloadReport {
+            kind: last.kind,
+            name: last.name.into(),
+            way,
+            why,
+            changes_in_one_step,
+            releases: pods.collect(),
+        })
     };
     parts.chunk_by(|one, other| one.is_part_of_same_workload(other)).filter_map(report).collect()
 }

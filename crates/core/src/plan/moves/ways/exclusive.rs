@@ -59,17 +59,17 @@ pub fn replace(context: Context, parts: &Parts, capacity: &mut Capacity) {
     let mut started = 0;
     for own in &all {
         let (part, mut replicas) = (own.part, own.replicas);
-        let others = Vec::from_iter(all.iter().filter(|it| !std::ptr::eq(*it, own)));
+
         if own.wanted > replicas
             && is_steady
             && context.is_equipped(part)
             && (part.role != Role::Contender || context.desired.may_replace)
         {
-            let more = (own.wanted - replicas).min(room(own, &others, recreates).saturating_sub(started));
+            let more = (own.wanted - replicas).min(room(own, &all, recreates).saturating_sub(started));
             (replicas, started) = (replicas + more, started + more);
         } else if own.wanted < replicas && !context.may_have_unseen_pods(part) {
+            let others = all.iter().filter(|it| !std::ptr::eq(*it, own));
             let mut takers = others
-                .iter()
                 .filter(|it| it.wanted > it.replicas || it.part.role == Role::Contender && it.wanted > 0);
             if takers.all(|it| {
                 it.part.live.is_some() && context.may_take_over(it.part) && is_selected(cluster, it.part)
@@ -98,6 +98,10 @@ pub fn replace(context: Context, parts: &Parts, capacity: &mut Capacity) {
             part.pods.iter().filter(|(pod, _)| replicas < own.replicas && pod.on && is_named(&pod.name));
         let marks =
             Vec::from_iter(named.map(|(pod, _)| Move::SetTrafficLabel { pod: pod.name.clone(), on: false }));
+        // A policy could raise the replicas of one that is created with none.
+        if part.live.is_none() && part.role == Role::Contender && own.wanted == 0 {
+            continue;
+        }
         let write = context.write(
             part,
             if marks.is_empty() { replicas } else { own.replicas },
@@ -108,17 +112,26 @@ pub fn replace(context: Context, parts: &Parts, capacity: &mut Capacity) {
     }
 }
 
+fn sum(all: &[Deployment], count: fn(&Deployment) -> u32) -> u32 {
+    all.iter().map(count).fold(0, u32::saturating_add)
+}
+
+/// How many pods there may be while an old one has yet to stop: no more than a Deployment that has pods is meant for.
+///
+/// So one pod that is to become two stops first, since the two may need its volume.
+fn size_meanwhile(all: &[Deployment]) -> u32 {
+    let largest = all.iter().filter(|it| it.present > 0).map(|it| it.part.full_size).max();
+    sum(all, |it| it.wanted).min(largest.unwrap_or(u32::MAX))
+}
+
 /// How many more pods may start.
-fn room(own: &Deployment, others: &[&Deployment], recreates: bool) -> u32 {
-    let sum = |count: fn(&Deployment) -> u32| {
-        others.iter().map(|it| count(it)).fold(count(own), u32::saturating_add)
+fn room(own: &Deployment, all: &[Deployment], recreates: bool) -> u32 {
+    let most = match all.iter().any(|it| !std::ptr::eq(it, own) && it.present > it.wanted) {
+        true if recreates => 0,
+        true => size_meanwhile(all),
+        false => sum(all, |it| it.wanted),
     };
-    // While an old pod has yet to stop, there are no more pods than its Deployment had.
-    let leaving = others
-        .iter()
-        .filter(|it| it.present > it.wanted)
-        .map(|it| if recreates { 0 } else { it.part.full_size });
-    leaving.fold(sum(|it| it.wanted), Ord::min).saturating_sub(sum(|it| it.present))
+    most.saturating_sub(sum(all, |it| it.present))
 }
 
 /// How many Ready pods may stop, by the Deployment's `maxUnavailable` and its disruption budget.
@@ -127,9 +140,7 @@ fn spare_pods(context: Context, parts: &Parts, all: &[Deployment], capacity: &mu
     else {
         return 0;
     };
-    let wanted = all.iter().map(|it| it.wanted).fold(0, u32::saturating_add);
-    let size =
-        all.iter().filter(|it| it.replicas > it.wanted).map(|it| it.part.full_size).fold(wanted, Ord::min);
+    let size = size_meanwhile(all);
     let mut least = size.saturating_sub(taker.spec.map_or(1, |it| it.max_unavailable(size)));
     if let Some((budget, min_available)) = budgets::of(context.cluster, taker, size) {
         least = least.max(min_available);

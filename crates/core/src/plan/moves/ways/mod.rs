@@ -74,7 +74,7 @@ fn wanted<'a>(cluster: &ClusterState<'a>, part: &WorkloadState<'a>) -> u32 {
     let parts = Vec::from_iter(cluster.workloads.iter().filter(|it| it.is_part_of_same_workload(part)));
     let side = |role| part_of(&parts, role).filter(|_| cluster.installs(role));
     let contenders = match (side(Role::Incumbent), side(Role::Contender)) {
-        (Some(old), Some(new)) => contenders_pods(cluster, part.full_size, old, new),
+        (Some(_), Some(new)) => contenders_pods(cluster, part.full_size, &parts, new),
         // With no other revision to run, a workload is whole from its first step to its last.
         (None, Some(_)) if cluster.side(Role::Contender).is_some_and(|side| side.percent > 0) => {
             part.full_size
@@ -90,12 +90,15 @@ fn wanted<'a>(cluster: &ClusterState<'a>, part: &WorkloadState<'a>) -> u32 {
     }
 }
 
-fn contenders_pods(cluster: &ClusterState, size: u32, old: &WorkloadState, new: &WorkloadState) -> u32 {
+pub fn changes_in_one_step(parts: &Parts) -> bool {
+    let spec = |role| part_of(parts, role).filter(|it| it.way == Way::InPlace)?.spec;
+    spec(Role::Contender).zip(spec(Role::Incumbent)).is_some_and(|(new, old)| new.changes_in_one_step(old))
+}
+
+fn contenders_pods(cluster: &ClusterState, size: u32, parts: &Parts, new: &WorkloadState) -> u32 {
     let [(_, incumbent), (capacity, contender)] = [Role::Incumbent, Role::Contender]
         .map(|role| cluster.side(role).map_or((0, 0), |it| (it.percent, it.weight)));
-    if new.way == Way::InPlace
-        && new.spec.zip(old.spec).is_some_and(|(new, old)| new.changes_in_one_step(old))
-    {
+    if changes_in_one_step(parts) {
         return if incumbent == 0 { size } else { 0 };
     }
     let named = canary_pods(cluster).into_iter().filter(|(_, workload)| *workload == new.title()).count();
@@ -118,12 +121,16 @@ pub fn next(context: Context) -> Capacity {
     let cluster = context.cluster;
     let mut capacity = side_by_side::resize(context);
     for parts in workloads(cluster) {
+        let earlier_moves = capacity.moves.len();
         if !parts[0].kind.is_deployment() {
             on_delete::replace(context, &parts, &mut capacity);
         } else if parts.iter().any(|it| it.way == Way::InPlace) {
             exclusive::replace(context, &parts, &mut capacity);
         } else {
             kept::resize(context, &parts, &mut capacity);
+        }
+        if capacity.moves.len() == earlier_moves && holds_forced_abort(cluster, &parts) {
+            capacity.holds.push(Hold::Incumbent { sick: true });
         }
         reload::configure(context, &parts, &mut capacity);
     }
@@ -135,6 +142,17 @@ pub fn next(context: Context) -> Capacity {
     };
     capacity.sized &= cluster.intent.stage != Stage::Aborting || !cluster.workloads.iter().any(is_starting);
     capacity
+}
+
+/// Force does not waive `maxUnavailable`. So while the incumbent's pods are down, other releases' Ready ones may have to stay.
+fn holds_forced_abort(cluster: &ClusterState, parts: &Parts) -> bool {
+    let intent = cluster.intent;
+    let is_sick = |it: &WorkloadState| it.way == Way::InPlace && it.is_sick(intent.settings);
+    let mut others = parts.iter().filter(|it| it.role != Role::Incumbent).flat_map(|it| &it.pods);
+    intent.forced
+        && intent.stage == Stage::Aborting
+        && part_of(parts, Role::Incumbent).is_some_and(is_sick)
+        && others.any(|(pod, _)| pod.is_ready())
 }
 
 /// Whether the pod at this place in the order of `choice::sort` is to be the second part's. Pods beyond the full

@@ -1,6 +1,6 @@
 //! Notes on workloads that change in place, where a step or an annotation does less than it seems to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use baton_api::keys::CANARY_PODS;
 
@@ -17,7 +17,10 @@ pub fn notes(progress: &Progress) -> Vec<String> {
         _ if !record.incremental && !release.annotations.canary_pods.is_empty() => {
             vec![format!("{CANARY_PODS} has no effect, as strategy.mode is Full.")]
         }
-        State::Rolling => at_weight_zero(progress).into_iter().chain(unknown_pods(progress)).collect(),
+        State::Rolling => [at_weight_zero(progress), in_one_step(progress), unknown_pods(progress)]
+            .into_iter()
+            .flatten()
+            .collect(),
         _ => Vec::new(),
     }
 }
@@ -34,7 +37,9 @@ fn at_weight_zero(progress: &Progress) -> Option<String> {
     };
     // The contender's pods of each, in the cluster that has the most.
     let mut wanted = BTreeMap::<_, u32>::new();
-    for workload in progress.awaited().filter(has_no_weight).flat_map(workloads) {
+    for workload in
+        progress.awaited().filter(has_no_weight).flat_map(workloads).filter(|it| !it.changes_in_one_step)
+    {
         if let Some(own) =
             workload.releases.iter().find(|it| it.label == *label && workload.way.is_in_place())
         {
@@ -46,6 +51,16 @@ fn at_weight_zero(progress: &Progress) -> Option<String> {
         format!(
             "At weight 0 nothing changes in place, so no pod of {list} has this Release, unless {CANARY_PODS} names it."
         )
+    })
+}
+
+fn in_one_step(progress: &Progress) -> Option<String> {
+    let waits = |it: &&WorkloadReport| {
+        it.changes_in_one_step && it.releases.last().is_some_and(|own| own.wanted == 0)
+    };
+    let waiting = progress.awaited().filter(|it| it.is_at(Stage::Rolling)).flat_map(workloads).filter(waits);
+    about(BTreeSet::from_iter(waiting.map(|it| format!("{} {}", it.kind, it.name))), ", ", |list| {
+        format!("No pod of {list} changes until the step that gives this Release all the traffic.")
     })
 }
 
