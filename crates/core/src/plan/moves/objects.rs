@@ -189,8 +189,9 @@ pub fn ledger_before(
     };
     let sides = cluster.intent.sides().map(|side| &side.release);
     let others = old.releases.iter().filter(|release| cluster.role_of(&release.label) == Role::Leftover);
-    let mut releases: Vec<_> =
-        others.chain(sides).filter(|it| is_here(&it.label) || is_named(&it.label)).cloned().collect();
+    let stays =
+        |label: &str| is_here(label) || is_named(label) || versions::has_left_a_route(cluster, label, state);
+    let mut releases: Vec<_> = others.chain(sides).filter(|it| stays(&it.label)).cloned().collect();
     releases.sort_by_key(|release| release.sequence);
 
     let (mut users, adopted) = (users(cluster), adoption::unlisted(cluster, state));

@@ -16,7 +16,7 @@ impl UnansweredWrites {
         self.0.push((write.clone(), now));
     }
 
-    /// Forgets those that have shown, are too old to, or cannot send a pod traffic.
+    /// Forgets those that have shown, are too old to, or that no later move depends on.
     pub fn review(&mut self, cluster: &ClusterState) {
         let observed = cluster.observed;
         self.0.retain(|(write, at)| {
@@ -30,6 +30,9 @@ impl UnansweredWrites {
                                 .any(|it| it.name == workload.name && !it.is_side_by_side()))
                 }),
                 Move::EvictPod { pod, dry_run: false } => observed.pods.iter().any(|it| it.name == *pod),
+                Move::SetPodConfig { pod, workload, .. } => observed.pods.iter().any(|it| {
+                    it.name == *pod && it.config.as_ref().is_none_or(|it| it.release != workload.config_owner)
+                }),
                 Move::Select { service, selects } => {
                     observed.service(service).is_some_and(|it| it.selects.as_ref() != Some(selects))
                 }
@@ -84,6 +87,10 @@ impl UnansweredWrites {
         self.0.iter().any(|(write, _)| matches!(write, Move::EvictPod { pod: name, .. } if *name == pod.name))
     }
 
+    pub fn may_have_reconfigured(&self, pod: &str) -> bool {
+        self.0.iter().any(|(write, _)| matches!(write, Move::SetPodConfig { pod: name, .. } if name == pod))
+    }
+
     pub fn may_have_resized(&self, deployment: &WorkloadRef) -> bool {
         self.workloads().any(|it| it == (deployment.owner.as_str(), deployment.name.as_str()))
     }
@@ -96,7 +103,10 @@ impl UnansweredWrites {
     /// Whether a pod that seems idle may be serving.
     pub fn may_hide_traffic(&self) -> bool {
         self.0.iter().any(|(write, _)| {
-            !matches!(write, Move::ApplyWorkload { .. } | Move::Remove(_) | Move::EvictPod { .. })
+            matches!(
+                write,
+                Move::Select { .. } | Move::SetTrafficLabel { .. } | Move::SetReleaseServiceLabel { .. }
+            )
         })
     }
 }

@@ -57,19 +57,42 @@ pub fn others<'a>(cluster: &ClusterState<'a>, release: &str) -> Vec<&'a Bundle> 
     others.map(|(_, bundle)| &**bundle).collect()
 }
 
+/// The Ingresses and routes that are installed as this bundle has them.
+fn installed_routes<'b>(
+    cluster: &ClusterState,
+    bundle: &'b Bundle,
+    state: &PlanState,
+) -> impl Iterator<Item = &'b Shared> {
+    let routes = bundle.shared.iter().filter(|it| it.id.kind == "Ingress" || is_route(&it.id));
+    routes.filter(|route| {
+        installed(cluster, &route.id, state).is_some_and(|it| it.object.digest == route.digest)
+    })
+}
+
+/// Whether requests still come by an Ingress or route that only this release has, though it has no pods.
+///
+/// A release that only kept pods loses them at once. The ports that it names have to last until its route has gone.
+pub fn has_left_a_route(cluster: &ClusterState, release: &str, state: &PlanState) -> bool {
+    let is_in_use = |route: &Shared| {
+        let mut active = cluster.bundles.iter().filter(|(other, _)| cluster.is_active(other));
+        active.any(|(_, it)| it.object(&route.id).is_some_and(|it| it.digest == route.digest))
+    };
+    let bundle = cluster.bundles.get(release).filter(|_| cluster.intent.incremental);
+    bundle.is_some_and(|it| installed_routes(cluster, it, state).any(|route| !is_in_use(route)))
+}
+
 /// What is written for a version.
 pub fn adapt<'a>(
     cluster: &ClusterState<'a>,
     Version { release, object }: Version<'a>,
     state: &PlanState,
 ) -> Cow<'a, Shared> {
-    let others = others(cluster, release);
-    let is_routed_by = |bundle: &Bundle| {
-        let mut routes = bundle.shared.iter().filter(|it| it.id.kind == "Ingress" || is_route(&it.id));
-        routes.any(|route| {
-            installed(cluster, &route.id, state).is_some_and(|it| it.object.digest == route.digest)
-        })
-    };
+    let mut others = others(cluster, release);
+    let last_routed = cluster.bundles.iter().filter(|(other, _)| {
+        object.id.is_service() && *other != release && has_left_a_route(cluster, other, state)
+    });
+    others.extend(last_routed.map(|(_, bundle)| &**bundle));
+    let is_routed_by = |bundle: &Bundle| installed_routes(cluster, bundle, state).next().is_some();
     let adapted = match &object.scales {
         Some(workload) if object.id.is_scaled_object() => {
             scaling::pause_by_hand(cluster, workload).map(|pause| object.with_pause(pause))

@@ -144,15 +144,15 @@ pub fn next(context: Context) -> Capacity {
     capacity
 }
 
-/// Force does not waive `maxUnavailable`. So while the incumbent's pods are down, other releases' Ready ones may have to stay.
+/// Force does not waive `maxUnavailable`. So while the incumbent's pods are down, other releases' pods may have to stay.
 fn holds_forced_abort(cluster: &ClusterState, parts: &Parts) -> bool {
     let intent = cluster.intent;
     let is_sick = |it: &WorkloadState| it.way == Way::InPlace && it.is_sick(intent.settings);
-    let mut others = parts.iter().filter(|it| it.role != Role::Incumbent).flat_map(|it| &it.pods);
+
     intent.forced
         && intent.stage == Stage::Aborting
         && part_of(parts, Role::Incumbent).is_some_and(is_sick)
-        && others.any(|(pod, _)| pod.is_ready())
+        && parts.iter().any(|it| it.role != Role::Incumbent && !it.pods.is_empty())
 }
 
 /// Whether the pod at this place in the order of `choice::sort` is to be the second part's. Pods beyond the full

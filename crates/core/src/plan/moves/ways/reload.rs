@@ -33,7 +33,11 @@ fn assign(context: Context, parts: &Parts, capacity: &mut Capacity) {
         has: Some(parts.iter().find(|it| it.has_config_of(pod)).map_or(Role::Leftover, |it| it.role)),
     }));
     choice::sort(&mut replicas, &intent.canary_pods);
-    let on_trial = replicas.iter().filter(|it| it.has == Some(Role::Contender) && !it.is_healthy()).count();
+    let may_have_it = |it: &Replica| context.state.unanswered.may_have_reconfigured(it.name);
+    let on_trial = replicas
+        .iter()
+        .filter(|it| (it.has == Some(Role::Contender) && !it.is_healthy()) || may_have_it(it))
+        .count();
     let is_proven = replicas.iter().any(|it| it.has == Some(Role::Contender) && it.is_healthy());
     let most = last.spec.map_or(1, |it| it.max_unavailable(last.full_size));
     let mut room = (most as usize).saturating_sub(on_trial);
@@ -44,10 +48,11 @@ fn assign(context: Context, parts: &Parts, capacity: &mut Capacity) {
             // A pod that is down has nothing to lose by a config that works for another.
             let is_free = is_proven && replica.is_broken();
             capacity.sized = false;
-            if !context.may_take_over(target) || (room == 0 && !is_free) {
+            let is_retry = may_have_it(replica);
+            if !context.may_take_over(target) || (room == 0 && !is_free && !is_retry) {
                 continue;
             }
-            room = room.saturating_sub(1);
+            room = room.saturating_sub(usize::from(!is_retry));
         } else if replica.waits_for_contender(target.role, intent) {
             continue;
         }
