@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use baton_api::{ReleaseContent, StrategyMode};
 use baton_controller::runtime::deadline;
 use baton_core::bundle::Outline;
+use baton_core::model::ADOPTED;
 use baton_core::plan::rollout::State;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
@@ -42,6 +43,10 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
             .rfind(|it| record_of(it).is_some_and(|it| it.state == State::Completed))
             .map(ResourceExt::name_any);
     }
+    ensure!(
+        against.as_deref() != Some(ADOPTED),
+        "{name} takes over what ran before Baton, which is no Release to compare it with: baton status shows each workload's way"
+    );
     let after = outline(&hub, &name).await?;
     let before = match &against {
         Some(against) => outline(&hub, against).await?,

@@ -30,8 +30,9 @@ impl WorkloadWay {
     pub fn foresee(new: &[WorkloadSpec], old: &[WorkloadSpec], is_incremental: bool) -> Vec<Self> {
         let own = new.iter().map(|spec| (spec, spec.way_from(namesake(spec, old))));
         let removed = old.iter().filter(|spec| namesake(spec, new).is_none());
-        let removed =
-            removed.map(|spec| (spec, (spec.way_from(None).0, "the contender does not have it".into())));
+        let removed = removed.map(|spec| {
+            (spec, (spec.way_from(None).0, "the contender does not have it, so it goes at completion".into()))
+        });
         let all = own.chain(removed).filter(|(spec, _)| is_incremental || spec.kind.is_deployment());
         let all = all.map(|(spec, found)| {
             let (way, why) =

@@ -195,6 +195,22 @@ fn incremental_adoption_replaces_only_what_differs_and_an_abort_hands_the_rest_b
     assert_eq!(kept(), before);
     assert_eq!(app.config_of(LATE, "web"), ("settings".into(), "one".into()));
     assert_eq!(app.value_of(EARLY, Kind::Secret, "login"), "b25l");
+
+    let image = || {
+        app.member(LATE).get(Kind::Deployment, "web")["spec"]["template"]["spec"]["containers"][0]["image"]
+            .take()
+    };
+    let written = image();
+    app.require_endpoints(&[LATE], 1);
+    kubectl(&["--context", LATE, "-n", &app.namespace, "set", "image", "deployment/web", "*=edited"]);
+    wait_until("the edit is undone", || image() == written);
+
+    // An abort brings the adopted Deployment back, and that reads the original.
+    let v4 =
+        draft("v4").set("spec/manifests/1/spec/template/spec/containers/0/image", app.image("v4")).ship();
+    v4.set_aborted(true);
+    v4.wait_phase("Aborted");
+    assert_eq!(app.config_of(LATE, "web"), ("settings".into(), "one".into()));
 }
 
 #[test]

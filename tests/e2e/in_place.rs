@@ -151,3 +151,27 @@ fn a_revision_whose_pods_are_refused_is_named_before_the_deadline_and_an_abort_b
         assert_eq!(images(&app), "v1 v1 v1 v1");
     }
 }
+
+#[test]
+fn a_daemon_set_that_matches_no_node_is_written_once_and_says_so() {
+    let app = App::new();
+    let release = |name: &str| release(&app, name, daemon_set("web", &app.image(name)));
+    release("v1").ship();
+    let v2 =
+        release("v2").set("spec/manifests/0/spec/template/spec/nodeSelector", json!({"mistyped": "true"}));
+    let v2 = v2.target("full").apply();
+    v2.wait_report("Complete", &["DaemonSet web matches no node"]);
+    let generation = app.member(LATE).get(Kind::DaemonSet, "web")["metadata"]["generation"].take();
+    assert_eq!(generation, 2);
+    v2.set_aborted(true);
+    v2.wait_phase("Aborted");
+    assert_eq!(images(&app), "v1 v1 v1 v1");
+}
+
+#[test]
+fn a_missing_service_account_is_named_before_the_deadline() {
+    let app = App::new();
+    stateful(&app, "v1").ship();
+    let v2 = stateful(&app, "v2").set("spec/manifests/0/spec/template/spec/serviceAccountName", "mistyped");
+    v2.target("canary").apply().wait_report("ContenderUnhealthy", &["Forbidden", "mistyped"]);
+}

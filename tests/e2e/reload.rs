@@ -55,6 +55,11 @@ fn a_named_pod_then_half_then_all_get_the_config_and_a_bad_one_is_taken_back() {
     v2.finish();
     assert_eq!(with_new_config(&app).len(), 4);
     wait_until("the template has it too", || config_of(&template()) == ("v2", NEW));
+    let annotations = late.get(Kind::Pod, &named)["metadata"]["annotations"].take();
+    let file =
+        annotations.as_object().unwrap().keys().find(|it| it.starts_with("config.baton.dev/")).unwrap();
+    late.patch(Kind::Pod, &named, json!({"metadata": {"annotations": {file: "edited"}}}));
+    wait_until("an edit is undone", || config_of(&late.get(Kind::Pod, &named)) == ("v2", NEW));
 
     app.require_endpoints(&[LATE], 2);
     let typo = format!("typo-{}", app.namespace);

@@ -70,7 +70,7 @@ impl Preview<'_> {
     fn notes(&self, workloads: &[Foreseen]) -> impl Iterator<Item = String> {
         let bundle = self.bundle;
         let assumed = (self.is_incremental() && self.incumbent.is_none()).then(|| {
-            "Each workload is taken to have changed. To see what is kept, give the incumbent's file first.".into()
+            "No earlier file has its incumbent, so each workload is taken to have changed. To see what is kept, give the incumbent's file first.".into()
         });
         let unused = (!self.is_incremental() && !self.canary_pods.is_empty())
             .then(|| format!("{CANARY_PODS} has no effect, as strategy.mode is Full."));

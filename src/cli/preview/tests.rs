@@ -110,7 +110,7 @@ fn each_way_has_its_own_pods_at_each_step() {
             &["Deployment a, DaemonSet b", "Deployment a"],
             &[],
             "no table",
-            "b in place the contender does not have it",
+            "b in place the contender does not have it, so it goes at completion",
         ),
         (&["StatefulSet a"], &[], IN_PLACE, "taken to have changed"),
         (&["DaemonSet a"], &[], "10+0 7+3 5+5 0+10", "shown on 10 nodes"),

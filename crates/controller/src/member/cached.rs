@@ -6,8 +6,8 @@ use std::sync::Arc;
 use baton_api::{WorkloadKind, keys};
 use baton_core::bundle;
 use baton_core::model::{
-    AppKey, Bounds, Cause, Deletion, Endpoints, Pod, PodConfig, PodState, Provides, ReleaseService, Selects,
-    Service, Workload, annotation, label,
+    AppKey, Bounds, Cause, Deletion, Endpoints, FileDigests, Pod, PodConfig, PodState, Provides,
+    ReleaseService, Selects, Service, Workload, annotation, digest, label,
 };
 use jiff::SignedDuration;
 use k8s_openapi::api::apps::v1::Deployment;
@@ -24,6 +24,11 @@ pub fn is_membership(key: &str) -> bool {
 
 fn labels_after(metadata: &ObjectMeta, prefix: &str) -> BTreeSet<String> {
     metadata.labels.iter().flatten().filter_map(|(key, _)| key.strip_prefix(prefix)).map(Into::into).collect()
+}
+
+fn file_digests(pod: &ObjectMeta) -> FileDigests {
+    let files = pod.annotations.iter().flatten().filter(|(key, _)| key.starts_with(keys::CONFIG_PREFIX));
+    files.map(|(key, text)| (key.clone(), digest(text))).collect()
 }
 
 /// What the three kinds have in common.
@@ -109,6 +114,7 @@ impl Cacheable for Pod {
             selected_as: labels_after(metadata, keys::RELEASE_PREFIX),
             config: label(metadata, keys::CONFIG_RELEASE).map(|release| PodConfig {
                 release: release.into(),
+                files: file_digests(metadata),
                 changed_at: annotation(metadata, keys::CONFIG_CHANGED_AT).and_then(|text| text.parse().ok()),
                 was_unhealthy: annotation(metadata, keys::WAS_UNHEALTHY) == Some("true"),
             }),

@@ -42,8 +42,12 @@ pub enum Invalid {
     Duplicate(ObjectId),
     #[error("the manifests have no Deployment, StatefulSet or DaemonSet to roll out")]
     NoWorkload,
-    #[error("{0} has a name of more than 63 characters, which no label can hold")]
-    LongName(ObjectId),
+    #[error("{id} has a name of more than {most} characters, which its pods' labels cannot hold")]
+    LongName { id: ObjectId, most: usize },
+    #[error(
+        "{new} would run beside {old}, and both write to the claim {claim}: keep the name, or drop {old} in an earlier Release"
+    )]
+    SharedClaim { new: String, old: String, claim: String },
     #[error("{id} changes {field}, which cannot change in place: {}", remedy_for(field))]
     Immutable { id: ObjectId, field: &'static str },
     #[error("{id} cannot have the mode Reload: {why}")]

@@ -9,6 +9,7 @@ use super::decode::check_pods;
 use super::references::references;
 use super::targeting::{covers, scales};
 use super::{Bundle, Invalid, Shared, immutable_change, reload};
+use crate::model::ObjectId;
 
 pub(super) fn is_incremental(strategy: &Strategy, has_deployment: bool) -> bool {
     strategy.mode == Some(StrategyMode::Incremental) || !has_deployment
@@ -45,8 +46,10 @@ impl Bundle {
     /// In Full mode a set is a shared object, which only the member judges.
     fn check_set(&self, Shared { id, manifest, .. }: &Shared) -> Result<(), Invalid> {
         check_pods(manifest).map_err(|why| Invalid::Undecodable { id: id.clone(), why })?;
-        if id.name.len() > 63 {
-            return Err(Invalid::LongName(id.clone()));
+        // A StatefulSet's pods have a label with its name and 11 more characters.
+        let most = if id.kind == "StatefulSet" { 52 } else { 63 };
+        if id.name.len() > most {
+            return Err(Invalid::LongName { id: id.clone(), most });
         }
         let is_scaler = |it: &&Shared| it.id.is_autoscaler() && scales(&it.manifest, id);
         let scalers = self.shared.iter().filter(is_scaler);
@@ -61,10 +64,31 @@ impl Bundle {
 
     /// Refuses what cannot take over from `incumbent`, which may be a snapshot.
     pub fn check_change_from(&self, incumbent: &Self, strategy: &Strategy) -> Result<(), Invalid> {
-        let change = self.sets().filter(|_| self.is_incremental(strategy)).find_map(|set| {
+        if !self.is_incremental(strategy) {
+            return Ok(());
+        }
+        let change = self.sets().find_map(|set| {
             let field = immutable_change(&incumbent.object(&set.id)?.manifest, &set.manifest)?;
             Some(Invalid::Immutable { id: set.id.clone(), field })
         });
-        change.map_or(Ok(()), Err)
+        change.or_else(|| self.renamed_writer(incumbent)).map_or(Ok(()), Err)
+    }
+
+    /// A workload that is new starts before one that is dropped stops.
+    fn renamed_writer(&self, incumbent: &Self) -> Option<Invalid> {
+        let dropped = incumbent.claims_of_workloads_not_in(self);
+        self.claims_of_workloads_not_in(incumbent).into_iter().find_map(|(id, claim)| {
+            let (old, _) = dropped.iter().find(|(_, other)| *other == claim)?;
+            Some(Invalid::SharedClaim { new: id.to_string(), old: old.to_string(), claim })
+        })
+    }
+
+    fn claims_of_workloads_not_in(&self, other: &Self) -> Vec<(ObjectId, String)> {
+        let own =
+            self.workload_manifests().filter(|(id, _)| other.workload_manifests().all(|(it, _)| it != *id));
+        let claims = own.flat_map(|(id, manifest)| {
+            self.exclusions(&manifest["spec"]).filter_map(move |it| Some((id.clone(), it.claim()?.into())))
+        });
+        claims.collect()
     }
 }

@@ -45,6 +45,7 @@ fn a_set_is_checked_only_where_it_takes_steps() {
         (faulty("replicas", json!(-1)), "negative"),
         (vec![with(database(), "/spec", Value::Null)], "it has no spec"),
         (vec![with(workload(DaemonSet, "db"), "/metadata/name", "a".repeat(64).into())], "more than 63"),
+        (vec![with(database(), "/metadata/name", "a".repeat(53).into())], "more than 52"),
         ([vec![database()], two(budget)].concat(), "StatefulSet db is under both PodDisruptionBudget a and"),
         ([vec![database()], two(scaler)].concat(), "is under both HorizontalPodAutoscaler a and"),
     ] {
@@ -153,5 +154,37 @@ fn each_mode_has_its_own_notes_whichever_the_bundle_was_first_shipped_in() {
     for (mode, expected) in [("Full", full), ("Incremental", incremental), ("Full", full)] {
         bundle.advise(&strategy(mode), None);
         assert_eq!(Vec::from_iter(bundle.notes.iter().filter_map(|it| it.split(',').next())), expected);
+    }
+}
+
+#[test]
+fn a_workload_that_writes_to_a_claim_cannot_be_renamed() {
+    let writer = |name: &str, claim: Value| {
+        with(
+            deployment(name),
+            "/spec/template/spec/volumes",
+            json!([{"name": "v", "persistentVolumeClaim": claim}]),
+        )
+    };
+    let data = json!({"claimName": "data"});
+    let old = bundle(&[writer("db", data.clone())]).unwrap();
+    for (manifests, mode, is_refused) in [
+        (vec![writer("db2", data.clone())], "Incremental", true),
+        (vec![with(writer("db", data.clone()), "/kind", "StatefulSet".into())], "Incremental", true),
+        (vec![writer("db2", data.clone())], "Full", false),
+        (vec![writer("db", data.clone()), writer("db2", data.clone())], "Incremental", false),
+        (vec![writer("db2", json!({"claimName": "other"}))], "Incremental", false),
+        (vec![writer("db2", json!({"claimName": "data", "readOnly": true}))], "Incremental", false),
+    ] {
+        let said = bundle(&manifests)
+            .unwrap()
+            .check_change_from(&old, &strategy(mode))
+            .err()
+            .map(|it| it.to_string());
+        assert_eq!(
+            said.is_some_and(|it| it.contains("beside Deployment db, and both write to the claim data")),
+            is_refused,
+            "{manifests:?}"
+        );
     }
 }

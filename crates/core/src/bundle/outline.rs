@@ -10,7 +10,7 @@ use super::classify::classify;
 use super::codec::{expand, gzip};
 use super::decode::Object;
 use super::{Bundle, Content, Key, Needs, Origin, WorkloadSpec};
-use crate::model::{ObjectId, stored};
+use crate::model::{FileDigests, ObjectId, stored};
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outline {
@@ -18,7 +18,7 @@ pub struct Outline {
     pub objects: BTreeMap<String, Value>,
     /// For each workload that has Reload config, the digest of that. Its text is in `objects`, as a ConfigMap.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    configs: BTreeMap<String, String>,
+    configs: BTreeMap<String, FileDigests>,
 }
 
 impl Bundle {

@@ -15,7 +15,7 @@ use super::rewrite::budget_label;
 use super::routes::items;
 use super::targeting::{scales, selects};
 use super::{Bundle, Shared};
-use crate::model::{ObjectId, digest, fit_label};
+use crate::model::{FileDigests, ObjectId, digest, fit_label};
 
 const SHORTEST_CONFIG_TRIAL: SignedDuration = SignedDuration::from_secs(5);
 /// What decides the nodes that a DaemonSet has pods on.
@@ -29,8 +29,8 @@ pub struct WorkloadSpec {
     /// The digest of its pod template, which names its pinned config, and of its config with `restart: true`.
     /// The values of Reload config are left out.
     pub revision: String,
-    /// The digest of those values, if it has any.
-    pub config: Option<String>,
+    /// Those values, if it has any.
+    pub config: Option<FileDigests>,
     /// The digest of its manifest, without those values and its replicas.
     pub digest: String,
     /// None for a DaemonSet, and for a StatefulSet that has an autoscaler.
@@ -56,6 +56,15 @@ pub enum Exclusive {
     Claim(String),
     /// A claim that is not in the manifests.
     UnknownClaim(String),
+}
+
+impl Exclusive {
+    pub fn claim(&self) -> Option<&str> {
+        match self {
+            Self::Claim(name) | Self::UnknownClaim(name) => Some(name),
+            Self::Recreate | Self::NoSurge => None,
+        }
+    }
 }
 
 impl fmt::Display for Exclusive {
@@ -132,7 +141,9 @@ impl Bundle {
         let (spec, mut bare) = (&manifest["spec"], manifest.clone());
         let values = bare.pointer_mut("/spec/template/metadata/annotations").and_then(Value::as_object_mut);
         let values = values.into_iter().flatten().filter(|(key, _)| key.starts_with(keys::CONFIG_PREFIX));
-        let config = Value::from_iter(values.map(|(key, value)| (key.clone(), value.take())));
+        let config = FileDigests::from_iter(
+            values.map(|(key, text)| (key.clone(), digest(text.take().as_str().unwrap_or_default()))),
+        );
         bare.get_mut("spec").and_then(Value::as_object_mut).map(|it| it.remove("replicas"));
 
         let id = ObjectId::workload(kind, name);
@@ -147,7 +158,7 @@ impl Bundle {
             revision: adopted
                 .cloned()
                 .unwrap_or_else(|| digest(format!("{}{restarts}", bare["spec"]["template"]))),
-            config: config.as_object().filter(|it| !it.is_empty()).map(|_| digest(config.to_string())),
+            config: Some(config).filter(|it| !it.is_empty()),
             digest: digest(bare.to_string()),
             replicas: (kind == WorkloadKind::StatefulSet && !is_autoscaled)
                 .then(|| count(&spec["replicas"], 1)),
@@ -178,7 +189,7 @@ impl Bundle {
                 None => (volume["readOnly"] != true).then(|| Exclusive::UnknownClaim(name.into())),
             }
         });
-        recreate.into_iter().chain(no_surge).chain(claims)
+        recreate.into_iter().chain(claims).chain(no_surge)
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use baton_api::WorkloadKind;
 use serde_json::Value;
 
-use super::references::walk;
+use super::references::{references, walk};
 use super::{Bundle, Key, WorkloadSpec};
 use crate::model::ObjectId;
 
@@ -20,16 +20,23 @@ pub struct Unpinned {
 
 impl Bundle {
     pub fn unpinned(&self, workload: &WorkloadSpec, key: &Key) -> Option<Unpinned> {
-        let mut manifest = self.manifest(workload.kind, &workload.name)?.clone();
-        let mut config =
-            BTreeMap::from_iter(self.restarts_of(&manifest).map(|it| (it.id.clone(), it.digest.clone())));
+        let manifest = self.manifest(workload.kind, &workload.name)?;
+        let restarts = self.restarts_of(manifest).map(|it| (it.id.clone(), it.digest.clone()));
+        let used = references(manifest.clone());
+        let copies = self.pinned.iter().filter(|copy| used.iter().any(|it| it.id == copy.id));
+        let pinned = copies.map(|it| (ObjectId::core(&it.id.kind, &it.name), key.digest(&it.content)));
+        let template = self.unpinned_template(workload.kind, &workload.name)?;
+        Some(Unpinned { template, config: restarts.chain(pinned).collect() })
+    }
+
+    pub fn unpinned_template(&self, kind: WorkloadKind, name: &str) -> Option<Value> {
+        let mut manifest = self.manifest(kind, name)?.clone();
         walk(&mut manifest, &mut |reference, name| {
             if let Some(copy) = self.pinned.iter().find(|it| it.id == reference.id) {
                 *name = copy.name.as_str().into();
-                config.insert(ObjectId::core(&copy.id.kind, &copy.name), key.digest(&copy.content));
             }
         });
-        Some(Unpinned { template: manifest["spec"]["template"].take(), config })
+        Some(manifest["spec"]["template"].take())
     }
 }
 

@@ -1,5 +1,7 @@
 use std::fmt;
 
+const FORBIDDEN: &str = "Forbidden";
+
 /// Why a pod or a release is unhealthy.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cause {
@@ -25,7 +27,16 @@ impl Cause {
     /// Whether a controller's failure to create pods is a refusal, and not an error or a race.
     pub fn is_refusal(&self) -> bool {
         let signs = ["exceeded quota", "failed quota", "violates PodSecurity", "denied", "is invalid"];
-        signs.iter().any(|sign| self.detail.contains(sign)) && !self.detail.contains("failed calling webhook")
+        let is_named = signs.iter().any(|sign| self.detail.contains(sign));
+        (is_named || self.reason == FORBIDDEN) && !self.detail.contains("failed calling webhook")
+    }
+
+    /// Where an old pod has gone already, what could be a race counts as a refusal too, such as a missing ServiceAccount.
+    pub fn with_no_pod_to_spare(self) -> Self {
+        match self.detail.contains("is forbidden") && !self.is_refusal() {
+            true => Self { reason: FORBIDDEN.into(), ..self },
+            false => self,
+        }
     }
 }
 

@@ -96,11 +96,15 @@ pub struct Pod {
     pub deletion: Option<Deletion>,
 }
 
+/// The digest of each file of Reload config, by the annotation that holds it.
+pub type FileDigests = std::collections::BTreeMap<String, String>;
+
 /// The Reload config that a pod has.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PodConfig {
     /// The release that brought it.
     pub release: String,
+    pub files: FileDigests,
     /// None if the pod started with it.
     pub changed_at: Option<Timestamp>,
     /// Whether the pod was not healthy then.

@@ -149,7 +149,8 @@ fn label(pod: &mut Pod, origin: &Template) {
     let (release, config) = origin.labels();
     (pod.release, pod.selected_as) = (release.cloned().unwrap_or_default(), origin.selected_as());
     let had = pod.config.take().unwrap_or_default();
-    pod.config = config.map(|release| PodConfig { release: release.clone(), ..had });
+    let files = origin.config.clone().unwrap_or_default();
+    pod.config = config.map(|release| PodConfig { release: release.clone(), files, ..had });
 }
 
 /// Whether a script's `v1`, `v1-web` or `v1-config` means this pod.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use baton_api::keys;
 use baton_core::bundle::{Bundle, WorkloadSpec, references};
-use baton_core::model::{ObjectId, WorkloadRef};
+use baton_core::model::{FileDigests, ObjectId, WorkloadRef};
 use serde_json::Value;
 
 /// A workload's pod template, or what one pod has of it.
@@ -14,8 +14,8 @@ pub struct Template {
     /// Its `config_owner` changes with `config`.
     pub version: WorkloadRef,
     pub bundle: Arc<Bundle>,
-    /// The digest of its Reload config.
-    pub config: Option<String>,
+    /// Its Reload config.
+    pub config: Option<FileDigests>,
     pub memberships: BTreeSet<String>,
     /// Its pinned and live config.
     pub reads: Vec<ObjectId>,

@@ -158,8 +158,14 @@ impl Cluster {
         let Some(pod) = self.pod(name).cloned() else { return };
         let (old_fault, bundle) = (self.fault_of(&pod), &request.artifacts.bundles[&version.release]);
         self.change_pods(|pod| pod.name == name, |origin| origin.set_config(version, bundle));
-        let config =
-            PodConfig { release: version.config_owner.clone(), changed_at: Some(request.now), was_unhealthy };
+        let files =
+            bundle.spec(version.kind, &version.name).and_then(|it| it.config.clone()).unwrap_or_default();
+        let config = PodConfig {
+            release: version.config_owner.clone(),
+            files,
+            changed_at: Some(request.now),
+            was_unhealthy,
+        };
         self.label(name, |pod| pod.config = Some(config.clone()));
         if self.pod(name).is_some_and(|pod| self.fault_of(pod) != old_fault) {
             self.reloads.push_back((request.now + self.start, pod.uid.clone()));

@@ -210,6 +210,12 @@ parts:
   db-budget:
     manifests:
       - {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: db-budget}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: db}}}}
+  db-minimum:
+    manifests:
+      - {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: db-budget}, spec: {minAvailable: 2, selector: {matchLabels: {app: db}}}}
+  queue-budget:
+    manifests:
+      - {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: queue-budget}, spec: {minAvailable: 3, selector: {matchLabels: {app: queue}}}}
   # Reload config, for `web` and for `db`.
   rules:
     manifests:

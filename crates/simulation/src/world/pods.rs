@@ -46,7 +46,10 @@ pub fn contents(cluster: &Cluster) -> String {
         let slices = cluster.live.endpoints.iter().filter(|slice| slice.pods.contains(&pod.name));
         let services = slices.map(|slice| slice.service.as_str());
         for place in services.chain(["all"]) {
-            let (revision, config) = (&origin.spec().revision, origin.config.as_deref().unwrap_or_default());
+            let (revision, config) = (
+                &origin.spec().revision,
+                String::from_iter(origin.config.iter().flat_map(|it| it.values().cloned())),
+            );
             *counts.entry(format!("{} {revision:.6}/{config:.6} in {place}", pod.workload)).or_default() += 1;
         }
     }

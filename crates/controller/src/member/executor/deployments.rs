@@ -118,14 +118,18 @@ impl Executor<'_> {
         {
             return Err(MoveError::Stale);
         }
-        if found.is_none() {
-            self.refuse_duplicate(&version.name).await?;
-        }
+        let found = match found {
+            None => self.refuse_duplicate(&version.name).await.map(|()| None)?,
+            Some(found) if release == ADOPTED && version.release != ADOPTED => {
+                Some(self.restore_pod_spec(version, found).await?)
+            }
+            found => found,
+        };
         let is_autoscaled = replicas.is_none();
         let replicas =
             replicas.or(observed.as_ref().map(|observed| observed.value.replicas)).ok_or(MoveError::Stale)?;
         let (is_whole, mut object) = match self.object_of(version) {
-            // What was adopted is only ever scaled, so that its pods never restart.
+            // What was adopted is never written whole, so that its pods do not restart.
             Some(object) if release == ADOPTED && found.is_some() => {
                 let notes =
                     [keys::DIGEST, keys::FULL_SIZE, keys::BOUNDS].into_iter().filter(|_| self.incremental);
@@ -174,6 +178,26 @@ impl Executor<'_> {
         patched
             .map_err(|error| MoveError::of_manifest(&id, error))?
             .cache(|stored| self.session.workloads.update(&stored))
+    }
+
+    /// Undoes an edit of an adopted Deployment that is kept. It was kept because this very write changed nothing.
+    async fn restore_pod_spec(
+        &self,
+        version: &WorkloadRef,
+        found: Deployment,
+    ) -> Result<Deployment, MoveError> {
+        let bundle = self.artifacts.bundles.get(&version.release);
+        let template = bundle.and_then(|it| it.unpinned_template(version.kind, &version.name));
+        let is_edited = self.own_deployment(version).is_some_and(|it| it.value.edited);
+        let Some(template) = template.filter(|_| is_edited) else { return Ok(found) };
+        let operations = json!([
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": found.metadata.resource_version},
+            {"op": "replace", "path": "/spec/template/spec", "value": template["spec"]},
+        ]);
+        let patch = Patch::<()>::Json(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
+        let id = version.object();
+        let patched = deadline(self.api::<Deployment>().patch(&id.name, &patch_params(), &patch)).await;
+        patched.map_err(|error| MoveError::of_manifest(&id, error))
     }
 
     pub(super) async fn delete_deployment(&self, version: &WorkloadRef) -> Result<(), MoveError> {

@@ -98,7 +98,8 @@ impl Executor<'_> {
         let own = self.observed.workloads.iter().filter(|it| it.kind == pod.kind && it.name == pod.workload);
         match budget.ok().and_then(|it| needs_every_pod(&it, own.map(|it| it.replicas).sum())) {
             Some(pods) => Failure::Refused(format!(
-                "PodDisruptionBudget {name} needs {pods} healthy pods, and so can never allow the eviction of {}: let it spare one",
+                "PodDisruptionBudget {name} needs {pods} healthy pods, and so can never allow the eviction of {}: \
+                 apply a Release with more replicas, or with a budget that spares a pod",
                 pod.name
             )),
             None => Failure::Unfinished(format!(

@@ -5,12 +5,13 @@
 
 use std::collections::BTreeSet;
 
+use baton_api::Way;
 use serde_json::Value;
 
 use super::cluster::ClusterState;
 use super::workload::WorkloadState;
-use crate::bundle::Shared;
-use crate::model::{ObjectId, Selects};
+use crate::bundle::{Shared, covers};
+use crate::model::Selects;
 use crate::plan::replicas::percent_of;
 
 /// None where the budget is right as it was written.
@@ -45,14 +46,43 @@ fn budget_of<'a>(cluster: &ClusterState<'a>, workload: &WorkloadState) -> Option
     bundle.shared.iter().find(|it| it.is_pods_budget && it.id.name == *name)
 }
 
-/// A Deployment's budget, and how many of `pods` that has to keep available.
-pub fn of<'a>(
-    cluster: &ClusterState<'a>,
-    workload: &WorkloadState,
-    pods: u32,
-) -> Option<(&'a ObjectId, u32)> {
-    let budget = budget_of(cluster, workload)?;
-    Some((&budget.id, min_available(&budget.manifest["spec"], pods)?))
+/// The budget over a part's pods, as its own release has it.
+pub fn covering<'a>(cluster: &ClusterState<'a>, part: &WorkloadState) -> Option<&'a Shared> {
+    if part.kind.is_deployment() {
+        return budget_of(cluster, part);
+    }
+    let bundle = cluster.bundles.get(part.author)?;
+    let manifest = bundle.manifest(part.kind, part.name)?;
+    bundle.shared.iter().find(|it| covers(&it.manifest, manifest))
+}
+
+/// How many of `pods` a budget has to keep available.
+pub fn needs(budget: &Shared, pods: u32) -> u32 {
+    min_available(&budget.manifest["spec"], pods).unwrap_or(0)
+}
+
+pub fn spares_a_pod(budget: &Shared, pods: u32) -> bool {
+    needs(budget, pods) < pods
+}
+
+/// Another release's version of a budget, if pods are being replaced in place and only that version lets one go.
+///
+/// So a Release that relaxes a budget can be rolled out, and can be aborted.
+pub fn relaxed<'a>(cluster: &ClusterState<'a>, budget: &Shared) -> Option<(&'a str, &'a Shared)> {
+    let is_changing = |part: &WorkloadState| {
+        let mut parts =
+            cluster.workloads.iter().filter(|it| it.is_part_of_same_workload(part) && it.is_in_use());
+        part.way == Way::InPlace && part.is_in_use() && parts.nth(1).is_some()
+    };
+    let parts = cluster
+        .workloads
+        .iter()
+        .filter(|it| budget.id.is("policy", "PodDisruptionBudget") && is_changing(it));
+    parts.filter(|it| !spares_a_pod(budget, it.full_size)).find_map(|part| {
+        let own =
+            covering(cluster, part).filter(|it| it.id == budget.id && spares_a_pod(it, part.full_size))?;
+        Some((part.author, own))
+    })
 }
 
 /// Kubernetes rounds both kinds of percent up.

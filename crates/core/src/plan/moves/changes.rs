@@ -8,7 +8,7 @@ use super::config::is_stale_live;
 use super::desired::DesiredState;
 use super::versions::{self, Version};
 use super::workload::Role;
-use super::{Move, PlanState, selectors};
+use super::{Move, PlanState, budgets, selectors};
 use crate::bundle::{Form, Shared, Timing, Verdict, is_network_policy, is_route, is_smaller_claim};
 use crate::model::{ObjectId, Provides, Selects, Stage};
 
@@ -142,6 +142,12 @@ impl<'a> Changes<'a> {
             cluster.copies.iter().filter_map(|(release, copy)| Change::to(release, copy, cluster, state));
         let mut found = Self { changes: copies.collect(), awaits_pods: false };
         for version in wanted(cluster, desired, state) {
+            if let Some((release, object)) = budgets::relaxed(cluster, version.object) {
+                found
+                    .changes
+                    .extend(to(Version { release, object }).map(|it| Change { is_breaking: false, ..it }));
+                continue;
+            }
             let Some(mut change) = to(version) else { continue };
             let current = versions::installed(cluster, &version.object.id, state);
             let takes_over = match cluster.role_of(version.release) {

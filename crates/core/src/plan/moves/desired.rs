@@ -13,7 +13,7 @@ use crate::model::{Hold, Selects, Stage};
 use crate::plan::replicas::with_shortfall;
 
 /// How long force still waits for an incumbent that is only slow, where not waiting costs traffic.
-const FORCED_WAIT: SignedDuration = SignedDuration::from_secs(30);
+pub const FORCED_WAIT: SignedDuration = SignedDuration::from_secs(30);
 
 /// A readiness gate that needs no Service may take this long to open.
 const GATE_WAIT: SignedDuration = SignedDuration::from_secs(5);
@@ -121,8 +121,12 @@ impl<'a> DesiredState<'a> {
         let takers = || cluster.of(Incumbent).filter(|it| takes_traffic_back(cluster, it));
         let incumbent_ready = takers().all(|it| it.is_satisfied(intent.settings));
         let contender_ready = cluster.is_satisfied(Contender);
-        let is_sick = cluster.of(Incumbent).any(|it| it.is_sick(intent.settings));
         let aborting = intent.stage == Stage::Aborting;
+        // Waiting would protect no pod, and what is being taken back may be what makes it sick.
+        let is_passed_over = |it: &WorkloadState<'a>| {
+            aborting && it.way == Way::Kept && it.is_sick(intent.settings) && !takes_traffic_back(cluster, it)
+        };
+        let is_sick = cluster.of(Incumbent).any(|it| it.is_sick(intent.settings) && !is_passed_over(it));
         let incumbent_alone = cluster.label(Incumbent).is_some_and(|label| cluster.is_alone(label));
         let waived = if aborting {
             let has_a_pod = |workload: &WorkloadState| {
@@ -147,7 +151,9 @@ impl<'a> DesiredState<'a> {
                 _ => contender_ready && (waived || !is_sick),
             };
 
-        if !cluster.is_satisfied(Incumbent) && !waived {
+        let is_satisfied =
+            |role| cluster.of(role).all(|it| it.is_satisfied(intent.settings) || is_passed_over(it));
+        if !is_satisfied(Incumbent) && !waived {
             self.holds.push(Hold::Incumbent { sick: is_sick || is_refused(cluster, state) });
         } else if aborting && !intent.forced && is_refused(cluster, state) {
             self.holds.push(Hold::Incumbent { sick: true });
@@ -172,7 +178,7 @@ impl<'a> DesiredState<'a> {
         if let Some(label) = self.taker(cluster) {
             let role = cluster.role_of(label);
             let whole = cluster.of(role).all(|workload| workload.wanted == workload.full_size);
-            self.sole_server = cluster.label(role).filter(|_| whole && cluster.is_satisfied(role));
+            self.sole_server = cluster.label(role).filter(|_| whole && is_satisfied(role));
         }
     }
 
@@ -211,10 +217,16 @@ fn unsplittable_in_place<'a>(cluster: &ClusterState<'a>) -> Option<&'a String> {
 }
 
 /// Whether traffic that leaves another release goes to this part. A StatefulSet that is being put back must not
-/// keep an abort from taking the traffic off the contender's Deployments.
+/// keep an abort from taking the traffic off the contender's Deployments, and nor must what is kept beside them.
 fn takes_traffic_back<'a>(cluster: &ClusterState<'a>, workload: &WorkloadState<'a>) -> bool {
+    let has_other_taker = |service: &str| {
+        workload.way == Way::Kept
+            && cluster
+                .of(Incumbent)
+                .any(|it| it.is_side_by_side() && it.wanted > 0 && it.services.contains(service))
+    };
     workload.is_side_by_side()
-        || cluster.contested_services(workload).next().is_some()
+        || cluster.contested_services(workload).any(|(service, _)| !has_other_taker(service))
         || cluster.side_by_side().any(|it| it.runs() && it.is_part_of_same_workload(workload))
 }
 

@@ -134,11 +134,14 @@ fn of_no_bundle<'a>(cluster: &ClusterState<'a>, live: &'a Workload, owner: &'a s
     let rank = |it: &&str| (cluster.role_of(it) != Role::Leftover, cluster.settled() == Some(it));
     let release = [owner].into_iter().chain(holders).max_by_key(rank).unwrap_or(owner);
     let scale = cluster.side(cluster.role_of(release)).map_or(100, |side| side.scale);
+    // Only a Deployment's pods have labels that say which Services they are behind.
+    let spec = cluster.spec(release, live.kind, &live.name).filter(|_| !live.kind.is_deployment());
+    let services = spec.map_or(&live.services, |it| &it.services);
     WorkloadState {
         config_owner: live.config_release.as_deref().unwrap_or(owner),
         full_size: percent_of(live.full_size, scale),
         bounds: live.bounds,
-        ..part(cluster, live.kind, &live.name, release, owner, &live.services)
+        ..part(cluster, live.kind, &live.name, release, owner, services)
     }
 }
 

@@ -10,6 +10,7 @@ use super::workload::{Role, WorkloadState};
 use super::{PlanState, versions};
 use crate::model::{Pod, Stage, Workload};
 use crate::plan::health::{PodHealth, Shortfall, judge_pod, judge_workload, settings_in_service};
+use crate::plan::replicas::percent_of;
 
 pub fn judge_pods(cluster: &mut ClusterState) {
     let mut workloads = std::mem::take(&mut cluster.workloads);
@@ -61,7 +62,10 @@ pub fn judge_parts(cluster: &mut ClusterState, shortfalls: &mut BTreeMap<String,
         let asked = Workload {
             replicas: workload.replicas,
             scaled_at: trial_end.map_or(live.scaled_at, |end| end.max(live.scaled_at)),
-            creation_failure: live.creation_failure.clone(),
+            creation_failure: live
+                .creation_failure
+                .clone()
+                .map(|it| if workload.way == Way::InPlace { it.with_no_pod_to_spare() } else { it }),
             ..Workload::default()
         };
         let overdue = ledger.and_then(|it| it.overdue.get(&key)).map(|it| (*it).into());
@@ -79,25 +83,75 @@ pub fn judge_parts(cluster: &mut ClusterState, shortfalls: &mut BTreeMap<String,
 /// Hands the contender each kept workload that was healthy until the contender could affect it, and is sick now.
 /// Gives what the ledger is to say of the others.
 pub fn blame(cluster: &mut ClusterState, state: &PlanState) -> BTreeSet<String> {
-    let is_short = |it: &WorkloadState| it.way == Way::Kept && it.health.shortfall.is_some();
+    let is_short = |it: &WorkloadState| {
+        it.way == Way::Kept && it.health.shortfall.is_some() && !lacks_only_added_pods(cluster, it)
+    };
     let short =
         BTreeSet::from_iter(cluster.workloads.iter().filter(|it| is_short(it)).map(WorkloadState::title));
     let before = cluster.ledger().map(|it| it.unhealthy.clone()).unwrap_or_default();
     if cluster.intent.stage != Stage::Rolling || !cluster.installs(Role::Contender) {
         return BTreeSet::new();
-    } else if (short.is_empty() && before.is_empty()) || !contender_has_effect(cluster, state) {
+    }
+    blame_growth(cluster);
+    if (short.is_empty() && before.is_empty()) || !contender_has_effect(cluster, state) {
         return short;
     }
     let settings = cluster.intent.settings;
     for workload in
         cluster.workloads.iter_mut().filter(|it| it.is_sick(settings) && !before.contains(&it.title()))
     {
-        if let Some(contender) = workload.shared_with {
-            (workload.shared_with, workload.release, workload.role) =
-                (Some(workload.release), contender, Role::Contender);
-        }
+        hand_to_contender(workload);
     }
     before
+}
+
+fn hand_to_contender(kept: &mut WorkloadState) {
+    if let Some(contender) = kept.shared_with.filter(|_| kept.role == Role::Incumbent) {
+        (kept.shared_with, kept.release, kept.role) = (Some(kept.release), contender, Role::Contender);
+    }
+}
+
+/// Whether the workload has the pods that the incumbent asks for, and lacks only some that the contender adds.
+fn lacks_only_added_pods(cluster: &ClusterState, part: &WorkloadState) -> bool {
+    let size = |role| {
+        let side = cluster.side(role)?;
+        Some(percent_of(cluster.spec(&side.release.label, part.kind, part.name)?.replicas?, side.scale))
+    };
+    let Some((old, new)) = size(Role::Incumbent).zip(size(Role::Contender)) else { return false };
+    let parts = cluster.workloads.iter().filter(|it| it.is_part_of_same_workload(part));
+    let has_broken = |(pod, _): &(&Pod, _)| pod.state.lost_readiness.is_some() && !pod.is_ready();
+    // Any other cause may lie in the very revision or config that the contender replaces.
+    let is_refused = part.live.is_some_and(|it| it.creation_failure.is_some());
+    new > old
+        && !part.autoscaled
+        && (part.way == Way::Kept || (is_refused && (part.keeps_pods() || !part.kind.is_deployment())))
+        && !part.pods.iter().any(has_broken)
+        && parts.map(|it| it.health.healthy).sum::<u32>() >= old
+}
+
+/// Added replicas are made from the incumbent's template, but it is the contender that asks for them.
+fn blame_growth(cluster: &mut ClusterState) {
+    for index in 0..cluster.workloads.len() {
+        let part = &cluster.workloads[index];
+        if part.role != Role::Incumbent
+            || part.health.cause.is_none()
+            || !lacks_only_added_pods(cluster, part)
+        {
+            continue;
+        }
+        match cluster
+            .workloads
+            .iter()
+            .position(|it| it.role == Role::Contender && it.is_part_of_same_workload(part))
+        {
+            Some(own) => {
+                let cause = cluster.workloads[index].health.cause.take();
+                let own = &mut cluster.workloads[own].health.cause;
+                *own = own.take().or(cause);
+            }
+            None => hand_to_contender(&mut cluster.workloads[index]),
+        }
+    }
 }
 
 /// Whether it has pods that get traffic, or has changed what pods share.

@@ -46,11 +46,9 @@ fn users(cluster: &ClusterState) -> BTreeMap<ObjectId, BTreeSet<String>> {
         let mut used = Vec::from_iter(
             (!workload.kind.is_deployment()).then(|| ObjectId::workload(workload.kind, workload.name)),
         );
-        // Adopted pods read config under its own name, and not a pinned copy.
-        let bundle = cluster
-            .bundles
-            .get(workload.author)
-            .filter(|_| workload.owner == ADOPTED && workload.is_in_use());
+        // Adopted pods read config under its own name, and not a pinned copy. An abort can revive such a Deployment.
+        let may_run = workload.is_in_use() || (workload.kind.is_deployment() && workload.live.is_some());
+        let bundle = cluster.bundles.get(workload.author).filter(|_| workload.owner == ADOPTED && may_run);
         used.extend(bundle.iter().flat_map(|it| &it.pinned).map(|it| ObjectId::core(&it.id.kind, &it.name)));
         for id in used {
             users.entry(id).and_modify(|users| _ = users.insert(workload.author.into()));

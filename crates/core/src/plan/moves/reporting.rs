@@ -31,7 +31,13 @@ pub fn of_each_release(cluster: &ClusterState, state: &mut PlanState) -> Vec<Rel
         let report = reports.entry(workload.release).or_default();
 
         if let (None, Some(cause)) = (&report.trouble, &workload.health.cause) {
-            let (healthy, replicas) = (workload.health.healthy, workload.replicas);
+            // A part that has its own pods answers for those that it adds to the workload.
+            let is_for_all = workload.health.shortfall.is_none();
+            let parts = cluster.workloads.iter().filter(|it| {
+                it.is_part_of_same_workload(workload) && (is_for_all || std::ptr::eq(*it, workload))
+            });
+            let healthy = parts.clone().map(|it| it.health.healthy).sum();
+            let replicas = parts.map(|it| it.replicas).fold(0, u32::saturating_add);
             report.trouble = Some(Trouble {
                 workload: Some(workload.name.into()),
                 healthy,
@@ -78,12 +84,18 @@ pub fn of_each_release(cluster: &ClusterState, state: &mut PlanState) -> Vec<Rel
     reports
 }
 
-/// Kept pods would hide how far a rollout has come, so they count only for a side that has no others.
+/// Kept pods would hide how far a rollout has come. So they count only for a side that has no others, for the side
+/// that answers for their sickness, and while they take over from an overtaken release.
 fn is_counted(cluster: &ClusterState, workload: &WorkloadState, release: &str) -> bool {
     let role = cluster.role_of(release);
+    let takes_over =
+        || cluster.of(Role::Leftover).any(|it| it.runs() && it.is_part_of_same_workload(workload));
+    let matters = release == workload.release && (workload.health.cause.is_some() || takes_over());
     workload.way != Way::Kept
         || (cluster.installs(role)
-            && (cluster.intent.stage != Stage::Rolling || cluster.of(role).all(|it| it.way == Way::Kept)))
+            && (cluster.intent.stage != Stage::Rolling
+                || matters
+                || cluster.of(role).all(|it| it.way == Way::Kept)))
 }
 
 fn serving(cluster: &ClusterState, workload: &WorkloadState) -> u32 {
@@ -127,8 +139,11 @@ fn way_of(cluster: &ClusterState, part: &WorkloadState) -> (Way, String) {
     let why = match (spec(Role::Contender), part.way) {
         (_, Way::Kept) => "its pod template and config are unchanged",
         _ if !cluster.intent.incremental => "the mode is Full",
+        (Some(_), _) if cluster.side(Role::Incumbent).is_none() => "there is no incumbent",
         (Some(own), _) => return own.way_from(spec(Role::Incumbent)),
-        (None, _) if cluster.side(Role::Contender).is_some() => "the contender does not have it",
+        (None, _) if cluster.side(Role::Contender).is_some() => {
+            "the contender does not have it, so it goes at completion"
+        }
         (None, _) => "there is no contender",
     };
     (part.way, why.into())

@@ -70,6 +70,7 @@ pub fn plan(cluster: &mut ClusterState, state: &mut PlanState) -> Plan {
         Vec::from_iter(pause),
         changes::notes(cluster, state),
         traffic::notes(cluster, &desired),
+        ways::notes(cluster),
     ];
     let mut holds = Vec::from_iter(hooks.hold.into_iter().chain(desired.holds));
     // Its Job may need any of the release's accounts and config.

@@ -54,7 +54,7 @@ pub fn replace(context: Context, parts: &Parts, capacity: &mut Capacity) {
     }));
     let recreates = parts.iter().flat_map(|it| it.spec).any(|it| it.exclusive == Some(Exclusive::Recreate));
     let is_steady = !all.iter().any(|it| context.state.unanswered.may_have_resized(&it.part.version()));
-    let mut spare = if recreates { u32::MAX } else { spare_pods(context, parts, &all, capacity) };
+    let (most, mut spare) = if recreates { (0, u32::MAX) } else { limits(context, parts, &all, capacity) };
 
     let mut started = 0;
     for own in &all {
@@ -65,7 +65,7 @@ pub fn replace(context: Context, parts: &Parts, capacity: &mut Capacity) {
             && context.is_equipped(part)
             && (part.role != Role::Contender || context.desired.may_replace)
         {
-            let more = (own.wanted - replicas).min(room(own, &all, recreates).saturating_sub(started));
+            let more = (own.wanted - replicas).min(room(own, &all, most).saturating_sub(started));
             (replicas, started) = (replicas + more, started + more);
         } else if own.wanted < replicas && !context.may_have_unseen_pods(part) {
             let others = all.iter().filter(|it| !std::ptr::eq(*it, own));
@@ -116,46 +116,46 @@ fn sum(all: &[Deployment], count: fn(&Deployment) -> u32) -> u32 {
     all.iter().map(count).fold(0, u32::saturating_add)
 }
 
-/// How many pods there may be while an old one has yet to stop: no more than a Deployment that has pods is meant for.
-///
-/// So one pod that is to become two stops first, since the two may need its volume.
-fn size_meanwhile(all: &[Deployment]) -> u32 {
-    let largest = all.iter().filter(|it| it.present > 0).map(|it| it.part.full_size).max();
-    sum(all, |it| it.wanted).min(largest.unwrap_or(u32::MAX))
-}
-
-/// How many more pods may start.
-fn room(own: &Deployment, all: &[Deployment], recreates: bool) -> u32 {
-    let most = match all.iter().any(|it| !std::ptr::eq(it, own) && it.present > it.wanted) {
-        true if recreates => 0,
-        true => size_meanwhile(all),
-        false => sum(all, |it| it.wanted),
-    };
+/// How many more pods may start. There are at most `most` while an old one has yet to stop.
+fn room(own: &Deployment, all: &[Deployment], most: u32) -> u32 {
+    let awaits_a_stop = all.iter().any(|it| !std::ptr::eq(it, own) && it.present > it.wanted);
+    let most = if awaits_a_stop { most } else { sum(all, |it| it.wanted) };
     most.saturating_sub(sum(all, |it| it.present))
 }
 
-/// How many Ready pods may stop, by the Deployment's `maxUnavailable` and its disruption budget.
-fn spare_pods(context: Context, parts: &Parts, all: &[Deployment], capacity: &mut Capacity) -> u32 {
+/// The most pods that there may be, and how many Ready ones may stop by `maxUnavailable` and the disruption budget.
+fn limits(context: Context, parts: &Parts, all: &[Deployment], capacity: &mut Capacity) -> (u32, u32) {
     let Some(taker) = all.iter().max_by_key(|it| (it.wanted > it.replicas, it.wanted)).map(|it| it.part)
     else {
-        return 0;
+        return (0, 0);
     };
-    let size = size_meanwhile(all);
-    let mut least = size.saturating_sub(taker.spec.map_or(1, |it| it.max_unavailable(size)));
-    if let Some((budget, min_available)) = budgets::of(context.cluster, taker, size) {
-        least = least.max(min_available);
+    let wanted = sum(all, |it| it.wanted);
+    let largest = all.iter().filter(|it| it.present > 0).map(|it| it.part.full_size).max().unwrap_or(wanted);
+    let has_claim = parts.iter().filter_map(|it| it.spec?.exclusive.as_ref()).any(|it| it.claim().is_some());
+    // One pod that is to become two stops first, if the two need its volume.
+    let size = if has_claim { wanted.min(largest) } else { wanted };
+    let (mut most, mut least) =
+        (size, size.saturating_sub(taker.spec.map_or(1, |it| it.max_unavailable(size))));
+    if let Some(budget) = [taker].iter().chain(parts).find_map(|it| context.budget(it)) {
+        least = least.max(budgets::needs(budget, size));
+        // A Deployment that is to shrink does so last, if its budget needs every pod of the smaller size.
+        most += u32::from(least >= size && largest > size);
         let is_due = all.iter().any(|it| it.wanted > it.replicas)
             && all.iter().any(|it| it.wanted < it.replicas && it.part.health.healthy > 0);
-        capacity.holds.extend((is_due && min_available >= size).then(|| Hold::Failing {
-            message: format!("{budget} lets no pod of {} stop, and one has to before another starts: apply a Release with more replicas or another budget", taker.title()),
-        }));
+        let (id, title) = (&budget.id, taker.title());
+        let remedy = "apply a Release whose budget spares a pod, or first one that only adds replicas";
+        let message =
+            format!("{id} lets no pod of {title} stop, and one has to before another starts: {remedy}");
+        capacity.holds.extend(
+            (is_due && least >= most && context.applies.is_empty()).then_some(Hold::Failing { message }),
+        );
     }
     let available = |part: &&WorkloadState| {
         part.replicas
             .min(part.pods.iter().filter(|(pod, health)| context.is_available(part, pod, *health)).count()
                 as u32)
     };
-    parts.iter().map(available).fold(0, u32::saturating_add).saturating_sub(least)
+    (most, parts.iter().map(available).fold(0, u32::saturating_add).saturating_sub(least))
 }
 
 fn is_selected(cluster: &ClusterState, part: &WorkloadState) -> bool {

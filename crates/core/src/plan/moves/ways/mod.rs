@@ -12,15 +12,16 @@ mod side_by_side;
 
 use std::collections::BTreeMap;
 
-use baton_api::Way;
+use baton_api::{Way, WorkloadKind};
 pub use on_delete::count_missing_pods;
 
 use super::cluster::ClusterState;
 use super::config::Config;
-use super::desired::DesiredState;
+use super::desired::{DesiredState, FORCED_WAIT};
 use super::traffic::Traffic;
 use super::workload::{Role, WorkloadState};
-use super::{Move, PlanState, WATCH_TIMEOUT};
+use super::{Move, PlanState, WATCH_TIMEOUT, budgets, versions};
+use crate::bundle::Shared;
 use crate::model::{Hold, Pod, Stage};
 use crate::plan::health::PodHealth;
 use crate::plan::replicas::{in_place, percent_of};
@@ -102,7 +103,26 @@ fn contenders_pods(cluster: &ClusterState, size: u32, parts: &Parts, new: &Workl
         return if incumbent == 0 { size } else { 0 };
     }
     let named = canary_pods(cluster).into_iter().filter(|(_, workload)| *workload == new.title()).count();
-    in_place(size, capacity, contender, incumbent).max(named as u32).min(size)
+    in_place(size, capacity, contender, incumbent)
+        .max(named as u32)
+        .max(kept_by_force(cluster, parts, new))
+        .min(size)
+}
+
+/// Under force, the contender's pods that work are not given back to an incumbent whose own are down.
+fn kept_by_force(cluster: &ClusterState, parts: &Parts, new: &WorkloadState) -> u32 {
+    let is_down = |(pod, health): &(&Pod, PodHealth)| {
+        let since = pod.state.lost_readiness.unwrap_or(pod.state.created);
+        matches!(health, PodHealth::Failing(_))
+            || (!pod.is_ready() && cluster.clock.passed(since, FORCED_WAIT))
+    };
+    let has_failed = |old: &WorkloadState| {
+        old.pods.iter().any(is_down) || old.live.is_some_and(|it| it.creation_failure.is_some())
+    };
+    let applies = cluster.intent.forced
+        && cluster.intent.stage == Stage::Rolling
+        && part_of(parts, Role::Incumbent).is_some_and(has_failed);
+    new.pods.iter().filter(|(pod, _)| applies && pod.is_ready()).count() as u32
 }
 
 /// What the ledger is to say: the workload of each named pod. One that Baton has replaced goes on counting.
@@ -129,10 +149,10 @@ pub fn next(context: Context) -> Capacity {
         } else {
             kept::resize(context, &parts, &mut capacity);
         }
+        reload::configure(context, &parts, &mut capacity);
         if capacity.moves.len() == earlier_moves && holds_forced_abort(cluster, &parts) {
             capacity.holds.push(Hold::Incumbent { sick: true });
         }
-        reload::configure(context, &parts, &mut capacity);
     }
     // An abort that has removed the contender's last pod is not over until the incumbent's has started.
     let is_starting = |it: &WorkloadState| {
@@ -144,10 +164,20 @@ pub fn next(context: Context) -> Capacity {
     capacity
 }
 
+pub fn notes(cluster: &ClusterState) -> Vec<String> {
+    let has_no_node = |it: &&WorkloadState| {
+        it.kind == WorkloadKind::DaemonSet && it.live.is_some_and(|it| it.replicas == 0 && !it.is_unobserved)
+    };
+    let note = |it: &WorkloadState| {
+        format!("Warning: {} matches no node in some cluster, and has no pods there.", it.title())
+    };
+    cluster.of(Role::Contender).filter(has_no_node).map(note).collect()
+}
+
 /// Force does not waive `maxUnavailable`. So while the incumbent's pods are down, other releases' pods may have to stay.
 fn holds_forced_abort(cluster: &ClusterState, parts: &Parts) -> bool {
     let intent = cluster.intent;
-    let is_sick = |it: &WorkloadState| it.way == Way::InPlace && it.is_sick(intent.settings);
+    let is_sick = |it: &WorkloadState| it.way.is_in_place() && it.is_sick(intent.settings);
 
     intent.forced
         && intent.stage == Stage::Aborting
@@ -172,7 +202,7 @@ fn apply(part: &WorkloadState, replicas: u32) -> Move {
     }
 }
 
-impl Context<'_, '_> {
+impl<'a> Context<'_, 'a> {
     /// Whether a part's new pods would have their objects and config. An object that cannot be installed stops
     /// the contender, but not the incumbent's return.
     fn is_equipped(&self, part: &WorkloadState) -> bool {
@@ -197,6 +227,12 @@ impl Context<'_, '_> {
         health == PodHealth::Healthy
             && pod.state.ready_since.is_some_and(|since| !is_balanced || has_overlapped(since))
             && !self.state.unanswered.may_have_evicted(pod)
+    }
+
+    /// The disruption budget over a part's pods, as the member has it.
+    fn budget(&self, part: &WorkloadState) -> Option<&'a Shared> {
+        let own = budgets::covering(self.cluster, part)?;
+        Some(versions::installed(self.cluster, &own.id, self.state).map_or(own, |it| it.object))
     }
 
     /// Pods that were only just asked for may run, whether or not the watch shows them yet.

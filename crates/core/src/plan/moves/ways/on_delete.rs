@@ -9,11 +9,11 @@ use std::collections::BTreeSet;
 use baton_api::{Way, WorkloadKind};
 
 use super::choice::{self, Replica};
-use super::{Capacity, Context, Parts, apply, is_of_last, workloads};
+use super::{Capacity, Context, Parts, apply, changes_in_one_step, is_of_last, workloads};
 use crate::model::{ObjectId, Pod, Workload};
 use crate::plan::moves::cluster::ClusterState;
 use crate::plan::moves::workload::{Role, WorkloadState};
-use crate::plan::moves::{Move, versions};
+use crate::plan::moves::{Move, budgets, versions};
 
 /// The replicas come from a manifest, and to list two billion missing pods would take all memory.
 const MOST_MISSING: usize = 10_000;
@@ -115,17 +115,20 @@ pub fn replace(context: Context, parts: &Parts, capacity: &mut Capacity) {
     let Some(&resting) = targets.first() else { return remove(context, parts, capacity) };
     let Some(live) = resting.live else { return create(context, parts, resting, capacity) };
     let assignments = assignments(context.cluster, parts, live);
-    let is_resized = live.replicas == resting.full_size;
-    let (template, removals) =
-        if is_resized { next_replacement(context, &targets, &assignments) } else { (resting, Vec::new()) };
-    let template = lasting_template(&targets).unwrap_or(template);
+    let size = if shrinks_later(context, resting, &assignments) { live.replicas } else { resting.full_size };
+    let (template, removals) = if live.replicas == size {
+        next_replacement(context, &targets, &assignments)
+    } else {
+        (resting, Vec::new())
+    };
+    let template = lasting_template(context.cluster, &targets).unwrap_or(template);
 
     let has_config = template.spec.is_none_or(|it| it.config.is_none())
         || live.config_release.as_deref() == Some(template.config_owner);
     let has_template = live.release == template.owner && has_config;
     let write = match has_template {
-        true => context.write(template, resting.full_size, false),
-        false => Some(apply(template, resting.full_size)),
+        true => context.write(template, size, false),
+        false => Some(apply(template, size)),
     };
     let write = write.filter(|_| context.is_equipped(template));
     let is_observed = has_template && write.is_none() && !live.is_unobserved;
@@ -133,11 +136,20 @@ pub fn replace(context: Context, parts: &Parts, capacity: &mut Capacity) {
     capacity.moves.extend(write.into_iter().chain(removals.into_iter().filter(may_go)));
     if !context.is_waived(resting) {
         capacity.installed &= has_template;
-        capacity.sized &= is_resized
+        capacity.sized &= live.replicas == resting.full_size
             && !live.is_unobserved
             && !assignments.iter().any(|it| it.is_outdated)
             && !parts.iter().any(|it| it.is_shrinking());
     }
+}
+
+/// Whether a StatefulSet keeps its surplus pods until the others are replaced, as its budget would then spare none.
+fn shrinks_later(context: Context, resting: &WorkloadState, all: &[Assignment]) -> bool {
+    let (size, start) = (resting.full_size, resting.spec.map_or(0, |it| it.first_ordinal));
+    let mut staying = all.iter().filter(|it| it.replica.ordinal < start.saturating_add(size));
+    all.len() > size as usize
+        && context.budget(resting).is_some_and(|it| !budgets::spares_a_pod(it, size))
+        && staying.any(|it| it.is_outdated || (!it.replica.is_healthy() && resting.health.cause.is_none()))
 }
 
 /// Whose template the set needs now, and the pods that are to make way for it.
@@ -174,9 +186,12 @@ fn next_replacement<'p, 'a>(
 }
 
 /// A DaemonSet that moves to other nodes would move back with each change of its template.
-fn lasting_template<'p, 'a>(targets: &Parts<'p, 'a>) -> Option<&'p WorkloadState<'a>> {
-    let [old, new] = targets[..] else { return None };
-    (new.wanted > 0 && new.spec?.changes_in_one_step(old.spec?)).then_some(new)
+fn lasting_template<'p, 'a>(
+    cluster: &ClusterState,
+    targets: &Parts<'p, 'a>,
+) -> Option<&'p WorkloadState<'a>> {
+    let is_due = cluster.lead() == Role::Contender && changes_in_one_step(targets);
+    targets.last().copied().filter(|_| is_due)
 }
 
 /// The pods that may make way for `target`'s now: the broken ones, or else as many as may be unavailable.

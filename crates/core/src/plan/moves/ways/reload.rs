@@ -4,6 +4,7 @@ use baton_api::Way;
 
 use super::choice::{self, Replica};
 use super::{Capacity, Context, Parts, is_of_last, part_of};
+use crate::model::Pod;
 use crate::plan::health::PodHealth;
 use crate::plan::moves::Move;
 use crate::plan::moves::workload::{Role, WorkloadState};
@@ -39,12 +40,22 @@ fn assign(context: Context, parts: &Parts, capacity: &mut Capacity) {
         .filter(|it| (it.has == Some(Role::Contender) && !it.is_healthy()) || may_have_it(it))
         .count();
     let is_proven = replicas.iter().any(|it| it.has == Some(Role::Contender) && it.is_healthy());
+    let mut incumbents = replicas.iter().filter(|it| it.has == Some(Role::Incumbent)).peekable();
+    let is_failing = |it: &Replica| matches!(it.pod, Some((_, PodHealth::Failing(_))));
+    // Pods that work are not given a config that works for none.
+    let incumbent_is_down = incumbents.peek().is_some()
+        && incumbents.clone().all(Replica::is_broken)
+        && (first.health.cause.is_some() || incumbents.any(is_failing));
     let most = last.spec.map_or(1, |it| it.max_unavailable(last.full_size));
     let mut room = (most as usize).saturating_sub(on_trial);
     for (rank, replica) in replicas.iter().enumerate() {
         let target = if is_of_last(rank, first, last) { last } else { first };
-        let Some((pod, health)) = replica.pod.filter(|_| replica.has != Some(target.role)) else { continue };
-        if target.role == Role::Contender {
+        let Some((pod, health)) = replica.pod else { continue };
+        if replica.has == Some(target.role) {
+            if !is_edited(pod, target) {
+                continue;
+            }
+        } else if target.role == Role::Contender {
             // A pod that is down has nothing to lose by a config that works for another.
             let is_free = is_proven && replica.is_broken();
             capacity.sized = false;
@@ -54,6 +65,9 @@ fn assign(context: Context, parts: &Parts, capacity: &mut Capacity) {
             }
             room = room.saturating_sub(usize::from(!is_retry));
         } else if replica.waits_for_contender(target.role, intent) {
+            continue;
+        } else if incumbent_is_down && !replica.is_broken() {
+            capacity.sized = false;
             continue;
         }
         let was_unhealthy = matches!(health, PodHealth::Failing(_))
@@ -66,4 +80,9 @@ fn assign(context: Context, parts: &Parts, capacity: &mut Capacity) {
             was_unhealthy,
         });
     }
+}
+
+fn is_edited(pod: &Pod, part: &WorkloadState) -> bool {
+    let mut files = part.spec.iter().flat_map(|it| &it.config).flatten();
+    files.any(|(key, digest)| pod.config.as_ref().is_some_and(|it| it.files.get(key) != Some(digest)))
 }

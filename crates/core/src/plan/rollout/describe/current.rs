@@ -9,7 +9,7 @@ use super::evidence::{cluster_progress, judge, sad_pods};
 use super::findings::troubles_of;
 use super::message::Message;
 use super::stage::{is_handing_back, tell_stage};
-use super::{Health, Summary, findings, gates, in_place, words};
+use super::{Health, Summary, findings, gates, ways, words};
 use crate::model::Hold;
 use crate::plan::rollout::ReleaseInfo;
 use crate::plan::rollout::progress::{ClusterRollout, Progress};
@@ -103,7 +103,7 @@ pub fn summarise(progress: &Progress) -> Summary {
         message.findings.push(finding);
         message.remedies.insert(0, remedy);
     }
-    message.findings.extend(in_place::notes(progress));
+    message.findings.extend(ways::notes(progress));
     message.findings.extend(findings::notes(progress));
 
     let has_incumbent = progress.rollout.has_incumbent() && record.state != State::Completed;
@@ -146,6 +146,13 @@ fn blame(progress: &Progress, own: Option<&str>, incumbent: Option<&str>, messag
         let remedy =
             remedy.unwrap_or_else(|| format!("To see its pods and clusters: {}", commands.describe()));
         message.hold(phase, format!("{side}{name} is unhealthy {trouble}.{advice}"), Some(remedy));
+        // In place, the incumbent's last pod may have gone to make way.
+        if record.incremental && record.state == State::Rolling && go_back.is_some() {
+            message.findings.extend(findings::outage(progress, |it| progress.own(it)));
+        }
+        message.findings.extend(
+            ways::sick_and_kept(progress).filter(|_| record.state == State::Completed && go_back.is_some()),
+        );
     }
 
     if own.is_some() && record.state == State::Rolling && release.strategy.on_failure == OnFailure::Abort {
@@ -155,7 +162,7 @@ fn blame(progress: &Progress, own: Option<&str>, incumbent: Option<&str>, messag
     }
     let (Some(trouble), Some(other)) = (incumbent, other) else { return };
     message.findings.push(format!("Incumbent {other} is unhealthy {trouble}."));
-    let outage = findings::outage(progress);
+    let outage = findings::outage(progress, ClusterRollout::incumbent_as_last_seen);
     message.findings.extend(outage.clone());
     if own.is_some() {
         let way_back =

@@ -6,7 +6,7 @@ use baton_api::keys;
 
 use super::commands::Commands;
 use super::words::{about, incumbents, troubles};
-use crate::model::{Hold, ReleaseReport, Stage};
+use crate::model::{Hold, ReleaseReport, Report, Stage};
 use crate::plan::budget::Wait;
 use crate::plan::rollout::progress::{ClusterRollout, Progress, StepError};
 use crate::plan::rollout::record::State;
@@ -21,15 +21,19 @@ pub fn troubles_of<'p, 'a: 'p>(
     troubles(clusters.filter_map(|cluster| Some((cluster.name, side(cluster)?.trouble.as_ref()?))))
 }
 
-/// The clusters in which a sick incumbent has left a Service with no endpoint.
-pub fn outage(progress: &Progress) -> Option<String> {
+/// The clusters in which a sick side has left its Services with no endpoint.
+pub fn outage<'a>(
+    progress: &Progress<'a>,
+    side: impl Fn(&ClusterRollout<'a>) -> Option<&'a ReleaseReport>,
+) -> Option<String> {
+    let serves_nothing = |report: &Report| {
+        // The sums leave out what is kept.
+        let mut parts = report.workloads.iter().flat_map(|it| &it.releases);
+        report.releases.iter().all(|it| it.serving == 0) && parts.all(|it| it.serving == 0)
+    };
     let dark = progress.clusters.iter().filter(|cluster| {
-        cluster
-            .incumbent_as_last_seen()
-            .is_some_and(|report| report.behind_service && report.trouble.is_some())
-            && cluster.latest.iter().flat_map(|report| &report.releases).all(|it| it.serving == 0)
-// The sums leave out what is kept.
-&& cluster.latest.iter().flat_map(|report| &report.workloads).flat_map(|it| &it.releases).all(|it| it.serving == 0)
+        side(cluster).is_some_and(|it| it.behind_service && it.trouble.is_some())
+            && cluster.latest.is_none_or(serves_nothing)
     });
     about(dark.map(|cluster| cluster.name), ", ", |list| format!("Nothing is serving in {list}."))
 }
@@ -86,8 +90,10 @@ pub fn blocks(progress: &Progress) -> Vec<String> {
         ),
         StepError::NoClusterLeft => match progress.placed().next() {
 Some(_) => "Every cluster of this Release is skipped. It goes on when one has caught up.".into(),
-None => "Every Cluster of this Release is deleted, a duplicate or closed to its namespace: restore one, or apply a new Release.".into(),
-},
+            None => "Every Cluster of this Release is deleted, a duplicate or closed to its namespace: \
+                     restore one, or apply a new Release."
+                .into(),
+        },
     });
     let holds = progress.awaited().flat_map(|cluster| {
         let name = cluster.name;

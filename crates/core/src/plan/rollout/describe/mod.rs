@@ -5,9 +5,9 @@ mod current;
 mod evidence;
 mod findings;
 mod gates;
-mod in_place;
 mod message;
 mod stage;
+mod ways;
 mod words;
 
 use baton_api::{AchievedStep, CheckStatus, ClusterProgress, Phase, SadPod, keys};

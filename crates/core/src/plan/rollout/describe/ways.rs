@@ -1,7 +1,8 @@
-//! Notes on workloads that change in place, where a step or an annotation does less than it seems to.
+//! Notes on workloads that are kept or change in place, where a step or an annotation does less than it seems to.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use baton_api::Way;
 use baton_api::keys::CANARY_PODS;
 
 use super::words::about;
@@ -27,6 +28,17 @@ pub fn notes(progress: &Progress) -> Vec<String> {
 
 fn workloads<'a>(cluster: &ClusterRollout<'a>) -> impl Iterator<Item = &'a WorkloadReport> + use<'a> {
     cluster.latest.into_iter().flat_map(|report| &report.workloads)
+}
+
+/// An abort then helps only if the cause is something else that the Release changed.
+pub fn sick_and_kept(progress: &Progress) -> Option<String> {
+    let of_cluster = |cluster| {
+        let name = progress.own(cluster)?.trouble.as_ref()?.workload.as_ref()?;
+        workloads(cluster).find(|it| it.name == *name && it.way == Way::Kept).map(|_| name)
+    };
+    about(BTreeSet::from_iter(progress.awaited().filter_map(of_cluster)), ", ", |list| {
+        format!("This Release keeps the pods of {list}, and an abort would too.")
+    })
 }
 
 fn at_weight_zero(progress: &Progress) -> Option<String> {
@@ -55,10 +67,14 @@ fn at_weight_zero(progress: &Progress) -> Option<String> {
 }
 
 fn in_one_step(progress: &Progress) -> Option<String> {
-    let waits = |it: &&WorkloadReport| {
-        it.changes_in_one_step && it.releases.last().is_some_and(|own| own.wanted == 0)
-    };
-    let waiting = progress.awaited().filter(|it| it.is_at(Stage::Rolling)).flat_map(workloads).filter(waits);
+    let is_early =
+        |it: &&ClusterRollout| it.intent.and_then(|it| it.incumbent.as_ref()).is_some_and(|it| it.weight > 0);
+    let waiting = progress
+        .awaited()
+        .filter(|it| it.is_at(Stage::Rolling))
+        .filter(is_early)
+        .flat_map(workloads)
+        .filter(|it| it.changes_in_one_step);
     about(BTreeSet::from_iter(waiting.map(|it| format!("{} {}", it.kind, it.name))), ", ", |list| {
         format!("No pod of {list} changes until the step that gives this Release all the traffic.")
     })
