@@ -7,24 +7,10 @@ use baton_api::Way;
 
 use super::{Capacity, Context, Parts};
 use crate::bundle::Exclusive;
-use crate::model::{Hold, Selects, Stage};
+use crate::model::{Hold, Selects};
 use crate::plan::moves::cluster::ClusterState;
 use crate::plan::moves::workload::{Role, WorkloadState};
 use crate::plan::moves::{Move, budgets};
-
-/// Under force the incumbent may be the outage, so an overtaken release's Ready pods wait for the contender.
-pub fn staying(cluster: &ClusterState, part: &WorkloadState) -> u32 {
-    let stays = cluster.intent.forced
-        && cluster.intent.stage == Stage::Rolling
-        && part.role == Role::Leftover
-        && part.kind.is_deployment();
-    let has_kept = || cluster.workloads.iter().any(|it| it.keeps_pods() && it.is_part_of_same_workload(part));
-    if stays && !has_kept() {
-        part.replicas.min(part.pods.iter().filter(|(pod, _)| pod.is_ready()).count() as u32)
-    } else {
-        0
-    }
-}
 
 /// One Deployment, which both parts of a Reload are of.
 #[derive(Clone, Copy)]
