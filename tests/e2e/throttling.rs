@@ -7,6 +7,8 @@ use baton::sandbox::HUB;
 use crate::harness::*;
 
 const PROBE: &str = "/api/v1/namespaces/kube-system";
+/// Each is listed once, and has one watch.
+const MEMBER_CACHES: usize = 9;
 
 /// Disturbs every second request of each verb and path, from the first on.
 fn every_second_request() -> impl FnMut(&Call) -> Option<Disturbance> {
@@ -41,7 +43,7 @@ fn a_busy_member_stays_reachable_until_its_watches_stay_broken_and_is_listed_onl
     fleet.set_kubeconfig(LATE, &proxy.kubeconfig);
     wait_until("each cache is watched", || {
         assert_reachable();
-        proxy.interrupt(Interruption::Stall, |open| (open == 7).then_some(0)) == 1
+        proxy.interrupt(Interruption::Stall, |open| (open == MEMBER_CACHES).then_some(0)) == 1
     });
     proxy.interrupt(Interruption::Cut, |_| 0..4);
     proxy.interrupt(Interruption::Error, |open| 0..open);
@@ -61,7 +63,7 @@ fn a_busy_member_stays_reachable_until_its_watches_stay_broken_and_is_listed_onl
 
     proxy.disturb(|_| None);
     v2.wait_report("Degraded", &[LATE]);
-    assert_eq!(lists(&proxy), 7);
+    assert_eq!(lists(&proxy), MEMBER_CACHES);
 }
 
 #[test]
