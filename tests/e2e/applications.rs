@@ -178,6 +178,33 @@ fn a_live_entry_makes_a_release_only_with_restart() {
 }
 
 #[test]
+fn in_incremental_mode_a_change_of_config_touches_only_the_workloads_that_use_it() {
+    let app = App::new();
+    let mut db = stateful_set("db", &app.image("db"), 1);
+    db["spec"]["template"]["spec"]["volumes"] = json!([{"name": "rules", "configMap": {"name": "rules"}}]);
+    let config = json!([
+        {"kind": "ConfigMap", "name": "settings", "restart": true},
+        {"kind": "ConfigMap", "name": "rules", "mode": "Reload"},
+    ]);
+    let template = template(&app, "v1").incremental().only_late().with(db).set("spec/config", config);
+    app.hub().create(Kind::ConfigMap, config_map("rules", "a"));
+    start(&app, template.into_application());
+    let pods = || ["web", "db"].map(|name| app.pod_uids(LATE, name));
+    let before = pods();
+
+    app.hub().patch(Kind::ConfigMap, "rules", json!({"data": {"key": "b"}}));
+    complete(&app, "shop-2");
+    let labels = app.member(LATE).get(Kind::Pod, "db-0")["metadata"]["labels"].take();
+    assert_eq!(labels["baton.dev/config-release"], "shop-2");
+    assert_eq!(pods(), before);
+
+    set(&app, "b");
+    complete(&app, "shop-3");
+    wait_until("web is replaced", || matches!(&pods()[0][..], [uid] if *uid != before[0][0]));
+    assert_eq!(pods()[1], before[1]);
+}
+
+#[test]
 fn config_that_is_deleted_and_put_back_makes_no_release() {
     let app = App::new();
     start(&app, template(&app, "v1").into_application());

@@ -175,3 +175,20 @@ fn a_missing_service_account_is_named_before_the_deadline() {
     let v2 = stateful(&app, "v2").set("spec/manifests/0/spec/template/spec/serviceAccountName", "mistyped");
     v2.target("canary").apply().wait_report("ContenderUnhealthy", &["Forbidden", "mistyped"]);
 }
+
+#[test]
+fn a_stateful_set_keeps_the_size_that_its_autoscaler_gave_it() {
+    let app = App::new();
+    let mut scaler = autoscaler(2, 6);
+    scaler["spec"]["scaleTargetRef"]["kind"] = "StatefulSet".into();
+    let release = |name| release(&app, name, stateful_set("web", &app.image(name), 1)).with(scaler.clone());
+    release("v1").ship();
+    assert_eq!(images(&app), "v1 v1");
+
+    app.member(LATE).patch(Kind::StatefulSet, "web/scale", json!({"spec": {"replicas": 4}}));
+    wait_until("it has grown", || app.serving_pods(LATE).len() == 4);
+    let v2 = release("v2").reach("canary");
+    assert_eq!(images(&app), "v1 v1 v2 v2");
+    v2.finish();
+    assert_eq!(images(&app), "v2 v2 v2 v2");
+}

@@ -3,7 +3,7 @@
 use baton_api::Labels;
 use serde_json::Value;
 
-use super::decode::Object;
+use super::targeting::scales;
 use super::{Bundle, Shared};
 use crate::model::{Bounds, ObjectId, digest};
 
@@ -25,7 +25,7 @@ impl ObjectId {
 }
 
 impl Bounds {
-    pub(super) fn of(Object { id, manifest }: &Object) -> Option<Self> {
+    pub(super) fn of(id: &ObjectId, manifest: &Value) -> Option<Self> {
         let count = |field: &str| manifest["spec"][field].as_u64().map(|it| it.min(i32::MAX as u64) as u32);
         match id.kind.as_str() {
             "HorizontalPodAutoscaler" => {
@@ -59,6 +59,12 @@ pub fn paused_replicas(pause: &Labels) -> Option<u32> {
 impl Bundle {
     pub fn autoscaler_of(&self, workload: &str) -> Option<&Shared> {
         self.shared.iter().find(|it| it.id.is_autoscaler() && it.scales.as_deref() == Some(workload))
+    }
+
+    /// The bounds of a StatefulSet's autoscaler.
+    pub(super) fn bounds_of_set(&self, set: &ObjectId) -> Option<Bounds> {
+        let mut scalers = self.shared.iter().filter(|it| it.id.is_autoscaler() && scales(&it.manifest, set));
+        scalers.find_map(|it| Bounds::of(&it.id, &it.manifest))
     }
 }
 

@@ -21,7 +21,8 @@ pub fn check(objects: &[Object]) -> Result<(), Invalid> {
             }
         }
         // Two autoscalers fight, and a pod under two budgets can never be evicted.
-        let scalers = shared.iter().filter(|it| scales(it, deployment) && Bounds::of(it).is_some());
+        let scalers =
+            shared.iter().filter(|it| scales(it, deployment) && Bounds::of(&it.id, &it.manifest).is_some());
         let budgets = shared.iter().filter(|it| covers(&it.manifest, &deployment.manifest));
         for rivals in [Vec::from_iter(scalers), Vec::from_iter(budgets)] {
             if let [first, second, ..] = rivals[..] {
@@ -40,7 +41,8 @@ pub fn classify(objects: Vec<(Object, Needs)>, key: &Key) -> (Vec<Workload>, Vec
     };
     let workload = |(deployment, needs): (Object, Needs)| {
         let others = || shared.iter().map(|(object, _)| object);
-        let bounds = others().filter(|it| scales(it, &deployment)).find_map(Bounds::of);
+        let bounds =
+            others().filter(|it| scales(it, &deployment)).find_map(|it| Bounds::of(&it.id, &it.manifest));
         let budget =
             others().find(|it| covers(&it.manifest, &deployment.manifest)).filter(is_per_release_budget);
         let replicas = deployment.manifest["spec"]["replicas"].as_u64().unwrap_or(1) as u32;

@@ -193,7 +193,7 @@ impl Bundle {
     }
 }
 
-fn count(value: &Value, default: u32) -> u32 {
+pub(super) fn count(value: &Value, default: u32) -> u32 {
     value.as_u64().map_or(default, |it| it.min(i32::MAX as u64) as u32)
 }
 

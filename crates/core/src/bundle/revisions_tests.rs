@@ -157,6 +157,19 @@ fn a_config_trial_lasts_until_the_slowest_probe_could_have_failed() {
 }
 
 #[test]
+fn a_stateful_set_starts_within_its_autoscalers_bounds() {
+    let scaler = json!({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "db"},
+        "spec": {"minReplicas": 3, "maxReplicas": 6, "scaleTargetRef": {"kind": "StatefulSet", "name": "db"}}});
+    let [name, release, owner, config_owner] = ["db", "v1", "v1", "v1"].map(String::from);
+    let version = crate::model::WorkloadRef { kind: StatefulSet, name, release, owner, config_owner };
+    for (written, created) in [(None, 3), (Some(0), 3), (Some(4), 4), (Some(9), 6)] {
+        let set = with(workload(StatefulSet, "db"), "/spec/replicas", json!(written));
+        let object = bundle(&[set, scaler.clone()]).unwrap().workload_object("shop", &version).unwrap();
+        assert_eq!(object["spec"]["replicas"], created, "{written:?}");
+    }
+}
+
+#[test]
 fn a_set_has_its_own_services_size_and_order_and_a_shared_one_has_no_spec() {
     let scaler = |kind: &str, name: &str| {
         json!({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": name},

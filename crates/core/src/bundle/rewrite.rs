@@ -3,9 +3,10 @@
 use baton_api::{Labels, WorkloadKind, keys};
 use serde_json::{Value, json};
 
+use super::revisions::count;
 use super::targeting::target_of;
 use super::{Bundle, Shared, Workload};
-use crate::model::{ADOPTED, Selects, WorkloadRef, deployment_name, fit_label};
+use crate::model::{ADOPTED, ObjectId, Selects, WorkloadRef, deployment_name, fit_label};
 
 pub(super) fn budget_label(budget: &str) -> String {
     format!("{}{}", keys::BUDGET_PREFIX, fit_label(budget))
@@ -36,7 +37,14 @@ impl Bundle {
             WorkloadKind::Deployment => {
                 self.workload(&version.name)?.for_release(application, &version.owner)
             }
-            kind => as_driven_set(self.manifest(kind, &version.name)?.clone(), application, version),
+            kind => {
+                let mut set = self.manifest(kind, &version.name)?.clone();
+                // A new one is not to take traffic below its autoscaler's minimum.
+                if let Some(bounds) = self.bounds_of_set(&ObjectId::workload(kind, &version.name)) {
+                    set["spec"]["replicas"] = bounds.fit(count(&set["spec"]["replicas"], 1)).into();
+                }
+                as_driven_set(set, application, version)
+            }
         };
         if self.spec(version.kind, &version.name)?.config.is_some() {
             object["spec"]["template"]["metadata"]["labels"][keys::CONFIG_RELEASE] =

@@ -65,8 +65,10 @@ impl ParsedRelease {
             return Err(format!("{} has a name of more than 63 characters.", workload.id));
         }
         let replicas = |manifest: &Value| manifest["spec"]["replicas"].as_u64().unwrap_or(1);
-        let is_autoscaled =
-            self.objects.iter().any(|it| scales(&it.manifest, &workload.id) && Bounds::of(it).is_some());
+        let is_autoscaled = self
+            .objects
+            .iter()
+            .any(|it| scales(&it.manifest, &workload.id) && Bounds::of(&it.id, &it.manifest).is_some());
         let asked = self
             .objects
             .iter()
