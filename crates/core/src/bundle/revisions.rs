@@ -253,10 +253,8 @@ impl WorkloadSpec {
             None if self.changes_in_one_step(old) => {
                 (Way::InPlace, "it changes its nodes, which waits for all the traffic")
             }
-            None if self.kind.is_deployment() => {
-                (Way::SideBySide, "its pod template or pinned config changed")
-            }
-            None => (Way::InPlace, "its pod template or pinned config changed"),
+            None if self.kind.is_deployment() => (Way::SideBySide, "its pod template or config changed"),
+            None => (Way::InPlace, "its pod template or config changed"),
         };
         (way, why.into())
     }

@@ -76,7 +76,7 @@ mod tests {
             serving: pods,
             pods: (0..pods).map(|pod| format!("node-exporter-{index}-{pod:05}")).collect(),
         };
-        let (name, why) = (format!("workload-{index}"), "its pod template or pinned config changed".into());
+        let (name, why) = (format!("workload-{index}"), "its pod template or config changed".into());
         WorkloadReport { name, way, why, releases: vec![side("v1"), side("v2")], ..WorkloadReport::default() }
     }
 
