@@ -33,7 +33,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Makes a Release whenever its template or pinned config changes.
+        description: Makes a Release whenever its template, or its pinned or Reload config, changes.
         properties:
           spec:
             description: What each Release is made from, and when.

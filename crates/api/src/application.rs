@@ -12,7 +12,10 @@ use crate::{AchievedStep, Chart, ConfigEntry, Duration, Phase, Placement, Releas
 /// What each Release is made from, and when.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
 #[kube(group = "baton.dev", version = "v1alpha1", kind = "Application", namespaced, category = "baton")]
-#[kube(status = "ApplicationStatus", doc = "Makes a Release whenever its template or pinned config changes.")]
+#[kube(
+    status = "ApplicationStatus",
+    doc = "Makes a Release whenever its template, or its pinned or Reload config, changes."
+)]
 #[kube(
     validation = Rule::new("size(self.metadata.name) <= 48 && !self.metadata.name.contains('.')")
         .message("metadata.name is the application's name: at most 48 characters, and no dot"),

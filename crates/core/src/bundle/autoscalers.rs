@@ -3,6 +3,7 @@
 use baton_api::Labels;
 use serde_json::Value;
 
+use super::revisions::count;
 use super::targeting::scales;
 use super::{Bundle, Shared};
 use crate::model::{Bounds, ObjectId, digest};
@@ -61,10 +62,11 @@ impl Bundle {
         self.shared.iter().find(|it| it.id.is_autoscaler() && it.scales.as_deref() == Some(workload))
     }
 
-    /// The bounds of a StatefulSet's autoscaler.
-    pub(super) fn bounds_of_set(&self, set: &ObjectId) -> Option<Bounds> {
+    /// What a StatefulSet with an autoscaler is created at, so that it takes no traffic below the minimum.
+    pub(super) fn initial_replicas(&self, set: &ObjectId) -> Option<u32> {
         let mut scalers = self.shared.iter().filter(|it| it.id.is_autoscaler() && scales(&it.manifest, set));
-        scalers.find_map(|it| Bounds::of(&it.id, &it.manifest))
+        let bounds = scalers.find_map(|it| Bounds::of(&it.id, &it.manifest))?;
+        Some(bounds.fit(count(&self.object(set)?.manifest["spec"]["replicas"], 1)))
     }
 }
 

@@ -3,7 +3,6 @@
 use baton_api::{Labels, WorkloadKind, keys};
 use serde_json::{Value, json};
 
-use super::revisions::count;
 use super::targeting::target_of;
 use super::{Bundle, Shared, Workload};
 use crate::model::{ADOPTED, ObjectId, Selects, WorkloadRef, deployment_name, fit_label};
@@ -39,9 +38,8 @@ impl Bundle {
             }
             kind => {
                 let mut set = self.manifest(kind, &version.name)?.clone();
-                // A new one is not to take traffic below its autoscaler's minimum.
-                if let Some(bounds) = self.bounds_of_set(&ObjectId::workload(kind, &version.name)) {
-                    set["spec"]["replicas"] = bounds.fit(count(&set["spec"]["replicas"], 1)).into();
+                if let Some(replicas) = self.initial_replicas(&ObjectId::workload(kind, &version.name)) {
+                    set["spec"]["replicas"] = replicas.into();
                 }
                 as_driven_set(set, application, version)
             }
