@@ -62,10 +62,13 @@ impl Bundle {
         self.shared.iter().find(|it| it.id.is_autoscaler() && it.scales.as_deref() == Some(workload))
     }
 
+    pub(super) fn autoscalers_of_set(&self, set: &ObjectId) -> impl Iterator<Item = &Shared> {
+        self.shared.iter().filter(|it| it.id.is_autoscaler() && scales(&it.manifest, set))
+    }
+
     /// What a StatefulSet with an autoscaler is created at, so that it takes no traffic below the minimum.
     pub(super) fn initial_replicas(&self, set: &ObjectId) -> Option<u32> {
-        let mut scalers = self.shared.iter().filter(|it| it.id.is_autoscaler() && scales(&it.manifest, set));
-        let bounds = scalers.find_map(|it| Bounds::of(&it.id, &it.manifest))?;
+        let bounds = self.autoscalers_of_set(set).find_map(|it| Bounds::of(&it.id, &it.manifest))?;
         Some(bounds.fit(count(&self.object(set)?.manifest["spec"]["replicas"], 1)))
     }
 }

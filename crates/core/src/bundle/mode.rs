@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::decode::check_pods;
 use super::references::references;
-use super::targeting::{covers, scales};
+use super::targeting::covers;
 use super::{Bundle, Invalid, Shared, immutable_change, reload};
 use crate::model::ObjectId;
 
@@ -51,8 +51,7 @@ impl Bundle {
         if id.name.len() > most {
             return Err(Invalid::LongName { id: id.clone(), most });
         }
-        let is_scaler = |it: &&Shared| it.id.is_autoscaler() && scales(&it.manifest, id);
-        let scalers = self.shared.iter().filter(is_scaler);
+        let scalers = self.autoscalers_of_set(id);
         let budgets = self.shared.iter().filter(|it| covers(&it.manifest, manifest));
         for rivals in [Vec::from_iter(scalers), Vec::from_iter(budgets)] {
             if let [first, second, ..] = rivals[..] {

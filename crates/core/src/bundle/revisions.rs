@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::decode::workload_kind;
 use super::rewrite::budget_label;
 use super::routes::items;
-use super::targeting::{scales, selects};
+use super::targeting::selects;
 use super::{Bundle, Shared};
 use crate::model::{FileDigests, ObjectId, digest, fit_label};
 
@@ -147,7 +147,7 @@ impl Bundle {
         bare.get_mut("spec").and_then(Value::as_object_mut).map(|it| it.remove("replicas"));
 
         let id = ObjectId::workload(kind, name);
-        let is_autoscaled = self.shared.iter().any(|it| it.id.is_autoscaler() && scales(&it.manifest, &id));
+        let is_autoscaled = self.autoscalers_of_set(&id).next().is_some();
         let services = self.shared.iter().filter(|it| it.id.is_service() && selects(&it.manifest, manifest));
         let restarts = String::from_iter(self.restarts_of(manifest).map(|it| &*it.digest));
         let strategy = if kind.is_deployment() { "strategy" } else { "updateStrategy" };

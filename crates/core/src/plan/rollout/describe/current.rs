@@ -180,11 +180,12 @@ fn blame(progress: &Progress, own: Option<&str>, incumbent: Option<&str>, messag
         if record.is_undoing() {
             message.findings.push("The abort waits for it, and what serves now stays.".into());
             message.remedies.push(match forced {
-true if record.incremental => {
-"Force needs one ready pod of the incumbent, and stops no more pods in place than may be unavailable. \
-                     Fix it, or apply a corrected Release.".into()
-}
-true => {
+                true if record.incremental => {
+                    "Force needs one ready pod of the incumbent, and stops no more pods in place \
+                     than may be unavailable. Fix it, or apply a corrected Release."
+                        .into()
+                }
+                true => {
                     "Force needs one ready pod of the incumbent. Fix it, or apply a corrected Release.".into()
                 }
                 false => {

@@ -89,7 +89,7 @@ pub fn blocks(progress: &Progress) -> Vec<String> {
             quote(&step.name)
         ),
         StepError::NoClusterLeft => match progress.placed().next() {
-Some(_) => "Every cluster of this Release is skipped. It goes on when one has caught up.".into(),
+            Some(_) => "Every cluster of this Release is skipped. It goes on when one has caught up.".into(),
             None => "Every Cluster of this Release is deleted, a duplicate or closed to its namespace: \
                      restore one, or apply a new Release."
                 .into(),
