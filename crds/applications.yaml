@@ -49,7 +49,7 @@ spec:
                 default: 5s
                 description: |-
                   How long the template and the config must be quiet before a Release is made. Changes that
-                  keep coming are shipped after ten times this.
+                  keep coming are shipped after ten times this. A change of the clusters counts once it has lasted this long.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -163,6 +163,137 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     maxItems: 500
                     type: array
+                  overrides:
+                    description: >-
+                      What some clusters get differently, at most 256 entries. A later entry goes on
+                      top of an earlier one.
+                    items:
+                      description: |-
+                        What some clusters get differently. Its strings may hold ${cluster.name}, ${cluster.region},
+                        ${cluster.labels.KEY} and ${cluster.vars.KEY}. $${ stands for ${.
+                      properties:
+                        clusters:
+                          description: "The clusters that it is for. Default: all."
+                          nullable: true
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      type: string
+                                    maxItems: 1000
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                    0)
+                              maxItems: 64
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must all be present, with these values.
+                              maxProperties: 64
+                              type: object
+                          type: object
+                        config:
+                          description: ConfigMaps and Secrets that come from another object on the hub; at most 100.
+                          items:
+                            description: Gives the pods another object of the hub, under the name that they know.
+                            properties:
+                              from:
+                                description: >-
+                                  The object to take the content from. It is in the namespace of the entry in
+                                  config, or else in this one.
+                                maxLength: 512
+                                minLength: 1
+                                type: string
+                              kind:
+                                description: ConfigMap or Secret.
+                                enum:
+                                - ConfigMap
+                                - Secret
+                                type: string
+                              name:
+                                description: The name that the manifests refer to.
+                                maxLength: 512
+                                minLength: 1
+                                type: string
+                            required:
+                            - from
+                            - kind
+                            - name
+                            type: object
+                          maxItems: 100
+                          type: array
+                        patches:
+                          description: Changes to the manifests, or to what the chart rendered, in order; at most 100.
+                          items:
+                            description: A change to the objects that match a target.
+                            properties:
+                              json:
+                                description: The operations of a JSON patch, as in RFC 6902; at most 100.
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                maxItems: 100
+                                type: array
+                              merge:
+                                description: A JSON merge patch, in which lists whose items all have a name merge by that.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              target:
+                                description: The objects to change. It must match at least one.
+                                properties:
+                                  kind:
+                                    description: The objects' kind.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  name:
+                                    description: "The object's name. Default: every object of the kind."
+                                    maxLength: 512
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                required:
+                                - kind
+                                type: object
+                            required:
+                            - target
+                            type: object
+                            x-kubernetes-validations:
+                            - message: give either merge or json
+                              rule: has(self.merge) != has(self.json)
+                          maxItems: 100
+                          type: array
+                        values:
+                          description: Values for the chart, as one more `helm -f`.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    maxItems: 256
+                    type: array
                   placement:
                     description: "The clusters to run in. Default: every schedulable one."
                     nullable: true
@@ -173,6 +304,9 @@ spec:
                           type: string
                         maxItems: 64
                         type: array
+                      follow:
+                        description: "For an Application in Incremental mode: true joins and leaves clusters as they come to match, or drain."
+                        type: boolean
                       regions:
                         description: "The regions to run in. Default: any."
                         items:
@@ -199,7 +333,9 @@ spec:
                         - message: each region may be listed only once
                           rule: self.all(a, self.exists_one(b, a.name == b.name))
                       selector:
-                        description: A selector on the labels of Clusters.
+                        description: >-
+                          A selector on the labels of Clusters, which include baton.dev/cluster and
+                          baton.dev/region.
                         nullable: true
                         properties:
                           matchExpressions:
@@ -316,6 +452,13 @@ spec:
                         items:
                           description: One state on the way from the incumbent to the contender.
                           properties:
+                            batch:
+                              description: |-
+                                How many of its clusters take it at a time, by name: a number, or a percent that is rounded up.
+                                Each batch passes the soak and the checks before the next begins. Default: all at once.
+                              maxLength: 16
+                              nullable: true
+                              x-kubernetes-int-or-string: true
                             capacity:
                               description: Each side's pods, in percent of its full size, rounded up.
                               properties:
@@ -473,6 +616,11 @@ spec:
                               maxLength: 63
                               minLength: 1
                               type: string
+                            optional:
+                              description: >-
+                                True passes over the step if it selects no cluster. Otherwise that holds the
+                                rollout.
+                              type: boolean
                             soak:
                               description: >-
                                 How long the contender must be healthy at this step before the rollout leaves
@@ -522,6 +670,9 @@ spec:
                           - fieldPath: .header
                             message: the contender has a header but no capacity
                             rule: "!has(self.header) || self.capacity.contender > 0"
+                          - fieldPath: .batch
+                            message: must be a number of clusters from 1, or a percent from 1% to 100%
+                            rule: "!has(self.batch) || (string(self.batch) != self.batch ? self.batch > 0 : self.batch.matches('^([1-9][0-9]?|100)%$'))"
                         maxItems: 32
                         minItems: 1
                         type: array
@@ -577,6 +728,9 @@ spec:
                 - fieldPath: .values
                   message: values are for a chart, and there is none
                   rule: "!has(self.values) || has(self.chart)"
+                - fieldPath: .overrides
+                  message: values are for a chart, and there is none
+                  rule: has(self.chart) || !has(self.overrides) || self.overrides.all(o, !has(o.values))
             required:
             - template
             type: object

@@ -29,6 +29,9 @@ spec:
     - jsonPath: .spec.skipped
       name: Skipped
       type: string
+    - jsonPath: .spec.draining
+      name: Draining
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -58,6 +61,13 @@ spec:
                   type: string
                 maxItems: 10000
                 type: array
+              draining:
+                description: >-
+                  A reason to empty the cluster. Each application leaves it with its next
+                  Release, or at once with placement.follow.
+                maxLength: 1024
+                nullable: true
+                type: string
               kubeconfigSecret:
                 description: |-
                   A Secret in baton-system with a kubeconfig under the key `kubeconfig` or `value`.
@@ -116,11 +126,40 @@ spec:
                   True takes no new applications. Those that run here stay, and get their
                   releases.
                 type: boolean
+              vars:
+                additionalProperties:
+                  maxLength: 16384
+                  type: string
+                description: >-
+                  What ${cluster.vars.KEY} stands for in overrides. Anyone who may read the
+                  Cluster can see these.
+                maxProperties: 256
+                type: object
             type: object
           status:
             description: Whether Baton can work with the member.
             nullable: true
             properties:
+              applications:
+                description: >-
+                  What Baton has installed in the member, when it was last reached. Absent if
+                  that is nothing.
+                nullable: true
+                properties:
+                  count:
+                    description: How many applications there are.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  names:
+                    description: The first 20, as <namespace>/<name>.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - count
+                - names
+                type: object
               clusterID:
                 description: The UID of the member's kube-system namespace, when it was last reached.
                 nullable: true

@@ -15,8 +15,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          What the Release of this name installs, for `baton diff`. Baton writes it once,
-          and never reads it.
+          What a Release installs, or adopts, in some of its clusters. Baton writes it
+          for `baton diff`, and never reads it.
         properties:
           spec:
             description: A Release's objects and config, without Secret values.

@@ -164,6 +164,28 @@ spec:
                 x-kubernetes-validations:
                 - message: "is immutable: only targetStep and aborted can change, so apply a Release with a new name"
                   rule: self == oldSelf
+              follow:
+                description: "Set by an Application with placement.follow: the clusters that the Release in bundleOf is to join and leave."
+                nullable: true
+                properties:
+                  join:
+                    description: The Clusters that get what serves, through the steps.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 10000
+                    type: array
+                  leave:
+                    description: The Clusters that it is removed from, once it serves in all the others.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 10000
+                    type: array
+                type: object
+                x-kubernetes-validations:
+                - message: "is immutable: only targetStep and aborted can change, so apply a Release with a new name"
+                  rule: self == oldSelf
               manifests:
                 description: >-
                   The objects to install, at most 500, in this namespace. At least one is a
@@ -172,6 +194,140 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 maxItems: 500
+                type: array
+                x-kubernetes-validations:
+                - message: "is immutable: only targetStep and aborted can change, so apply a Release with a new name"
+                  rule: self == oldSelf
+              overrides:
+                description: >-
+                  What some clusters get differently, at most 256 entries. A later entry goes on
+                  top of an earlier one.
+                items:
+                  description: |-
+                    What some clusters get differently. Its strings may hold ${cluster.name}, ${cluster.region},
+                    ${cluster.labels.KEY} and ${cluster.vars.KEY}. $${ stands for ${.
+                  properties:
+                    clusters:
+                      description: "The clusters that it is for. Default: all."
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            description: A requirement on one label.
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                              operator:
+                                description: In, NotIn, Exists or DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values for In and NotIn.
+                                items:
+                                  type: string
+                                maxItems: 1000
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values; Exists and DoesNotExist take none
+                              rule: >-
+                                (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                0)
+                          maxItems: 64
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must all be present, with these values.
+                          maxProperties: 64
+                          type: object
+                      type: object
+                    config:
+                      description: ConfigMaps and Secrets that come from another object on the hub; at most 100.
+                      items:
+                        description: Gives the pods another object of the hub, under the name that they know.
+                        properties:
+                          from:
+                            description: >-
+                              The object to take the content from. It is in the namespace of the entry in
+                              config, or else in this one.
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                          kind:
+                            description: ConfigMap or Secret.
+                            enum:
+                            - ConfigMap
+                            - Secret
+                            type: string
+                          name:
+                            description: The name that the manifests refer to.
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                        required:
+                        - from
+                        - kind
+                        - name
+                        type: object
+                      maxItems: 100
+                      type: array
+                    patches:
+                      description: Changes to the manifests, or to what the chart rendered, in order; at most 100.
+                      items:
+                        description: A change to the objects that match a target.
+                        properties:
+                          json:
+                            description: The operations of a JSON patch, as in RFC 6902; at most 100.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxItems: 100
+                            type: array
+                          merge:
+                            description: A JSON merge patch, in which lists whose items all have a name merge by that.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          target:
+                            description: The objects to change. It must match at least one.
+                            properties:
+                              kind:
+                                description: The objects' kind.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: "The object's name. Default: every object of the kind."
+                                maxLength: 512
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            required:
+                            - kind
+                            type: object
+                        required:
+                        - target
+                        type: object
+                        x-kubernetes-validations:
+                        - message: give either merge or json
+                          rule: has(self.merge) != has(self.json)
+                      maxItems: 100
+                      type: array
+                    values:
+                      description: Values for the chart, as one more `helm -f`.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                maxItems: 256
                 type: array
                 x-kubernetes-validations:
                 - message: "is immutable: only targetStep and aborted can change, so apply a Release with a new name"
@@ -186,6 +342,9 @@ spec:
                       type: string
                     maxItems: 64
                     type: array
+                  follow:
+                    description: "For an Application in Incremental mode: true joins and leaves clusters as they come to match, or drain."
+                    type: boolean
                   regions:
                     description: "The regions to run in. Default: any."
                     items:
@@ -212,7 +371,9 @@ spec:
                     - message: each region may be listed only once
                       rule: self.all(a, self.exists_one(b, a.name == b.name))
                   selector:
-                    description: A selector on the labels of Clusters.
+                    description: >-
+                      A selector on the labels of Clusters, which include baton.dev/cluster and
+                      baton.dev/region.
                     nullable: true
                     properties:
                       matchExpressions:
@@ -332,6 +493,13 @@ spec:
                     items:
                       description: One state on the way from the incumbent to the contender.
                       properties:
+                        batch:
+                          description: |-
+                            How many of its clusters take it at a time, by name: a number, or a percent that is rounded up.
+                            Each batch passes the soak and the checks before the next begins. Default: all at once.
+                          maxLength: 16
+                          nullable: true
+                          x-kubernetes-int-or-string: true
                         capacity:
                           description: Each side's pods, in percent of its full size, rounded up.
                           properties:
@@ -489,6 +657,11 @@ spec:
                           maxLength: 63
                           minLength: 1
                           type: string
+                        optional:
+                          description: >-
+                            True passes over the step if it selects no cluster. Otherwise that holds the
+                            rollout.
+                          type: boolean
                         soak:
                           description: >-
                             How long the contender must be healthy at this step before the rollout leaves
@@ -538,6 +711,9 @@ spec:
                       - fieldPath: .header
                         message: the contender has a header but no capacity
                         rule: "!has(self.header) || self.capacity.contender > 0"
+                      - fieldPath: .batch
+                        message: must be a number of clusters from 1, or a percent from 1% to 100%
+                        rule: "!has(self.batch) || (string(self.batch) != self.batch ? self.batch > 0 : self.batch.matches('^([1-9][0-9]?|100)%$'))"
                     maxItems: 32
                     minItems: 1
                     type: array
@@ -622,6 +798,24 @@ spec:
             - fieldPath: .values
               message: values are for a chart, and there is none
               rule: "!has(self.values) || has(self.chart)"
+            - fieldPath: .overrides
+              message: values are for a chart, and there is none
+              rule: has(self.chart) || !has(self.overrides) || self.overrides.all(o, !has(o.values))
+            - fieldPath: .overrides
+              message: "is immutable: only targetStep and aborted can change, so apply a Release with a new name"
+              rule: has(self.overrides) == has(oldSelf.overrides)
+            - fieldPath: .bundleOf
+              message: ships an earlier Release again with its own overrides
+              rule: "!has(self.bundleOf) || !has(self.overrides)"
+            - fieldPath: .follow
+              message: "is immutable: only targetStep and aborted can change, so apply a Release with a new name"
+              rule: has(self.follow) == has(oldSelf.follow)
+            - fieldPath: .follow
+              message: needs bundleOf, which names the Release that serves
+              rule: "!has(self.follow) || has(self.bundleOf)"
+            - fieldPath: .placement
+              message: "follow is for Applications: a Release's clusters are chosen once"
+              rule: "!has(self.placement) || !has(self.placement.follow) || !self.placement.follow"
           status:
             default:
               observedGeneration: -1
@@ -645,6 +839,24 @@ spec:
                 required:
                 - index
                 - name
+                type: object
+              batch:
+                description: The batch that the current step has come to, if that step has batches.
+                nullable: true
+                properties:
+                  count:
+                    description: How many batches the step has.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  number:
+                    description: The batch's number, from 1.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - count
+                - number
                 type: object
               chart:
                 description: The chart's archive.
@@ -715,6 +927,12 @@ spec:
                         Whether the cluster has the installation, capacity and traffic that are asked
                         of it.
                       type: boolean
+                    batch:
+                      description: The number of its batch in the current step, if that step has batches.
+                      format: uint32
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
                     name:
                       description: The Cluster's name.
                       type: string
@@ -852,6 +1070,11 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              passedOver:
+                description: The steps that were passed over, as they select no cluster.
+                items:
+                  type: string
+                type: array
               phase:
                 description: Where the rollout stands, in a word.
                 enum:

@@ -240,7 +240,7 @@ async fn bundle(
         .await?;
     let mut bundle =
         bundle(&rendered.manifests).map_err(|why| anyhow!(rendered.redactor.scrub(&why.to_string())))?;
-    let reused = reuse_generated(&rendered.manifests, &rendered.again, |_| Vec::new(), &[]);
+    let reused = reuse_generated(&rendered.manifests, &rendered.again, |_, _| Vec::new(), &[]);
     bundle.notes.extend(reused.iter().flat_map(|reused| reused.notes()));
     Ok(Bundle { chart: Some(rendered.chart), ..bundle })
 }

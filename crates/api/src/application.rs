@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::chart::{NOT_ONE_SOURCE, ONE_SOURCE, VALUES_HAVE_CHART, VALUES_LACK_CHART, values};
+use crate::overrides::OVERRIDDEN_VALUES_HAVE_CHART;
 use crate::release::{KNOWN_STEP, UNKNOWN_STEP, manifests, step_reference};
-use crate::{AchievedStep, Chart, ConfigEntry, Duration, Phase, Placement, ReleaseSpec, Strategy};
+use crate::{AchievedStep, Chart, ConfigEntry, Duration, Override, Phase, Placement, ReleaseSpec, Strategy};
 
 /// What each Release is made from, and when.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
@@ -30,7 +31,7 @@ pub struct ApplicationSpec {
     /// The spec of each new Release.
     pub template: Template,
     /// How long the template and the config must be quiet before a Release is made. Changes that
-    /// keep coming are shipped after ten times this.
+    /// keep coming are shipped after ten times this. A change of the clusters counts once it has lasted this long.
     #[serde(default = "default_settle")]
     pub settle: Duration,
     /// How many of its old Releases to keep, besides those that are in use.
@@ -53,6 +54,7 @@ fn default_history() -> u32 {
     validation = Rule::new(KNOWN_STEP).message(UNKNOWN_STEP).field_path(".targetStep"),
     validation = Rule::new(ONE_SOURCE).message(NOT_ONE_SOURCE).field_path(".manifests"),
     validation = Rule::new(VALUES_HAVE_CHART).message(VALUES_LACK_CHART).field_path(".values"),
+    validation = Rule::new(OVERRIDDEN_VALUES_HAVE_CHART).message(VALUES_LACK_CHART).field_path(".overrides"),
 )]
 #[serde(rename_all = "camelCase")]
 pub struct Template {
@@ -81,26 +83,29 @@ pub struct Template {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100))]
     pub config: Vec<ConfigEntry>,
+    /// What some clusters get differently, at most 256 entries. A later entry goes on top of an earlier one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256))]
+    pub overrides: Vec<Override>,
     /// How each Release takes over.
     pub strategy: Strategy,
 }
 
 impl Template {
     pub fn into_release(self, application: &str) -> ReleaseSpec {
-        let Self { target_step, placement, manifests, chart, values, adopt, config, strategy } = self;
-        let (application, aborted) = (application.to_owned(), None);
+        let Self { target_step, placement, manifests, chart, values, adopt, config, overrides, strategy } =
+            self;
+        let placement = placement.map(|it| Placement { follow: false, ..it });
         ReleaseSpec {
-            application,
             target_step,
-            aborted,
             placement,
             manifests,
             chart,
             values,
-            bundle_of: None,
             adopt,
             config,
-            strategy,
+            overrides,
+            ..ReleaseSpec::empty(application, strategy)
         }
     }
 }

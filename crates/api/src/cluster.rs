@@ -1,6 +1,8 @@
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::{CustomResource, KubeSchema};
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 /// How to reach the member, and what may be placed on it.
@@ -13,6 +15,7 @@ use serde::{Deserialize, Serialize};
     printcolumn(name = "Reason", type_ = "string", json_path = ".status.reason"),
     printcolumn(name = "Version", type_ = "string", json_path = ".status.version"),
     printcolumn(name = "Skipped", type_ = "string", json_path = ".spec.skipped"),
+    printcolumn(name = "Draining", type_ = "string", json_path = ".spec.draining"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = 1)
 )]
@@ -32,6 +35,14 @@ pub struct ClusterSpec {
     /// True takes no new applications. Those that run here stay, and get their releases.
     #[serde(default)]
     pub unschedulable: bool,
+    /// A reason to empty the cluster. Each application leaves it with its next Release, or at once with placement.follow.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024))]
+    pub draining: Option<String>,
+    /// What ${cluster.vars.KEY} stands for in overrides. Anyone who may read the Cluster can see these.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "vars")]
+    pub vars: BTreeMap<String, String>,
     /// A reason for which no rollout waits for this cluster. It catches up when it can.
     #[schemars(length(max = 1024))]
     pub skipped: Option<String>,
@@ -66,7 +77,20 @@ pub struct Prometheus {
     pub secret: Option<String>,
 }
 
+fn vars(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "type": "object",
+        "maxProperties": 256,
+        "additionalProperties": {"type": "string", "maxLength": 16_384},
+    })
+}
+
 impl ClusterSpec {
+    /// Why it is draining, if it is.
+    pub fn draining(&self) -> Option<&str> {
+        self.draining.as_deref().filter(|why| !why.trim().is_empty())
+    }
+
     pub fn takes(&self, namespace: &str) -> bool {
         self.namespaces.as_ref().is_none_or(|names| lists(names, namespace))
     }
@@ -102,6 +126,16 @@ pub struct ClusterStatus {
     pub previous_cluster_id: Option<String>,
     /// Since when the Cluster has named this member. Of two Clusters with one member, the later is the duplicate.
     pub joined_at: Option<MicroTime>,
+    /// What Baton has installed in the member, when it was last reached. Absent if that is nothing.
+    pub applications: Option<InstalledApplications>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct InstalledApplications {
+    /// How many applications there are.
+    pub count: u32,
+    /// The first 20, as <namespace>/<name>.
+    pub names: Vec<String>,
 }
 
 impl ClusterStatus {

@@ -12,6 +12,7 @@ pub const UNINSTALL: &str = "baton.dev/uninstall";
 pub const SHARED: &str = "baton.dev/shared";
 pub const APPLY_FIRST: &str = "baton.dev/apply-first";
 pub const CONFIG_MODE: &str = "baton.dev/config-mode";
+pub const HAND_TO: &str = "baton.dev/hand-to";
 pub const SHARE_WITH: &str = "baton.dev/share-with";
 
 /// What a command changed, and who gave it. The admission policy lets nobody write another's name.
@@ -29,6 +30,10 @@ pub const RECORD: &str = "baton.dev/record";
 /// Why it was refused, and by which build of Baton, so that an upgrade does not start it.
 pub const INVALID: &str = "baton.dev/invalid";
 pub const FINALIZER: &str = "baton.dev/release";
+
+// Labels that selectors see on every Cluster.
+pub const CLUSTER: &str = "baton.dev/cluster";
+pub const REGION: &str = "baton.dev/region";
 
 // Labels on what Baton installs.
 pub const APPLICATION: &str = "baton.dev/application";

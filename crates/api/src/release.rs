@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::chart::{NOT_ONE_SOURCE, ONE_SOURCE, VALUES_HAVE_CHART, VALUES_LACK_CHART, values};
-use crate::{Chart, ConfigEntry, ReleaseStatus, Selector, Strategy};
+use crate::overrides::OVERRIDDEN_VALUES_HAVE_CHART;
+use crate::{Chart, ConfigEntry, Override, ReleaseStatus, Selector, Strategy};
 
 /// The version and its strategy. Only targetStep and aborted can change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
@@ -37,6 +38,15 @@ use crate::{Chart, ConfigEntry, ReleaseStatus, Selector, Strategy};
         .message("stands in place of manifests, chart, config and adopt").field_path(".bundleOf"),
     validation = Rule::new("has(self.bundleOf) == has(oldSelf.bundleOf)").message(FROZEN).field_path(".bundleOf"),
     validation = Rule::new(VALUES_HAVE_CHART).message(VALUES_LACK_CHART).field_path(".values"),
+    validation = Rule::new(OVERRIDDEN_VALUES_HAVE_CHART).message(VALUES_LACK_CHART).field_path(".overrides"),
+    validation = Rule::new("has(self.overrides) == has(oldSelf.overrides)").message(FROZEN).field_path(".overrides"),
+    validation = Rule::new("!has(self.bundleOf) || !has(self.overrides)")
+        .message("ships an earlier Release again with its own overrides").field_path(".bundleOf"),
+    validation = Rule::new("has(self.follow) == has(oldSelf.follow)").message(FROZEN).field_path(".follow"),
+    validation = Rule::new("!has(self.follow) || has(self.bundleOf)")
+        .message("needs bundleOf, which names the Release that serves").field_path(".follow"),
+    validation = Rule::new("!has(self.placement) || !has(self.placement.follow) || !self.placement.follow")
+        .message("follow is for Applications: a Release's clusters are chosen once").field_path(".placement"),
 )]
 #[serde(rename_all = "camelCase")]
 pub struct ReleaseSpec {
@@ -73,6 +83,10 @@ pub struct ReleaseSpec {
     #[schemars(length(min = 1, max = 63))]
     #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
     pub bundle_of: Option<String>,
+    /// Set by an Application with placement.follow: the clusters that the Release in bundleOf is to join and leave.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
+    pub follow: Option<ClusterChange>,
     /// True makes what already runs under the same names the incumbent, in each cluster that has none.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
@@ -81,6 +95,11 @@ pub struct ReleaseSpec {
     #[schemars(length(max = 100))]
     #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
     pub config: Vec<ConfigEntry>,
+    /// What some clusters get differently, at most 256 entries. A later entry goes on top of an earlier one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256))]
+    #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
+    pub overrides: Vec<Override>,
     /// How the contender takes over.
     #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
     pub strategy: Strategy,
@@ -120,6 +139,45 @@ fn frozen(mut schema: Schema) -> Schema {
 }
 
 impl ReleaseSpec {
+    /// One with nothing to install yet.
+    pub fn empty(application: &str, strategy: Strategy) -> Self {
+        let (target_step, aborted, placement, manifests, chart, values) = Default::default();
+        let (bundle_of, follow, adopt, config, overrides) = Default::default();
+        let application = application.to_owned();
+        Self {
+            application,
+            target_step,
+            aborted,
+            placement,
+            manifests,
+            chart,
+            values,
+            bundle_of,
+            follow,
+            adopt,
+            config,
+            overrides,
+            strategy,
+        }
+    }
+
+    /// A follow Release for the one that serves. It takes all the steps by itself.
+    pub fn following(
+        serving: &str,
+        application: &str,
+        placement: &Placement,
+        strategy: &Strategy,
+        change: ClusterChange,
+    ) -> Self {
+        Self {
+            bundle_of: Some(serving.into()),
+            follow: Some(change),
+            placement: Some(placement.clone()),
+            target_step: strategy.steps.last().map(|step| IntOrString::String(step.name.clone())),
+            ..Self::empty(application, strategy.clone())
+        }
+    }
+
     /// The index of the last step that the rollout may take.
     pub fn target_index(&self) -> usize {
         let steps = &self.strategy.steps;
@@ -135,7 +193,7 @@ impl ReleaseSpec {
 /// Which clusters a release runs in. A cluster must meet every part.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 pub struct Placement {
-    /// A selector on the labels of Clusters.
+    /// A selector on the labels of Clusters, which include baton.dev/cluster and baton.dev/region.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<Selector>,
     /// The regions to run in. Default: any.
@@ -148,6 +206,28 @@ pub struct Placement {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub capabilities: Vec<String>,
+    /// For an Application in Incremental mode: true joins and leaves clusters as they come to match, or drain.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub follow: bool,
+}
+
+/// The clusters that an application joins and leaves.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ClusterChange {
+    /// The Clusters that get what serves, through the steps.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 10_000), inner(length(max = 253)))]
+    pub join: Vec<String>,
+    /// The Clusters that it is removed from, once it serves in all the others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 10_000), inner(length(max = 253)))]
+    pub leave: Vec<String>,
+}
+
+impl ClusterChange {
+    pub fn is_empty(&self) -> bool {
+        self.join.is_empty() && self.leave.is_empty()
+    }
 }
 
 /// A region, and how many of its clusters to use.

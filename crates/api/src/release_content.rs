@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[kube(group = "baton.dev", version = "v1alpha1", kind = "ReleaseContent", namespaced)]
 #[kube(
-    doc = "What the Release of this name installs, for `baton diff`. Baton writes it once, and never reads it."
+    doc = "What a Release installs, or adopts, in some of its clusters. Baton writes it for `baton diff`, and never reads it."
 )]
 pub struct ReleaseContentSpec {
     /// Gzipped, versioned JSON.

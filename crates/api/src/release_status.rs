@@ -20,6 +20,11 @@ pub struct ReleaseStatus {
     pub incumbent: Option<String>,
     /// The last step that every cluster reached. Absent before the first, and while going back.
     pub achieved_step: Option<AchievedStep>,
+    /// The batch that the current step has come to, if that step has batches.
+    pub batch: Option<BatchProgress>,
+    /// The steps that were passed over, as they select no cluster.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passed_over: Vec<String>,
     /// Ready, Reconciling and Stalled as in kstatus; Healthy, IncumbentHealthy, Forced and GatesSkipped.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
@@ -118,6 +123,14 @@ pub struct AchievedStep {
     pub name: String,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BatchProgress {
+    /// The batch's number, from 1.
+    pub number: u32,
+    /// How many batches the step has.
+    pub count: u32,
+}
+
 /// One cluster's part in a rollout.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ClusterProgress {
@@ -127,6 +140,9 @@ pub struct ClusterProgress {
     pub step: Option<String>,
     /// Whether the cluster has the installation, capacity and traffic that are asked of it.
     pub achieved: bool,
+    /// The number of its batch in the current step, if that step has batches.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch: Option<u32>,
     /// Why the rollout does not wait for this cluster. Present until the cluster has caught up.
     pub skipped: Option<String>,
 }

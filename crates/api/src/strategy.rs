@@ -1,5 +1,6 @@
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::KubeSchema;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use crate::{Check, Duration, Selector};
@@ -101,6 +102,8 @@ pub enum TrafficProvider {
         .message("no traffic at all: one side needs a weight above 0").field_path(".traffic"),
     validation = Rule::new("!has(self.header) || self.capacity.contender > 0")
         .message("the contender has a header but no capacity").field_path(".header"),
+    validation = Rule::new("!has(self.batch) || (string(self.batch) != self.batch ? self.batch > 0 : self.batch.matches('^([1-9][0-9]?|100)%$'))")
+        .message("must be a number of clusters from 1, or a percent from 1% to 100%").field_path(".batch"),
 )]
 pub struct Step {
     /// The step's name, for targetStep.
@@ -109,6 +112,14 @@ pub struct Step {
     /// The clusters that take this step. The others stay as the steps before left them. Default: all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub clusters: Option<Selector>,
+    /// True passes over the step if it selects no cluster. Otherwise that holds the rollout.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
+    /// How many of its clusters take it at a time, by name: a number, or a percent that is rounded up.
+    /// Each batch passes the soak and the checks before the next begins. Default: all at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "batch")]
+    pub batch: Option<IntOrString>,
     /// Each side's pods, in percent of its full size, rounded up.
     pub capacity: Percents,
     /// Each side's share of the traffic, as weights.
@@ -127,7 +138,22 @@ pub struct Step {
     pub checks: Vec<Check>,
 }
 
+fn batch(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"x-kubernetes-int-or-string": true, "maxLength": 16})
+}
+
 impl Step {
+    /// How many are in one batch, if the step has that many clusters.
+    pub fn batch_size(&self, clusters: usize) -> Option<usize> {
+        let size = match self.batch.as_ref()? {
+            IntOrString::Int(count) => usize::try_from(*count).ok()?,
+            IntOrString::String(text) => {
+                clusters.saturating_mul(text.strip_suffix('%')?.parse().ok()?).div_ceil(100)
+            }
+        };
+        Some(size.max(1))
+    }
+
     pub fn has_gate(&self) -> bool {
         self.soak.is_some() || !self.checks.is_empty()
     }

@@ -26,7 +26,7 @@ kinds! {
     Move::ApplyWorkload { .. }, Move::RepairWorkload(_), Move::DeleteWorkload(_),
     Move::UpdateTemplate { .. }, Move::SetPodConfig { .. }, Move::DeletePod(_),
     Move::EvictPod { dry_run: true, .. }, Move::EvictPod { dry_run: false, .. },
-    Move::Hook { .. }, Move::DeleteHooks { .. }, Move::Adopt, Move::HandBack,
+    Move::Hook { .. }, Move::DeleteHooks { .. }, Move::Adopt, Move::HandBack, Move::GiveBack { .. },
     Move::Select { .. }, Move::SetTrafficLabel { .. },
     Move::ApplyReleaseService { .. }, Move::SetReleaseServiceLabel { .. }, Move::Route(..)
 }
@@ -34,7 +34,7 @@ kinds! {
 kinds! {
     FAILURES, kind_of_failure, Failure,
     Failure::Refused(_), Failure::Altered(_), Failure::Missing(_), Failure::InUse(_),
-    Failure::Unfinished(_), Failure::HookFailed(_), Failure::Paused(_), Failure::Other(_)
+    Failure::Unfinished(_), Failure::HookFailed(_), Failure::Paused(_), Failure::Foreign { .. }, Failure::Other(_)
 }
 
 #[derive(Default)]
@@ -44,8 +44,9 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    /// A move counts only once it has succeeded.
+    /// A move counts only once it has succeeded. What is given back is then another application's.
     pub(crate) fn note_move(&mut self, write: &Move, outcome: &Result<(), Failure>) {
+        self.kinds.extend(matches!(write, Move::GiveBack { .. }).then(|| kind_of_move(write)));
         self.kinds.insert(outcome.as_ref().map_or_else(kind_of_failure, |()| kind_of_move(write)));
     }
 

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use baton_api::{CheckResult, Labels, Phase};
-use baton_core::model::{AppKey, CheckRequest, Measurement};
+use baton_api::{CheckResult, ClusterSpec, Labels, Phase};
+use baton_core::bundle::BundleSet;
+use baton_core::model::{AppKey, CheckRequest, Clock, ClusterInfo, Measurement};
 use baton_core::plan::conditions;
+use baton_core::plan::rollout::follow::{self, ClusterSettling};
 use baton_core::plan::rollout::{
-    Application, ClusterInfo, Connectivity, Member, Record, ReleaseInfo, State, Summary, UserAnnotations,
-    describe,
+    Application, Bundled, Connectivity, FollowSpec, Member, Record, ReleaseInfo, State, Summary,
+    UserAnnotations, describe,
 };
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use crate::script::{Draft, Edit};
@@ -26,13 +28,17 @@ pub struct App {
     pub check_requests: Vec<CheckRequest>,
     /// The serving Release was deleted, so the hub no longer knows all that the members run.
     pub has_forgotten: bool,
+    /// Its Application's, if that follows its placement.
+    pub settle: Option<SignedDuration>,
+    settling: ClusterSettling,
+    follow_releases: u32,
     created: u32,
 }
 
 pub struct Object {
     pub draft: Arc<Draft>,
-    /// The name of its bundle.
-    pub bundle: String,
+    /// Without overrides, this has only the name of its bundle.
+    pub bundles: BundleSet,
     annotations: Labels,
     pub status: Option<Summary>,
     pub conditions: Vec<Condition>,
@@ -41,9 +47,8 @@ pub struct Object {
 impl App {
     pub fn new(key: AppKey, clusters: &[&str]) -> Self {
         let member = |(index, name): (usize, &&str)| {
-            let mut info =
-                ClusterInfo { labels: [("wave".into(), name.to_string())].into(), ..ClusterInfo::default() };
-            info.spec.region = Some(["eu", "us"][index % 2].into());
+            let spec = ClusterSpec { region: Some(["eu", "us"][index % 2].into()), ..ClusterSpec::default() };
+            let info = ClusterInfo::new(name, [("wave".into(), name.to_string())].into(), spec);
             (
                 name.to_string(),
                 Member { info: Arc::new(info), connectivity: Connectivity::Connecting { slow: false } },
@@ -62,6 +67,9 @@ impl App {
             due: None,
             check_requests: Vec::new(),
             has_forgotten: false,
+            settle: None,
+            settling: ClusterSettling::default(),
+            follow_releases: 0,
             created: 0,
         }
     }
@@ -78,9 +86,15 @@ impl App {
             generation: 1,
             identity: bundle.clone(),
             bundle: draft.bundle.clone().map(|_| bundle.clone()),
-            cluster_scoped: None,
-            lacks_deployments: draft.bundle.as_ref().is_ok_and(|it| it.workloads.is_empty()),
-            snapshots: [].into(),
+            bundled: Bundled {
+                lacks_deployments: draft.bundle.as_ref().is_ok_and(|it| it.workloads.is_empty()),
+                ..Bundled::default()
+            },
+            follow: spec
+                .bundle_of
+                .clone()
+                .zip(spec.follow.clone())
+                .map(|(serving, change)| FollowSpec { serving, change }),
             placement: spec.placement.clone().unwrap_or_default(),
             strategy: Arc::new(spec.strategy.clone()),
             target_step: spec.target_index(),
@@ -95,7 +109,7 @@ impl App {
         }));
         let object = Object {
             draft: draft.clone(),
-            bundle,
+            bundles: BundleSet::new(&bundle),
             annotations: [].into(),
             status: None,
             conditions: Vec::new(),
@@ -150,10 +164,9 @@ impl App {
                 continue;
             };
             let has_slot = release.record().is_some_and(|record| record.slot);
-            let is_new = object
-                .status
-                .as_ref()
-                .is_none_or(|it| (it.phase, &it.achieved) != (summary.phase, &summary.achieved));
+            let is_new = object.status.as_ref().is_none_or(|it| {
+                (it.phase, &it.achieved, it.batch) != (summary.phase, &summary.achieved, summary.batch)
+            });
             if is_new || has_slot != release.shows_slot {
                 (Arc::make_mut(release).shows_slot, self.due) = (has_slot, Some(now));
             }
@@ -164,6 +177,22 @@ impl App {
             }
         }
         news
+    }
+
+    /// Makes a follow Release if one is due, and gives the time at which to look again.
+    pub fn follow(&mut self) -> Option<Timestamp> {
+        let (mut settling, clock) = (std::mem::take(&mut self.settling), Clock::at(self.application.now));
+        let (settle, (serving, change)) = (self.settle?, follow::unreleased(&self.application)?);
+        let change = settling.settled(change, settle, &clock);
+        self.settling = settling;
+        if change.is_empty() {
+            return clock.next_change();
+        }
+        self.follow_releases += 1;
+        let draft =
+            self.objects[&serving.name].draft.follow(format!("follow{}", self.follow_releases), change);
+        self.create(&Arc::new(draft));
+        Some(clock.now())
     }
 
     pub fn shows_queued(&self) -> bool {

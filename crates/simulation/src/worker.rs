@@ -116,7 +116,11 @@ impl Worker {
             Move::WriteLedger(_) | Move::DeleteLedger => self.catch_up(Watch::Ledger, live),
             Move::Config(_) => self.catch_up(Watch::Config, live),
             Move::Apply { id, .. } | Move::Remove(id) if !id.is_service() => {}
-            Move::Apply { .. } | Move::Remove(_) | Move::Select { .. } | Move::ApplyReleaseService { .. } => {
+            Move::Apply { .. }
+            | Move::Remove(_)
+            | Move::GiveBack { .. }
+            | Move::Select { .. }
+            | Move::ApplyReleaseService { .. } => {
                 self.catch_up(Watch::Services, live);
             }
             Move::ApplyWorkload { workload, .. }

@@ -85,6 +85,36 @@ fn a_line_that_is_mistyped_or_not_true_fails() {
 }
 
 #[test]
+fn two_hundred_clusters_of_three_kinds_roll_in_batches_and_then_ten_join_and_ten_drain() {
+    let names = Vec::from_iter((0..210).map(|index| format!("{index:063}")));
+    let mut world = World::new(&Vec::from_iter(names.iter().map(String::as_str)), Order::Fixed);
+    let play = |world: &mut World, text: &str| world.play(&Script::parse(text).unwrap()).unwrap();
+    let edit = |names: &[String], option: &str| {
+        String::from_iter(names.iter().map(|name| format!("at-once cluster {option} in {name}\n")))
+    };
+    let (old, new, options) =
+        (&names[..10], &names[200..], "with=big-eu,changed-in-us strategy.mode=Incremental");
+    let set_up = edit(&names[..20], "spec.region=asia") + &edit(new, "spec.unschedulable=true");
+    play(&mut world, &format!("{set_up}follow 5s\nship v1 {options}"));
+    assert_eq!(world.bundles(), 3);
+
+    let batches = "steps=pairs strategy.steps.0.batch=25% targetStep=full";
+    play(&mut world, &format!("break v2 crash in {}\nrelease v2 {batches} {options}", names[120]));
+    let (status, record) = world.release("v2").unwrap();
+    assert!(status.message.contains("batch 3 of 4") && status.message.contains("100 done, 50 waiting"));
+    let bytes = json!([status.message, status.clusters, stored::write(record)]).to_string().len();
+    assert!(status.message.len() < 2000 && bytes < 128 * 1024, "{bytes} bytes: {}", status.message);
+    let expect = |name: &String, text: &str| format!("expect {name} {text}$\n");
+    play(&mut world, &(expect(&names[148], "serves shop: v2=6") + &expect(&names[150], "runs v1=6") + "fix"));
+
+    let changes = edit(new, "spec.unschedulable=false") + &edit(old, "spec.draining=closing");
+    let results = [(&old[9], "has nothing"), (&new[0], "serves shop: v2=6"), (&new[9], "serves shop: v2=4")];
+    play(&mut world, &(changes + &String::from_iter(results.map(|(name, text)| expect(name, text)))));
+    assert_eq!((world.bundles(), world.release("v2").unwrap().1.placed().count()), (6, 200));
+    assert!(world.release("follow1").is_some() && world.release("follow2").is_none());
+}
+
+#[test]
 fn more_members_cost_a_rollout_no_time_and_no_records_and_its_status_stays_small() {
     let costs = [1, 20, 200].map(|members| {
         // Names are as long as they can be. The first member is the slowest.

@@ -13,7 +13,7 @@ mod template;
 use std::path::PathBuf;
 
 use baton_api::{Chart, ResolvedChart};
-use baton_core::bundle::nesting;
+use baton_core::bundle::{BundleError, Invalid, nesting};
 use serde_json::{Value, json};
 
 use self::archives::Archives;
@@ -63,6 +63,24 @@ pub struct Rendered {
     pub redactor: Redactor,
     /// For the Release's status.
     pub note: Option<&'static str>,
+}
+
+impl Rendered {
+    /// An error about its objects can quote a value.
+    pub fn scrub(&self, error: BundleError) -> BundleError {
+        let scrubbed = |why: String| self.redactor.scrub(&why);
+        match error {
+            BundleError::Invalid(why) => {
+                BundleError::InvalidConfig(Invalid::Chart(scrubbed(format!("in the chart's output, {why}"))))
+            }
+            // The cluster and the entry come first, and a value may well be the cluster's name.
+            BundleError::InvalidConfig(Invalid::Override(why)) => {
+                let (entry, why) = why.split_once(": ").unwrap_or((&why, ""));
+                BundleError::InvalidConfig(Invalid::Override(format!("{entry}: {}", scrubbed(why.into()))))
+            }
+            other => other,
+        }
+    }
 }
 
 pub struct Charts {

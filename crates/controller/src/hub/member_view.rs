@@ -5,8 +5,10 @@ use std::sync::Arc;
 use baton_core::bundle::{Bundle, SourceId};
 use baton_core::model::AppKey;
 use baton_core::plan::moves::LiveSources;
+use tokio::time::Instant;
 
 use super::live_config::LiveConfig;
+use super::status::COUNTS_EVERY;
 use super::store::{BundleStore, Fleet, Namespaces, ReleaseStore, Stores};
 use crate::member;
 use crate::runtime::Queue;
@@ -58,6 +60,10 @@ impl member::Hub for MemberView {
 
     fn report_changed(&self, application: &AppKey) {
         self.app_queue.add(application);
+    }
+
+    fn applications_changed(&self, cluster: &str) {
+        self.cluster_queue.add_at(&cluster.to_owned(), Instant::now() + COUNTS_EVERY);
     }
 
     fn connection_changed(&self) {

@@ -166,7 +166,8 @@ impl Cacheable for AnyService {
             .as_ref()
             .is_none_or(|selects| spec.selector == Some(bundle::selector(&application.name, &name, selects)));
         let provides = Provides::of_service(&fields, selects.is_some());
-        Some((application, Self::Shared(Service { name, selects, intact, provides }.into())))
+        let is_overlapping = spec.selector == Some(bundle::overlapping_selector(&name));
+        Some((application, Self::Shared(Service { name, selects, intact, is_overlapping, provides }.into())))
     }
 }
 

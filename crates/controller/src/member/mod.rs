@@ -58,6 +58,8 @@ pub trait Hub: Send + Sync + 'static {
     fn takes_cluster_scoped(&self, cluster: &str, namespace: &str) -> bool;
     /// The member's report or ledger for an application has changed.
     fn report_changed(&self, application: &AppKey);
+    /// An application has come to the member, or has left it.
+    fn applications_changed(&self, cluster: &str);
     /// The member has been reached or lost.
     fn connection_changed(&self);
 }

@@ -1,6 +1,6 @@
 //! One connection to a member, with its caches. They are dropped when contact is lost.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -77,6 +77,11 @@ impl Session {
         self.ledgers.values(application).first().map(|stored| stored.0.clone())
     }
 
+    /// Those that have a ledger in the member.
+    pub fn applications(&self) -> Vec<AppKey> {
+        self.ledgers.groups()
+    }
+
     pub(super) fn observed(&self, application: &AppKey) -> Observed {
         let (ledger, unreadable_ledger) = match self.ledger(application) {
             Some(Ok(ledger)) => (Some(ledger), None),
@@ -112,8 +117,18 @@ impl Session {
     pub(super) async fn watch(&self, member: &Member, hub: &dyn Hub) {
         let client = || self.client.clone();
         let of_release = format!("{},{}", keys::APPLICATION, keys::RELEASE);
-        let ledgers = self.ledgers.watch(Api::all(client()), keys::LEDGER).inspect(|touched| {
-            touched.iter().flatten().for_each(|application| hub.report_changed(application));
+        let mut installed = HashSet::new();
+        let ledgers = self.ledgers.watch(Api::all(client()), keys::LEDGER).inspect(move |touched| {
+            for application in touched.iter().flatten() {
+                hub.report_changed(application);
+                let has_changed = match self.ledger(application) {
+                    Some(_) => installed.insert(application.clone()),
+                    None => installed.remove(application),
+                };
+                if has_changed {
+                    hub.applications_changed(&member.name);
+                }
+            }
         });
         let copies = self.copies.watch(&self.client).map_ok(|holders| {
             let mut applications = Vec::new();

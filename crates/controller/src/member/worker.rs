@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use baton_core::bundle::SourceId;
 use baton_core::model::{AppKey, Clock, Report};
 use baton_core::plan::moves;
 use baton_core::plan::moves::{Artifacts, Bundles, Failure, Move, Plan};
@@ -46,7 +47,10 @@ pub async fn reconcile(
     let mut live_sources = hub.live_sources(&application);
     // There, a live object of the application's own namespace is the source itself.
     if hub.is_hub(&session.cluster_id) {
-        live_sources.retain(|source, _| source.namespace != application.namespace);
+        let live = || bundles.values().flat_map(|bundle| &bundle.live);
+        let is_renamed =
+            |source: &SourceId| live().any(|it| it.source() == Some(source) && it.id != source.id);
+        live_sources.retain(|source, _| source.namespace != application.namespace || is_renamed(source));
     }
     let artifacts = Artifacts { bundles, live_sources };
 
@@ -97,6 +101,9 @@ pub async fn reconcile(
                 | Failure::HookFailed(why),
             ) => {
                 tracing::debug!("{application} in {}: {why}", member.name)
+            }
+            Err(Failure::Foreign { application: other, .. }) => {
+                tracing::info!("{application} in {}: {action}: {other} has it", member.name)
             }
             Err(failure) => tracing::warn!("{application} in {}: cannot {action}: {failure:?}", member.name),
         }

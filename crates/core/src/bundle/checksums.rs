@@ -110,7 +110,7 @@ mod tests {
             let values = with(both, &format!("/{}", new.0), new.1.into());
             let (first, again) = (render("second", &values), render("third", &values));
             let reused =
-                reuse_generated(&first, &again, |id| Vec::from_iter(installed.original(id)), &[]).unwrap();
+                reuse_generated(&first, &again, |id, _| Vec::from_iter(installed.original(id)), &[]).unwrap();
             let mut next = bundle(&reused.manifests).unwrap();
             next.keep_checksums(&again, &installed);
             let changed =

@@ -152,7 +152,7 @@ pub struct Source {
     pub content: Content,
     /// The text of its `baton.dev/config-mode`.
     pub mode: Option<String>,
-    share_with: String,
+    pub(super) share_with: String,
 }
 
 /// The sources that exist and may be read.

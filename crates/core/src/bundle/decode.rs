@@ -36,6 +36,18 @@ pub enum Invalid {
     /// What Helm, or the chart's output, has to say. It holds no value.
     #[error("{0}")]
     Chart(String),
+    /// It names the cluster and the entry.
+    #[error("{0}")]
+    Override(String),
+    /// Likewise, for a variable that a Cluster lacks.
+    #[error("{0}")]
+    Variable(String),
+    #[error(
+        "{0} has baton.dev/hand-to, and its pods cannot change application: annotate it baton.dev/shared: \"true\" too, in both"
+    )]
+    HandedWorkload(ObjectId),
+    #[error("{0} has a baton.dev/hand-to that is not the name of an application")]
+    BadHandTo(ObjectId),
     #[error("{0} has a kind or a name that Baton keeps for itself")]
     Reserved(ObjectId),
     #[error("{0} is in the manifests twice")]

@@ -56,13 +56,13 @@ struct Leaf {
     texts: [String; 2],
 }
 
-/// `installed` finds an object as it runs now: once, or once for each cluster that has its own.
+/// `installed` finds an object as it runs now, for the value in one of its places: once, or once for each cluster that has its own.
 /// `dropped` are the installed Secrets that the render lacks, any of which it may have renamed.
 /// An error names a value that cannot be reused.
 pub fn reuse_generated(
     first: &[Value],
     second: &[Value],
-    installed: impl Fn(&ObjectId) -> Vec<Value>,
+    installed: impl Fn(&ObjectId, &str) -> Vec<Value>,
     dropped: &[Value],
 ) -> Result<Reused, String> {
     let mut manifests: Vec<_> = first.iter().map(readable).collect();
@@ -81,7 +81,7 @@ pub fn reuse_generated(
     // One made-up value can stand in several places, of which only some are installed.
     let mut replacements = BTreeMap::new();
     for leaf in &leaves {
-        let mut olds = installed(&leaf.id);
+        let mut olds = installed(&leaf.id, &leaf.place());
         if olds.is_empty() && leaf.id.is_secret() {
             olds = dropped.to_vec();
         }
@@ -303,7 +303,7 @@ mod tests {
         let reused = reuse_generated(
             &[secret(first)],
             &[secret(second)],
-            |_| installed.iter().map(|it| secret(it)).collect(),
+            |_, _| installed.iter().map(|it| secret(it)).collect(),
             &[],
         )?;
         Ok(reused.manifests[0]["stringData"]["key"].as_str().unwrap().into())
@@ -355,7 +355,7 @@ mod tests {
                 json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": {"env": env}}),
             ]
         };
-        let installed = |id: &ObjectId| Vec::from_iter(id.is_secret().then(|| secret("old")));
+        let installed = |id: &ObjectId, _: &str| Vec::from_iter(id.is_secret().then(|| secret("old")));
         let reused = reuse_generated(&render("aaa"), &render("bbb"), installed, &[]).unwrap();
         assert_eq!(reused.manifests[1], render("old")[1]);
         assert_eq!(
@@ -385,9 +385,13 @@ mod tests {
                 json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "renamed"}, "stringData": data}),
             ]
         };
-        let reused =
-            reuse_generated(&render("aaa", "ccc"), &render("bbb", "ddd"), |_| Vec::new(), &[secret("older")])
-                .unwrap();
+        let reused = reuse_generated(
+            &render("aaa", "ccc"),
+            &render("bbb", "ddd"),
+            |_, _| Vec::new(),
+            &[secret("older")],
+        )
+        .unwrap();
         assert_eq!(reused.manifests[0]["stringData"], render("older", "ccc")[0]["stringData"]);
         assert_eq!(Vec::from_iter(reused.places.into_values()), [true, true, false]);
     }

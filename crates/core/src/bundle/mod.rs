@@ -17,6 +17,7 @@ mod content;
 mod decode;
 mod filled;
 mod generated;
+mod handover;
 mod hooks;
 mod immutable;
 mod mode;
@@ -25,6 +26,7 @@ mod mode_tests;
 pub mod nesting;
 mod nulls;
 mod outline;
+mod overrides;
 pub mod ownership;
 mod parsed;
 mod policies;
@@ -40,6 +42,7 @@ mod revisions_tests;
 mod rewrite;
 mod routes;
 mod snapshot;
+mod source_versions;
 mod strategy;
 mod targeting;
 #[cfg(test)]
@@ -60,7 +63,8 @@ pub use decode::{Invalid, unknown_fields};
 pub use generated::{Reused, reuse_generated};
 pub use hooks::{Hook, HookPhase, job_name};
 pub use immutable::immutable_change;
-pub use outline::Outline;
+pub use outline::{ClusterOutlines, Outline};
+pub use overrides::{BundleSet, ContentSpec, Selected, Variant, VariantIndex};
 pub use parsed::{BundleError, ParsedRelease, RefusalKind};
 pub use policies::PolicyCopy;
 pub use references::references;
@@ -68,10 +72,11 @@ pub use release_services::release_service_selector;
 pub use reload::Reloaded;
 pub use restarts::Restart;
 pub use revisions::{Exclusive, SpecCache, WorkloadSpec};
-pub use rewrite::selector;
+pub use rewrite::{overlapping_selector, selector};
 pub use routes::is_route;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+pub use source_versions::SourceVersion;
 pub use targeting::{covers, scaled_deployment};
 pub use unchanged::{Unpinned, has_same_pods};
 
@@ -102,6 +107,15 @@ pub struct Bundle {
     /// In a snapshot, by kind and name: the revision of each workload that runs as the adopting Release has it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub revisions: BTreeMap<String, String>,
+    /// In the first bundle of a Release with overrides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variants: Option<Box<VariantIndex>>,
+    /// With overrides, these stand in for the fingerprint.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub source_versions: BTreeSet<SourceVersion>,
+    /// With overrides: the places of the values that its chart made up, and that so are for every cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub generated: Option<BTreeSet<String>>,
     #[serde(skip)]
     pub specs: SpecCache,
 }

@@ -43,6 +43,16 @@ impl Bundle {
         Ok(())
     }
 
+    /// A Release has one mode, and its overrides could leave some clusters without a Deployment.
+    pub fn check_same_mode(&self, other: &Self, strategy: &Strategy) -> Result<(), Invalid> {
+        match self.is_incremental(strategy) == other.is_incremental(strategy) {
+            true => Ok(()),
+            false => Err(Invalid::Strategy(
+                "only some clusters get a Deployment, so set strategy.mode: Incremental".into(),
+            )),
+        }
+    }
+
     /// In Full mode a set is a shared object, which only the member judges.
     fn check_set(&self, Shared { id, manifest, .. }: &Shared) -> Result<(), Invalid> {
         check_pods(manifest).map_err(|why| Invalid::Undecodable { id: id.clone(), why })?;

@@ -1,6 +1,6 @@
 //! A bundle as people may read it: under the source's names, and without Secret values.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use baton_api::keys;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,26 @@ pub struct Outline {
     /// For each workload that has Reload config, the digest of that. Its text is in `objects`, as a ConfigMap.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     configs: BTreeMap<String, FileDigests>,
+    /// For what was adopted: the workloads that run as the Release has them, by kind and name.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unchanged: BTreeSet<String>,
+    /// In a Release's own outline, until it has a record.
+    #[serde(default, skip_serializing_if = "ClusterOutlines::is_empty")]
+    pub clusters: ClusterOutlines,
+}
+
+/// By cluster: the name of a bundle, which is also that of its ReleaseContent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ClusterOutlines {
+    /// Empty without overrides. The Release's first bundle goes by the Release's name.
+    pub own: BTreeMap<String, String>,
+    pub adopted: BTreeMap<String, String>,
+}
+
+impl ClusterOutlines {
+    pub fn is_empty(&self) -> bool {
+        self.own.is_empty() && self.adopted.is_empty()
+    }
 }
 
 impl Bundle {
@@ -64,7 +84,12 @@ impl Bundle {
                 annotations.retain(|key, _| !key.starts_with(keys::CONFIG_PREFIX));
             }
         }
-        Outline { objects, configs }
+        Outline {
+            objects,
+            configs,
+            unchanged: self.revisions.keys().cloned().collect(),
+            ..Outline::default()
+        }
     }
 }
 

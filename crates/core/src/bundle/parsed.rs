@@ -10,7 +10,10 @@ use serde_json::{Value, json};
 use super::config::{Live, Origin, Pinned, mode_of};
 use super::decode::Object;
 use super::references::{Reference, references, walk};
-use super::{Bundle, Invalid, Key, Reloaded, Restart, Source, SourceId, Sources, classify, decode, hooks};
+use super::{
+    Bundle, Invalid, Key, Reloaded, Restart, Source, SourceId, SourceVersion, Sources, classify, decode,
+    hooks,
+};
 use crate::model::ObjectId;
 
 /// What one ConfigMap or Secret can hold.
@@ -56,9 +59,27 @@ pub struct ParsedRelease {
     pub(super) application: String,
     pub(super) objects: Vec<Object>,
     own_config: Vec<(Object, Source)>,
-    entries: Vec<(SourceId, ConfigEntry)>,
+    entries: Vec<Entry>,
     references: Vec<Reference>,
     notes: Vec<String>,
+    pub(super) has_overrides: bool,
+}
+
+/// An object that comes from the hub.
+struct Entry {
+    /// As the manifests know it.
+    id: ObjectId,
+    source: SourceId,
+    mode: Option<ConfigMode>,
+    restart: bool,
+}
+
+impl Entry {
+    fn of(entry: &ConfigEntry, namespace: &str) -> Self {
+        let source = SourceId::of(entry, namespace);
+        let mode = entry.mode.or(entry.restart.then_some(ConfigMode::Live));
+        Self { id: source.id.clone(), source, mode, restart: entry.restart }
+    }
 }
 
 impl ParsedRelease {
@@ -89,16 +110,13 @@ impl ParsedRelease {
         classify::check(&objects)?;
         notes.extend(classify::scaled_twice(&objects));
 
-        let mut entries = Vec::new();
-        for entry in config {
-            let source = SourceId::of(entry, namespace);
-            let id = source.id.clone();
+        let entries = Vec::from_iter(config.iter().map(|entry| Entry::of(entry, namespace)));
+        for id in entries.iter().map(|entry| entry.id.clone()) {
             if id.is_ledger() {
                 return Err(Invalid::Reserved(id));
             } else if !ids.insert(id.clone()) {
                 return Err(Invalid::ConfigTwice(id));
             }
-            entries.push((source, entry.clone()));
         }
 
         let mut all = Vec::new();
@@ -111,15 +129,41 @@ impl ParsedRelease {
             all.extend(found);
         }
         let (namespace, application) = (namespace.into(), application.into());
-        Ok(Self { namespace, application, objects, own_config, entries, references: all, notes })
+        Ok(Self {
+            namespace,
+            application,
+            objects,
+            own_config,
+            entries,
+            references: all,
+            notes,
+            has_overrides: false,
+        })
+    }
+
+    /// Has a ConfigMap or Secret come from this object of the hub. False if nothing in the Release has that name.
+    pub(super) fn take_from(&mut self, id: &ObjectId, from: &str) -> bool {
+        if let Some(entry) = self.entries.iter_mut().find(|entry| entry.id == *id) {
+            entry.source.id.name = from.into();
+            return true;
+        }
+        let is_known =
+            self.names().iter().any(|(own, _)| own == id) || self.references.iter().any(|it| it.id == *id);
+        let own = self.own_config.extract_if(.., |(object, _)| object.id == *id).next();
+        let mode = own
+            .filter(|(_, it)| it.mode.is_some())
+            .and_then(|(_, it)| mode_of(id, None, &it, &self.references).ok());
+        self.objects.retain(|object| object.id != *id);
+        let source = SourceId { namespace: self.namespace.clone(), id: ObjectId::core(&id.kind, from) };
+        self.entries.push(Entry { id: id.clone(), source, mode, restart: false });
+        is_known && !id.is_ledger()
     }
 
     /// Gives only a fingerprint, for a chart that is not rendered. `live_by_use` is what its last
     /// render made of the entries: see [`Self::live_by_use`].
     pub fn of_config(namespace: &str, config: &[ConfigEntry], live_by_use: &BTreeSet<ObjectId>) -> Self {
-        let entries: Vec<_> =
-            config.iter().map(|entry| (SourceId::of(entry, namespace), entry.clone())).collect();
-        let references = entries.iter().map(|(SourceId { id, .. }, _)| Reference {
+        let entries = Vec::from_iter(config.iter().map(|entry| Entry::of(entry, namespace)));
+        let references = entries.iter().map(|Entry { id, .. }| Reference {
             id: id.clone(),
             keys: Vec::new(),
             optional: true,
@@ -127,7 +171,7 @@ impl ParsedRelease {
         });
         let (namespace, references) = (namespace.into(), references.collect());
         let (application, objects, own_config, notes) = Default::default();
-        Self { namespace, application, objects, own_config, entries, references, notes }
+        Self { namespace, application, objects, own_config, entries, references, notes, has_overrides: false }
     }
 
     /// Drops the manifests, which are most of its size. What is left gives only a fingerprint.
@@ -141,7 +185,7 @@ impl ParsedRelease {
             let mut uses = self.references.iter().filter(|it| it.id == **id).peekable();
             uses.peek().is_none() || uses.any(|it| it.is_pull_secret)
         };
-        self.sources().map(|source| &source.id).filter(is_live).cloned().collect()
+        self.entries.iter().map(|entry| &entry.id).filter(is_live).cloned().collect()
     }
 
     /// What may be in a member under the same name, with each object's API version.
@@ -149,19 +193,18 @@ impl ParsedRelease {
         let objects = self.objects.iter().chain(self.own_config.iter().map(|(object, _)| object));
         let version = |object: &Object| object.manifest["apiVersion"].as_str().unwrap_or_default().to_owned();
         let installed = objects.filter(|it| !hooks::is_hook_job(it)).map(|it| (it.id.clone(), version(it)));
-        installed.chain(self.sources().map(|source| (source.id.clone(), "v1".into()))).collect()
+        installed.chain(self.entries.iter().map(|entry| (entry.id.clone(), "v1".into()))).collect()
     }
 
     /// Config that is pinned from the hub goes in under another name, and its namesake is left alone.
     pub(super) fn replaces(&self, id: &ObjectId, found: &Value) -> bool {
-        let Some((_, entry)) = self.entries.iter().find(|(source, _)| source.id == *id) else { return true };
-        let asked = entry.mode.or(entry.restart.then_some(ConfigMode::Live));
+        let Some(entry) = self.entries.iter().find(|entry| entry.id == *id) else { return true };
         Source::read(id, found)
-            .is_some_and(|it| mode_of(id, asked, &it, &self.references) == Ok(ConfigMode::Live))
+            .is_some_and(|it| mode_of(id, entry.mode, &it, &self.references) == Ok(ConfigMode::Live))
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &SourceId> {
-        self.entries.iter().map(|(source, _)| source)
+        self.entries.iter().map(|entry| &entry.source)
     }
 
     fn found<'a>(&'a self, sources: &'a Sources) -> Result<Vec<Found<'a>>, BundleError> {
@@ -170,11 +213,10 @@ impl ParsedRelease {
         if !absent.is_empty() {
             return Err(BundleError::MissingConfig(absent));
         }
-        let found = self.entries.iter().map(|(id, entry)| {
-            let (source, asked) = (&sources[id], entry.mode.or(entry.restart.then_some(ConfigMode::Live)));
-            let mode =
-                mode_of(&id.id, asked, source, &self.references).map_err(BundleError::InvalidConfig)?;
-            Ok(Found { id, source, mode, restart: entry.restart })
+        let found = self.entries.iter().map(|entry| {
+            let source = &sources[&entry.source];
+            let mode = mode_of(&entry.id, entry.mode, source, &self.references);
+            Ok(Found { entry, source, mode: mode.map_err(BundleError::InvalidConfig)? })
         });
         found.collect()
     }
@@ -182,10 +224,10 @@ impl ParsedRelease {
     /// Changes exactly when the hub's config calls for a Release.
     pub fn fingerprint(&self, sources: &Sources, key: &Key) -> Result<String, BundleError> {
         let mut found = self.found(sources)?;
-        found.retain(|it| it.mode != ConfigMode::Live || it.restart);
+        found.retain(Found::is_shipped);
         let contents = Vec::from_iter(found.iter().map(|it| match it.mode {
-            ConfigMode::Reload => json!([it.id, it.source.content, it.mode]),
-            _ => json!([it.id, it.source.content]),
+            ConfigMode::Reload => json!([it.entry.source, it.source.content, it.mode]),
+            _ => json!([it.entry.source, it.source.content]),
         }));
         Ok(if contents.is_empty() { String::new() } else { key.digest(&contents) })
     }
@@ -217,7 +259,12 @@ impl ParsedRelease {
                 ConfigMode::Reload => reload(id, source, None)?,
             }
         }
-        for Found { id: origin @ SourceId { id, .. }, source, mode, restart } in self.found(sources)? {
+        let found = self.found(sources)?;
+        let versions = found.iter().filter(|_| self.has_overrides);
+        let source_versions = versions
+            .map(|it| SourceVersion::new(&it.entry.source, it.source, it.is_shipped(), key))
+            .collect();
+        for Found { entry: Entry { id, source: origin, restart, .. }, source, mode } in found {
             restarts.extend(restart.then(|| Restart { id: id.clone(), digest: key.digest(&source.content) }));
             lacking.extend(self.missing_keys(id, source).map(|key| format!("{origin} has no key {key}")));
             let origin = origin.clone();
@@ -257,6 +304,7 @@ impl ParsedRelease {
             live_by_use: self.live_by_use(),
             hooks: hooks::in_order(jobs.into_iter().map(|(job, _)| job).collect()),
             notes: self.notes.clone(),
+            source_versions,
             ..Bundle::default()
         })
     }
@@ -269,8 +317,14 @@ impl ParsedRelease {
 }
 
 struct Found<'a> {
-    id: &'a SourceId,
+    entry: &'a Entry,
     source: &'a Arc<Source>,
     mode: ConfigMode,
-    restart: bool,
+}
+
+impl Found<'_> {
+    /// Whether a change of its content calls for a Release.
+    fn is_shipped(&self) -> bool {
+        self.mode != ConfigMode::Live || self.entry.restart
+    }
 }

@@ -24,6 +24,13 @@ pub fn selector(application: &str, service: &str, selects: &Selects) -> Labels {
     labels.map(|(key, value)| (key, value.into())).collect()
 }
 
+/// The selector of a Service that has just changed application. It reaches the pods of both.
+pub fn overlapping_selector(service: &str) -> Labels {
+    let mut labels = selector("", service, &Selects::Split);
+    labels.remove(keys::APPLICATION);
+    labels
+}
+
 fn identity(application: &str, release: &str, workload: &str) -> Labels {
     let labels = [(keys::APPLICATION, application), (keys::RELEASE, release), (keys::WORKLOAD, workload)];
     labels.map(|(key, value)| (key.into(), value.into())).into()

@@ -37,6 +37,7 @@ impl Bundle {
                 })?;
             }
         }
+        self.check_handovers(self.is_incremental(strategy))?;
         self.check_mode(strategy)
     }
 

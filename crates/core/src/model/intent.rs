@@ -24,6 +24,9 @@ pub struct Intent {
     pub stage: Stage,
     pub incumbent: Option<Side>,
     pub contender: Option<Side>,
+    /// Whether the step gives the contender all the traffic, even where there is no incumbent to share it with.
+    #[serde(skip)]
+    pub contender_has_all_traffic: bool,
     /// Whether some step has given the contender traffic here. If not, it has none to keep.
     pub contender_had_traffic: bool,
     pub forced: bool,
@@ -77,6 +80,18 @@ pub struct ReleaseRef {
     pub bundle: String,
 }
 
+/// What a Release with overrides has for one cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct VariantRef {
+    /// The name of its bundle on the hub.
+    pub bundle: String,
+    /// A digest of the overrides that apply there, with their variables filled in.
+    pub digest: String,
+}
+
+/// By the name of the cluster.
+pub type VariantRefs = BTreeMap<String, VariantRef>;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Settings {
     pub drain: SignedDuration,
@@ -90,6 +105,11 @@ impl ReleaseRef {
     /// What ran in one cluster before Baton. Its bundle is a snapshot of that.
     pub fn adopted(bundle: String) -> Self {
         Self { label: ADOPTED.into(), sequence: 0, bundle }
+    }
+
+    /// With the bundle that it has for one cluster.
+    pub fn with_variant(&self, variant: Option<&VariantRef>) -> Self {
+        Self { bundle: variant.map_or(&self.bundle, |it| &it.bundle).clone(), ..self.clone() }
     }
 
     pub fn is_adopted(&self) -> bool {
@@ -124,6 +144,7 @@ mod tests {
             stage: Stage::Rolling,
             incumbent: None,
             contender: Some(Side { release, install: true, percent: 10, weight: 5, scale: 100 }),
+            contender_has_all_traffic: false,
             contender_had_traffic: true,
             forced: false,
             suspended: false,

@@ -41,6 +41,27 @@ pub struct Ledger {
     /// The workload of each pod that `baton.dev/canary-pods` names, since its replacement may have another name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub canary_pods: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub handovers: Vec<Handover>,
+}
+
+/// An object that passes between this application and another, by `baton.dev/hand-to`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Handover {
+    pub id: ObjectId,
+    /// The other application.
+    pub application: String,
+    pub state: HandoverState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum HandoverState {
+    /// The other application has it, and lets this one take it.
+    Offered,
+    /// This is written before the object is taken.
+    Taken,
+    /// The other application has taken it. That was so when `latest` was the newest release's sequence number.
+    Given { latest: i64 },
 }
 
 /// A Deployment whose pods have reached no new best for a whole deadline.
@@ -111,6 +132,10 @@ impl Ledger {
     /// Whether the member has been told things that a hub at `epoch` has forgotten.
     pub fn is_later_than(&self, epoch: i64, latest_sequence: i64) -> bool {
         self.epoch > epoch || self.releases.iter().any(|release| release.sequence > latest_sequence)
+    }
+
+    pub fn handover(&self, id: &ObjectId) -> Option<&Handover> {
+        self.handovers.iter().find(|it| it.id == *id)
     }
 
     pub fn entry(&self, id: &ObjectId) -> Option<&Entry> {

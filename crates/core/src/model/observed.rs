@@ -125,6 +125,8 @@ pub struct Service {
     pub selects: Option<Selects>,
     /// Whether its selector still says so.
     pub intact: bool,
+    /// It has just changed application, and still selects the other one's pods too.
+    pub is_overlapping: bool,
     pub provides: Provides,
 }
 

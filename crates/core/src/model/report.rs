@@ -95,6 +95,10 @@ pub enum Hold {
     },
     /// What ran before Baton is being taken over, or handed back.
     Adoption,
+    /// An object is passing to or from another application.
+    Handover {
+        what: String,
+    },
     /// The contender's pods need config that the member lacks.
     Missing {
         what: String,

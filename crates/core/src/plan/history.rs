@@ -168,11 +168,13 @@ pub fn record(
     {
         // Steps that took no time pass between two statuses.
         let first = before.achieved_step.as_ref().map_or(step.index, |old| step.index.min(old.index + 1));
-        news.extend(
-            (first..=step.index)
-                .filter_map(|index| steps.get(index as usize))
-                .map(|name| entry(after, "StepAchieved", name, now)),
-        );
+        news.extend((first..=step.index).filter_map(|index| steps.get(index as usize)).map(|name| {
+            let is_passed_over = after.passed_over.iter().any(|it| it == name);
+            entry(after, if is_passed_over { "StepPassedOver" } else { "StepAchieved" }, name, now)
+        }));
+    }
+    if let Some(batch) = after.batch.filter(|batch| before.batch.map(|it| it.number) != Some(batch.number)) {
+        news.push(entry(after, "BatchStarted", &format!("{} of {}", batch.number, batch.count), now));
     }
     if let Some(phase) = after.phase.filter(|phase| before.phase != Some(*phase)) {
         let message = after.message.as_deref().unwrap_or_default();

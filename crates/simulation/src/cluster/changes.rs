@@ -106,6 +106,12 @@ impl Cluster {
                 self.nodes += 1;
                 self.show_sets();
             }
+            Change::Offer(name) => _ = self.foreign.insert(name.clone(), true),
+            Change::Take(name) => {
+                let offered =
+                    self.objects.values().find(|(_, it)| it.id.name == *name && it.handed_to().is_some());
+                offered.map(|(_, it)| it.id.clone()).inspect(|id| self.give_away(id, false));
+            }
             Change::CreateSecret => self.has_secret = true,
             Change::Gateway(answer) => self.route.answer = *answer,
             Change::PodsStartIn(time) => self.start = *time,

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use baton_api::WorkloadKind;
 use baton_core::bundle::{Origin, Shared, is_route, job_name, pause_of};
 use baton_core::model::{
-    ADOPTED, LiveCopy, ObjectId, Observed, ReleaseService, Routing, Selects, Service, WorkloadRef,
+    ADOPTED, HandoverState, LiveCopy, ObjectId, Observed, ReleaseService, Routing, Selects, Service,
+    WorkloadRef,
 };
 use baton_core::plan::moves::{Artifacts, ConfigMove, Failure, Move};
 use jiff::Timestamp;
@@ -21,10 +22,21 @@ fn owner(release: &str, object: &Shared, view: &Observed) -> String {
     })
 }
 
+fn foreign(is_offered: bool) -> Failure {
+    Failure::Foreign { application: "other".into(), is_offered }
+}
+
 impl Cluster {
     /// Why the member would not take the move at all.
     pub fn rejection(&self, write: &Move, view: &Observed) -> Option<Failure> {
         let id = match write {
+            Move::Apply { id, .. } | Move::DryRun { id, .. }
+                if let Some(is_offered) = self.foreign.get(&id.name) =>
+            {
+                let handover = view.ledger.as_ref().and_then(|it| it.handover(id));
+                let is_taken = *is_offered && handover.is_some_and(|it| it.state == HandoverState::Taken);
+                return (!is_taken).then(|| foreign(*is_offered));
+            }
             Move::Apply { release, id, object, .. }
                 if id.is_scaled_object()
                     && !self.live.workloads.iter().any(|it| it.release == owner(release, object, view)) =>
@@ -137,11 +149,16 @@ impl Cluster {
                 }
             }
             Move::DeleteHooks { release, .. } => self.jobs.retain(|(owner, _), _| owner != release),
+            Move::GiveBack { id, .. } => {
+                self.give_away(id, true);
+                return Err(foreign(true));
+            }
             Move::Adopt => self.adopt(request),
             Move::HandBack => self.hand_back(),
             Move::Select { service, selects } => {
                 for found in live.services.iter_mut().filter(|it| it.name == *service).map(Arc::make_mut) {
                     (found.selects, found.intact) = (Some(selects.clone()), request.alteration.is_none());
+                    found.is_overlapping = false;
                 }
             }
             Move::SetTrafficLabel { pod, on } => self.label(pod, |pod| pod.on = *on),
@@ -168,9 +185,12 @@ impl Cluster {
 
     fn apply(&mut self, release: &str, object: &Shared, selects: Option<Selects>, request: &Request) {
         let Shared { id, provides, .. } = object;
+        let is_overlapping = self.foreign.remove(&id.name).is_some() && provides.is_routed();
         if id.is_service() {
+            let (selects, provides) =
+                (if is_overlapping { Some(Selects::Split) } else { selects }, provides.clone());
             let service =
-                Service { name: id.name.clone(), selects, intact: true, provides: provides.clone() };
+                Service { name: id.name.clone(), selects, intact: !is_overlapping, is_overlapping, provides };
             put(&mut self.live.services, service, |it| it.name == id.name);
         } else if is_route(id) {
             self.route.written = request.view.ledger.as_ref().map(|ledger| ledger.routes.routing.clone());
@@ -178,6 +198,13 @@ impl Cluster {
             self.share_set(&WorkloadRef::own(kind, &id.name, release), request);
         }
         self.objects.insert(id.clone(), (owner(release, object, request.view), Arc::new(object.clone())));
+    }
+
+    /// The application `other` has the object from now on.
+    pub(super) fn give_away(&mut self, id: &ObjectId, is_offered: bool) {
+        self.remove(id);
+        self.foreign.insert(id.name.clone(), is_offered);
+        self.reselect();
     }
 
     fn remove(&mut self, id: &ObjectId) {

@@ -1,5 +1,6 @@
 //! Makes a script from a seed: what people and clusters do to an application or two, and when.
 
+mod fleet;
 mod incremental;
 
 use fastrand::Rng;
@@ -67,6 +68,9 @@ struct Generator {
 
 pub fn history(seed: u64) -> String {
     use Disruption::*;
+    if seed % 10 == 9 {
+        return fleet::history(seed);
+    }
     let mut rng = Rng::with_seed(seed);
     let disruptions = [
         BrokenPods,

@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use baton_core::bundle::{Bundle, HookPhase, is_route, pause_of};
-use baton_core::model::{ADOPTED, Intent, Observed, Pod, Selects, Stage, WorkloadRef, release_service_name};
+use baton_core::model::{
+    ADOPTED, Intent, Observed, Pod, Selects, Stage, Workload, WorkloadRef, release_service_name,
+};
 use baton_core::plan::moves::{Bundles, Move};
 use baton_core::plan::replicas::percent_of;
 pub use floors::floors;
@@ -125,6 +127,14 @@ impl Checker {
             Move::Apply { release, id, .. } => {
                 let is_listed = ledger.is_some_and(|it| it.objects.iter().any(|entry| entry.id == *id));
                 ensure!(is_listed, "{id} was written before the ledger listed it");
+                let is_ready = |web: &Workload| {
+                    cluster.pods_named(WEB).filter(|it| it.is_ready()).count() as u32 >= web.full_size
+                };
+                let mut webs = cluster.live.workloads.iter().filter(|it| it.name == WEB);
+                ensure!(
+                    !cluster.foreign.contains_key(&id.name) || webs.any(|it| is_ready(it)),
+                    "{id} was taken before the pods for it were ready"
+                );
                 let has_role = cluster.objects.keys().any(|it| it.kind == "Role");
                 // What fails for an incumbent holds up none of its other objects.
                 let is_new = !self.incumbents.contains(release);
@@ -162,6 +172,8 @@ impl Checker {
                         .and_modify(|count| *count = count.saturating_sub(1));
                 }
             }
+            // The other application's pods serve from here on.
+            Move::GiveBack { id, .. } => _ = self.selected.remove(&id.name),
             Move::HandBack => {
                 let other = cluster.live.workloads.iter().find(|it| it.release != ADOPTED);
                 ensure!(other.is_none(), "it handed back while another release was installed");

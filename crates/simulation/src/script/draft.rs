@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, ensure};
-use baton_api::{ReleaseSpec, StrategyMode};
-use baton_core::bundle::{Bundle, BundleError, Key, ParsedRelease, Source, SourceId};
-use baton_core::model::{AppKey, ObjectId, yaml};
+use baton_api::{ClusterChange, ReleaseSpec, StrategyMode};
+use baton_core::bundle::{Bundle, BundleError, BundleSet, ContentSpec, Key, ParsedRelease, Source, SourceId};
+use baton_core::model::{AppKey, ClusterInfo, ObjectId, yaml};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -18,6 +18,7 @@ pub struct Draft {
     pub name: String,
     pub application: AppKey,
     pub spec: ReleaseSpec,
+    /// Before any override.
     pub bundle: Result<Arc<Bundle>, BundleError>,
     /// What `$release` stands for in each workload and ConfigMap: the Release that last changed it.
     marks: BTreeMap<String, String>,
@@ -96,6 +97,39 @@ fn mark(
 }
 
 impl Draft {
+    /// Gives `set` a bundle for each of these clusters, as the controller's bundler does.
+    pub fn extend<'a>(
+        &self,
+        set: &mut BundleSet,
+        clusters: impl IntoIterator<Item = &'a ClusterInfo>,
+    ) -> Result<(), BundleError> {
+        let AppKey { namespace, name } = &self.application;
+        let spec = Arc::new(ContentSpec::from(self.spec.clone()));
+        for variant in
+            spec.variants(clusters.into_iter().filter(|it| !set.clusters.contains_key(&it.name)))?
+        {
+            if !set.reuse(&variant, |_| None) {
+                let parsed = variant.parse(namespace, name, &variant.patch(namespace, &spec.manifests)?)?;
+                let bundle = parsed.bundle(&[flags(namespace)].into(), &Key(Vec::new()))?;
+                set.add(&variant, bundle.marked(&self.name));
+            }
+        }
+        Ok(())
+    }
+
+    /// The follow Release that an Application makes while this one serves.
+    pub fn follow(&self, name: String, change: ClusterChange) -> Self {
+        let spec = ReleaseSpec::following(
+            &self.name,
+            &self.application.name,
+            &self.spec.placement.clone().unwrap_or_default(),
+            &self.spec.strategy,
+            change,
+        );
+        let (application, bundle) = (self.application.clone(), self.bundle.clone());
+        Self { name, application, spec, bundle, marks: BTreeMap::new() }
+    }
+
     /// Whether it has more than Deployments in Full mode.
     pub fn has_ways(&self) -> bool {
         self.spec.strategy.mode == Some(StrategyMode::Incremental)
@@ -141,7 +175,7 @@ impl Draft {
         let manifests = spec["manifests"].as_array_mut().context("the base has manifests")?;
         manifests.retain(|it| !without.split(',').any(|name| it["metadata"]["name"] == name));
         let marks = mark(manifests, name, changes, base)?;
-        let text = spec.to_string().replace("\"$replicas\"", replicas);
+        let text = spec.to_string().replace("\"$replicas\"", replicas).replace("$release", name);
         let spec: ReleaseSpec = with_options(serde_json::from_str(&text)?, &options)?;
 
         let bundle = || {

@@ -40,6 +40,10 @@ pub enum Command {
     Defaults,
     Edit(String, Edit),
     Member(Change),
+    /// Further members. They exist from the start.
+    Clusters(Vec<String>),
+    /// The applications follow their placements, with this `settle`.
+    Follow(SignedDuration),
     /// Options on the Cluster's `labels`, `spec` and `suspend`.
     EditCluster(Vec<String>),
     Connect(bool),
@@ -96,6 +100,10 @@ pub enum Change {
     Pause(String, u32),
     /// Creates a Service outside the Release that selects `app: web`.
     OtherService(String),
+    /// Another application has the object of this name, and hands it to this one.
+    Offer(String),
+    /// Another application takes the object of this name, if that has `baton.dev/hand-to`.
+    Take(String),
     Scale(String, u32),
     /// Deletes the Deployment, Service or Job of this name.
     Remove(String),
@@ -151,6 +159,14 @@ impl Script {
             .map(|line| Line::parse(line, &mut drafts).with_context(|| line.to_owned()))
             .collect::<Result<_>>()
             .map(Self)
+    }
+
+    pub(crate) fn clusters(&self) -> impl Iterator<Item = &str> {
+        let lists = self.0.iter().filter_map(|line| match &line.command {
+            Command::Clusters(names) => Some(names),
+            _ => None,
+        });
+        lists.flatten().map(String::as_str)
     }
 
     pub(crate) fn drafts(&self) -> impl Iterator<Item = &Draft> {
@@ -217,6 +233,8 @@ fn command(words: &[&str], drafts: &mut Drafts) -> Result<Command> {
                 annotate(annotation.concat().strip_suffix('-').context("write KEY=VALUE or KEY-")?, None),
             ),
         },
+        ["clusters", ref names @ ..] => Command::Clusters(names.iter().map(ToString::to_string).collect()),
+        ["follow", settle] => Command::Follow(settle.parse()?),
         ["cluster", ref options @ ..] => {
             Command::EditCluster(options.iter().map(ToString::to_string).collect())
         }
@@ -259,6 +277,8 @@ fn change(words: &[&str]) -> Result<Change> {
         ["take-turns", release, count] => Change::TakeTurns(release.into(), count.parse()?),
         ["allow"] => Change::Allow,
         ["drain", name] => Change::Drain(name.into()),
+        ["offer", name] => Change::Offer(name.into()),
+        ["take", name] => Change::Take(name.into()),
         ["add-node"] => Change::AddNode,
         ["autoscale", replicas] => Change::Autoscale(replicas.parse()?),
         ["scale", release, replicas] => Change::Scale(release.into(), replicas.parse()?),

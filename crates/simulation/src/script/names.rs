@@ -40,8 +40,13 @@ impl Script {
     /// For scenarios. A history may well name a Release that it never applies.
     pub fn check_names(&self) -> Result<()> {
         let mut names = BTreeSet::from_iter(
-            [ADOPTED, "pods", "each", "fleet"].into_iter().chain(CLUSTERS).map(String::from),
+            [ADOPTED, "pods", "each", "fleet"]
+                .into_iter()
+                .chain(CLUSTERS)
+                .chain(self.clusters())
+                .map(String::from),
         );
+        names.extend((1..10).map(|number| format!("follow{number}")));
         for draft in self.drafts() {
             let release = &draft.name;
             names.extend([release.clone(), draft.application.name.clone()]);
@@ -90,6 +95,8 @@ fn check(command: &Command, names: &BTreeSet<String>) -> Result<()> {
             | Change::Fix(Some(name))
             | Change::Refuse(name)
             | Change::Scale(name, _)
+            | Change::Offer(name)
+            | Change::Take(name)
             | Change::Drain(name)
             | Change::Remove(name),
         ) => name,

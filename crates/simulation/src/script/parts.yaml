@@ -20,9 +20,13 @@ steps:
   late: {<<: *half, clusters: {matchLabels: {wave: late}}}
   early-soak: {<<: *half, clusters: {matchLabels: {wave: early}}, soak: 20s}
   soak: {<<: *half, soak: 20s}
+  pairs: {<<: *all, batch: 2, soak: 20s}
+  singles: {<<: *half, batch: 1}
+  nowhere: {<<: *half, clusters: {matchLabels: {wave: none}}, optional: true, soak: 1h}
   checked: &checked
     <<: *half
     checks: [{name: errors, interval: 10s, failureLimit: 1, prometheus: {query: errors, max: 1}}]
+  checked-halves: {<<: *checked, batch: 50%}
   early-checked: {<<: *checked, clusters: {matchLabels: {wave: early}}, soak: 20s}
   early-compared:
     <<: *half
@@ -48,6 +52,22 @@ base:
 
 # The option `with` lists these. Each sets fields of the spec, and adds to those that are lists.
 parts:
+  big-eu:
+    overrides:
+      - clusters: {matchLabels: {baton.dev/region: eu}}
+        patches: [{target: {kind: Deployment, name: web}, merge: {spec: {replicas: 6}}}]
+  changed-in-us:
+    overrides:
+      - clusters: {matchLabels: {baton.dev/region: us}}
+        patches: [{target: {kind: Deployment}, json: [{op: add, path: /spec/template/spec/hostname, value: $release}]}]
+  own-name:
+    overrides:
+      - patches: [{target: {kind: Deployment}, merge: {spec: {template: {spec: {subdomain: "${cluster.name}"}}}}}]
+  database:
+    overrides:
+      - patches: [{target: {kind: Deployment}, merge: {spec: {template: {spec: {hostname: "${cluster.vars.db}"}}}}}]
+  handed:
+    manifests.shop.metadata.annotations: {baton.dev/hand-to: other}
   worker:
     manifests:
       - apiVersion: apps/v1

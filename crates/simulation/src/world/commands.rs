@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use baton_api::{ClusterSpec, Labels};
-use baton_core::plan::rollout::{Block, ClusterInfo};
+use baton_api::{ClusterSpec, Labels, keys};
+use baton_core::model::ClusterInfo;
+use baton_core::plan::rollout::Block;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -34,13 +35,18 @@ impl World {
         ensure!(!instances.is_empty(), "there is no such cluster");
         match &line.command {
             Command::Expect { pattern, is_present } => return self.expect(pattern, *is_present),
-            Command::Defaults => return Ok(()),
+            Command::Defaults | Command::Clusters(_) => return Ok(()),
+            Command::Follow(settle) => self
+                .apps
+                .iter_mut()
+                .for_each(|app| (app.settle, app.application.follows) = (Some(*settle), true)),
             Command::Wait(time) => return self.run_for(*time),
             Command::Apply(draft) => {
                 for app in self.apps.iter_mut().filter(|app| app.key == draft.application) {
                     ensure!(app.release(&draft.name).is_none(), "that Release exists already");
-                    let name = &app.create(draft).bundle;
-                    self.bundles.extend(draft.bundle.iter().map(|bundle| (name.clone(), bundle.clone())));
+                    let name = &app.create(draft).bundles.name;
+                    let bundle = draft.bundle.iter().filter(|_| draft.spec.overrides.is_empty());
+                    self.bundles.extend(bundle.map(|bundle| (name.clone(), bundle.clone())));
                 }
             }
             Command::Edit(name, edit) => self.apps.iter_mut().try_for_each(|app| app.edit(name, edit))?,
@@ -132,8 +138,10 @@ impl World {
             .expect("each cluster is a member");
         let object =
             json!({"labels": member.info.labels, "spec": member.info.spec, "suspend": member.info.suspended});
-        let EditableCluster { labels, spec, suspend: suspended } = with_options(object, options)?;
-        member.info = Arc::new(ClusterInfo { labels, spec, suspended });
+        let EditableCluster { mut labels, spec, suspend: suspended } = with_options(object, options)?;
+        labels.remove(keys::REGION);
+        member.info =
+            Arc::new(ClusterInfo { suspended, ..ClusterInfo::new(&instance.cluster_name, labels, spec) });
         let application = &mut self.apps[instance.app].application;
         application.members.retain(|_, member| member.info.spec.takes(&application.namespace));
         Ok(())

@@ -2,21 +2,20 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use baton_api::CheckResult;
-use baton_core::bundle::BundleError;
 use baton_core::model::Clock;
 use baton_core::plan::budget::Queue;
 use baton_core::plan::rollout::{self, Connectivity, Decision, Goal, Record, State};
 
-use super::{Instance, World};
-use crate::promises;
+use super::World;
 use crate::script::When;
 
 impl World {
     pub(super) fn decide(&mut self, index: usize, until: When) -> Result<()> {
         self.read_members(index);
         self.take_snapshots(index);
+        self.bundle_variants(index);
         let decision = self.decide_under_budget(index);
         let is_outcome = match &decision {
             Decision::Record { release, record } => self.apps[index].is_outcome(release, record),
@@ -70,41 +69,6 @@ impl World {
         }
     }
 
-    /// A Release that adopts starts only once it has seen what runs in its clusters.
-    fn take_snapshots(&mut self, index: usize) {
-        let app = &mut self.apps[index];
-        let adopting = app
-            .application
-            .releases
-            .iter()
-            .filter(|it| it.record().is_none() && app.objects[&it.name].draft.spec.adopt);
-        for release in Vec::from_iter(adopting.cloned()) {
-            let object = &app.objects[&release.name];
-            let mut bundle = object.draft.bundle.clone().map(|_| object.bundle.clone());
-            let vacant = rollout::expected_placement(&app.application, &release)
-                .map(|it| it.vacant)
-                .unwrap_or_default();
-            let mut snapshots = release.snapshots.clone();
-            for instance in self
-                .instances
-                .iter()
-                .filter(|instance| instance.app == index && vacant.contains(&instance.cluster_name))
-            {
-                match &instance.cluster.unmanaged {
-                    _ if instance.worker.is_none() => {
-                        bundle = Err(BundleError::Waiting(format!("Waiting for {}.", instance.cluster_name)))
-                    }
-                    Some((snapshot, _)) => {
-                        self.bundles.insert("snapshot".into(), snapshot.clone());
-                        snapshots.insert(instance.cluster_name.clone(), "snapshot".into());
-                    }
-                    None => {}
-                }
-            }
-            app.update(&release.name, |release| (release.bundle, release.snapshots) = (bundle, snapshots));
-        }
-    }
-
     /// Decides as if a slot were free, and again if the decision needs one and there is none.
     fn decide_under_budget(&mut self, index: usize) -> Decision {
         let app = &mut self.apps[index];
@@ -121,86 +85,6 @@ impl World {
         let app = &mut self.apps[index];
         app.application.queued = self.queue.wait_of(&app.key).filter(|_| wants == Some(true));
         if app.application.queued.is_some() { rollout::decide(&app.application) } else { decision }
-    }
-
-    /// The promises that are the hub's to keep.
-    fn check_record(&self, index: usize, name: &str, record: &Record) -> Result<()> {
-        let app = &self.apps[index];
-        let release = app.release(name).expect("a decision is about a Release");
-        let old = release.record().filter(|old| old.state == State::Rolling);
-        let completes = old.is_some() && record.state == State::Completed;
-        let instances = || self.instances.iter().filter(|instance| instance.app == index);
-        let is_skipped = |cluster: &String| {
-            release.annotations.skip.contains(cluster)
-                || app.application.members[cluster].info.spec.skipped.is_some()
-        };
-        for instance in instances().filter(|instance| completes && !is_skipped(&instance.cluster_name)) {
-            let bundle = self.bundles.get(&record.release.bundle).map(AsRef::as_ref);
-            instance
-                .intent
-                .iter()
-                .try_for_each(|intent| promises::on_completion(intent, bundle, &instance.cluster))?;
-        }
-        if let Some(old) = old.filter(|old| completes || record.step > old.step)
-            && release.annotations.skip_gates.is_none()
-        {
-            let step = &release.strategy.steps[old.step];
-            let soaked =
-                old.gate.as_ref().map(|gate| self.now.duration_since(gate.began)).unwrap_or_default();
-            ensure!(
-                soaked >= step.soak.unwrap_or_default().0,
-                "{name} left {} before its soak was over",
-                step.name
-            );
-            let is_selected = |it: &&Instance| {
-                let labels = &app.application.members[&it.cluster_name].info.labels;
-                old.clusters.get(&it.cluster_name).is_some_and(|it| it.placed)
-                    && step.clusters.as_ref().is_none_or(|selector| selector.matches(labels))
-            };
-            let has_nothing_to_compare = record.skipped_gates.iter().any(|(step, _)| *step == old.step)
-                && old.clusters.values().all(|it| !it.placed || it.incumbent.is_none());
-            let is_checked = |it: &Instance| {
-                let mut results =
-                    app.application.measurements.iter().filter(|((place, _), _)| *place == it.cluster_name);
-                step.checks.is_empty()
-                    || has_nothing_to_compare
-                    || results.any(|(_, it)| it.result == CheckResult::Passed)
-            };
-            let selected = || instances().filter(is_selected);
-            ensure!(
-                selected().all(|it| is_skipped(&it.cluster_name) || is_checked(it)),
-                "{name} left {} unchecked",
-                step.name
-            );
-            let has_evidence = selected().any(|it| {
-                is_checked(it)
-                    && (it.cluster.bundles.contains_key(&old.release.label)
-                        || it.checker.has_seen(&old.release.label))
-            });
-            ensure!(
-                has_evidence || !step.has_gate(),
-                "{name} passed the gate of {} on no evidence",
-                step.name
-            );
-        }
-        let goes_on =
-            record.state == State::Rolling && !record.retired && old.is_none_or(|old| record.step > old.step);
-        ensure!(!goes_on || app.application.blocks_on(release).is_empty(), "{name} went on under a block");
-        if record.slot && !release.record().is_some_and(|old| old.slot) && release.annotations.force.is_none()
-        {
-            let others = self.apps.iter().filter(|other| other.key != app.key);
-            let moving = others.filter(|other| rollout::usage(&other.application).moving).count() as u32;
-            let is_forced = |app: &crate::hub::App| {
-                app.application.releases.iter().any(|it| it.annotations.force.is_some())
-            };
-            let has_room = self
-                .queue
-                .budgets
-                .values()
-                .all(|it| it.namespace_selector.is_some() || moving < it.max_concurrent);
-            ensure!(has_room || self.apps.iter().any(is_forced), "{name} took a slot beyond the budget");
-        }
-        Ok(())
     }
 
     fn note_slot(&mut self, index: usize, name: &str, record: &Record) {
@@ -229,8 +113,9 @@ impl World {
             let key = (request.names.release.clone(), request.names.cluster.clone());
             self.check_results.get(&key).copied().unwrap_or(CheckResult::Passed)
         });
+        let settled_at = app.follow();
         let news = app.write_statuses();
-        app.due = [app.due, requeue_at, next_check].into_iter().flatten().min();
+        app.due = [app.due, requeue_at, next_check, settled_at].into_iter().flatten().min();
         for (name, status) in news {
             self.coverage.note_phase(status.phase);
             self.log(None, || format!("{name} is {}", super::state::headline(&status)));

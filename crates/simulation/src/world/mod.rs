@@ -1,7 +1,9 @@
 //! The hub, the members and the controller together, running a script.
 
+mod bundler;
 mod commands;
 mod hub_controller;
+mod hub_promises;
 mod member_controller;
 mod pods;
 mod rest;
@@ -136,15 +138,19 @@ impl World {
 
     /// The first script names the applications, and each gets its own copy of the members.
     fn add_applications(&mut self, script: &Script) {
-        let members = std::mem::take(&mut self.instances);
+        let mut members = std::mem::take(&mut self.instances);
+        let cluster = members[0].cluster.clone();
+        let further = |name: &str| Instance {
+            cluster_name: name.into(),
+            cluster: cluster.clone(),
+            ..Instance::default()
+        };
+        members.extend(script.clusters().map(further));
         let names = Vec::from_iter(members.iter().map(|instance| instance.cluster_name.as_str()));
         let keys = BTreeSet::from_iter(script.drafts().map(|draft| &draft.application));
         for (app, key) in keys.iter().enumerate() {
             let drafts = || script.drafts().filter(|draft| draft.application == **key);
-            let bundles = Vec::from_iter(drafts().flat_map(|it| &it.bundle).map(AsRef::as_ref));
             let has_ways = drafts().any(Draft::has_ways);
-            let sizes = bundles.iter().filter_map(|bundle| Some(bundle.workload(WEB)?.full_size));
-            let floor = sizes.filter(|size| *size > 0).min().unwrap_or(0);
             self.apps.push(App::new((*key).clone(), &names));
             self.instances.extend(members.iter().map(|Instance { cluster_name, cluster, .. }| {
                 let title = if keys.len() == 1 {
@@ -159,7 +165,11 @@ impl World {
                     cluster: cluster.clone(),
                     ..Instance::default()
                 };
-                instance.checker.floor = floor;
+                let info = &self.apps[app].application.members[cluster_name].info;
+                let bundles = Vec::from_iter(drafts().filter_map(|it| bundler::bundle_in(it, info)));
+                let bundles = Vec::from_iter(bundles.iter().map(AsRef::as_ref));
+                let sizes = bundles.iter().filter_map(|bundle| Some(bundle.workload(WEB)?.full_size));
+                instance.checker.floor = sizes.filter(|size| *size > 0).min().unwrap_or(0);
                 instance.checker.floors = has_ways.then(|| promises::floors(&bundles));
                 instance
             }));
@@ -191,6 +201,11 @@ impl World {
         self.run(When::Settled)?;
         ensure!((self.records_written, self.member_writes) == before, "a restart caused writes");
         Ok(())
+    }
+
+    /// How many bundles the hub has stored.
+    pub fn bundles(&self) -> usize {
+        self.bundles.len()
     }
 
     /// The status and the record of a Release.

@@ -1,8 +1,10 @@
 //! What must hold whenever a history has come to rest.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, ensure};
 use baton_api::{CheckResult, Phase};
-use baton_core::plan::rollout::Summary;
+use baton_core::plan::rollout::{Summary, follow, place};
 
 use super::{Instance, Order, World};
 use crate::hub::App;
@@ -30,6 +32,21 @@ impl World {
         }
         for (index, app) in self.apps.iter().enumerate() {
             let instances = Vec::from_iter(self.instances.iter().filter(|instance| instance.app == index));
+            let is_undisturbed = app.application.blocks.is_empty()
+                && instances.iter().all(|it| it.cluster.broken.is_empty() && !it.is_disconnected);
+            if let Some(serving) =
+                follow::serving(&app.application).filter(|_| app.settle.is_some() && is_undisturbed)
+            {
+                let runs = instances.iter().filter(|it| it.cluster.live.ledger.is_some());
+                let runs = BTreeSet::from_iter(runs.map(|it| it.cluster_name.clone()));
+                let wanted = place(&app.application, &serving.placement, |it| runs.contains(it))
+                    .unwrap_or(runs.clone());
+                ensure!(
+                    runs == wanted,
+                    "at rest, {} is in {runs:?}, and is to follow {wanted:?}",
+                    serving.name
+                );
+            }
             for (name, status) in
                 app.objects.iter().filter_map(|(name, it)| Some((name, it.status.as_ref()?)))
             {
@@ -83,8 +100,10 @@ impl World {
         };
         match status.phase {
             Phase::Complete | Phase::WaitingForCommand | Phase::Aborted | Phase::Superseded => true,
-            Phase::Invalid => app.objects.values().any(|it| it.draft.bundle.is_err()),
-            Phase::Pending => names(&|instance| instance.is_disconnected) || says("place to run"),
+            Phase::Invalid => app.application.releases.iter().any(|it| it.bundle.is_err()),
+            Phase::Pending => {
+                names(&|instance| instance.is_disconnected) || says("place to run") || says("to finish")
+            }
             Phase::IncumbentUnhealthy | Phase::ContenderUnhealthy | Phase::Degraded => {
                 (says("CrashLoopBackOff") && names(&|instance| !instance.cluster.broken.is_empty()))
                     || (says("HookFailed")

@@ -13,7 +13,8 @@ use crate::hub::Object;
 
 pub(super) fn headline(status: &Summary) -> String {
     let step = status.achieved.as_ref().map(|step| format!(" at {}", step.name));
-    format!("{}{}", status.phase, step.unwrap_or_default())
+    let batch = status.batch.map(|it| format!(", batch {} of {}", it.number, it.count));
+    format!("{}{}{}", status.phase, step.unwrap_or_default(), batch.unwrap_or_default())
 }
 
 fn list(items: impl IntoIterator<Item = String>, separator: &str) -> String {
@@ -190,7 +191,9 @@ impl World {
 
     /// What faults must not change: each phase, and what runs, serves and is installed in each cluster.
     pub fn outcome(&self) -> String {
-        let objects = self.apps.iter().flat_map(|app| &app.objects);
+        // How many follow Releases a change takes depends on when each cluster could be reached.
+        let objects =
+            self.apps.iter().flat_map(|app| &app.objects).filter(|(_, it)| it.draft.spec.follow.is_none());
         let phases =
             objects.map(|(name, it)| format!("{name} is {:?}", it.status.as_ref().map(|it| it.phase)));
         let instances = self.instances.iter().map(|instance| {

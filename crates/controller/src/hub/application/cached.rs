@@ -5,7 +5,7 @@ use std::sync::Arc;
 use baton_api::{Application, ApplicationSpec, ApplicationStatus, Template, keys};
 use baton_core::bundle::{Invalid, ParsedRelease, nesting};
 use baton_core::model::{AppKey, annotation, stored};
-use baton_core::plan::stamp::Stamp;
+use baton_core::plan::stamp::{self, Stamp};
 use kube::ResourceExt;
 use serde_json::json;
 
@@ -29,6 +29,7 @@ pub struct CachedApplication {
     /// The whole template as JSON, a tenth of its size as values. It is read only to make a Release.
     template_text: Arc<str>,
     pub(super) has_secrets: bool,
+    pub(super) why_not_follow: Option<&'static str>,
     pub(super) status: Option<ApplicationStatus>,
     /// A digest of the template.
     pub(super) template: String,
@@ -61,7 +62,10 @@ impl Cacheable for CachedApplication {
                 )
             }
         };
-        let has_secrets = spec.template.values.is_some() || manifests.iter().any(|it| it["kind"] == "Secret");
+        let has_secrets = spec.template.values.is_some()
+            || !spec.template.overrides.is_empty()
+            || manifests.iter().any(|it| it["kind"] == "Secret");
+        let why_not_follow = stamp::why_not_follow(&spec.template);
         (spec.template.manifests, spec.template.values) = (Vec::new(), None);
         let read = |text: Option<&str>| match text.map(stored::read::<Stamp>) {
             Some(Err(later @ stored::Error::OtherVersion(_))) => Err(later),
@@ -81,6 +85,7 @@ impl Cacheable for CachedApplication {
                 spec,
                 template_text,
                 has_secrets,
+                why_not_follow,
                 status,
                 template,
                 parsed,
@@ -93,6 +98,10 @@ impl Cacheable for CachedApplication {
 }
 
 impl CachedApplication {
+    pub(super) fn follows(&self) -> bool {
+        self.spec.template.placement.as_ref().is_some_and(|it| it.follow) && self.why_not_follow.is_none()
+    }
+
     pub(super) fn whole_template(&self) -> kube::Result<Template> {
         serde_json::from_str(&self.template_text).map_err(kube::Error::SerdeError)
     }

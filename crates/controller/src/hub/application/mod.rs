@@ -3,6 +3,8 @@
 //! It has no queue of its own. The Release reconciler calls it, so that the two never run at once for one application.
 
 mod cached;
+mod following;
+mod inputs;
 mod stamping;
 mod status;
 
@@ -12,18 +14,33 @@ use std::sync::Arc;
 use baton_api as api;
 use baton_core::model::AppKey;
 use baton_core::plan::rollout::Application;
+use baton_core::plan::rollout::follow::ClusterSettling;
 use baton_core::plan::stamp::{self, Settling, Stamp};
-use kube::{Api, Client};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::{Api, Client, Resource};
 use parking_lot::Mutex;
 
 use self::cached::CachedApplication;
 pub use self::stamping::Stamping;
 use super::store::releases::ReleaseStamp;
-use super::store::{BundleStore, ConfigSources, DigestKey, Namespaces, ReleaseItem, ReleaseStore, Stores};
+use super::store::{
+    BundleStore, ConfigSources, DigestKey, Fleet, Namespaces, ReleaseItem, ReleaseStore, Stores,
+};
 use crate::runtime::{Cache, Item, deadline, if_same};
 
 fn release_name(key: &AppKey, revision: u32) -> String {
     format!("{}-{revision}", key.name)
+}
+
+fn owned_by(key: &AppKey, uid: &str) -> Option<Vec<OwnerReference>> {
+    Some(vec![OwnerReference {
+        api_version: api::Application::api_version(&()).into(),
+        kind: api::Application::kind(&()).into(),
+        name: key.name.clone(),
+        uid: uid.into(),
+        controller: Some(true),
+        block_owner_deletion: None,
+    }])
 }
 
 pub struct ApplicationReconciler {
@@ -34,8 +51,10 @@ pub struct ApplicationReconciler {
     bundles: Arc<BundleStore>,
     sources: Arc<ConfigSources>,
     digest_key: Arc<DigestKey>,
+    fleet: Arc<Fleet>,
     /// The changes that have no Release yet.
     settling: Mutex<HashMap<AppKey, Settling>>,
+    cluster_settling: Mutex<HashMap<AppKey, ClusterSettling>>,
 }
 
 impl ApplicationReconciler {
@@ -48,7 +67,9 @@ impl ApplicationReconciler {
             bundles: stores.bundles.clone(),
             sources: stores.sources.clone(),
             digest_key: stores.digest_key.clone(),
+            fleet: stores.fleet.clone(),
             settling: Mutex::default(),
+            cluster_settling: Mutex::default(),
         }
     }
 
@@ -82,6 +103,17 @@ impl ApplicationReconciler {
         own
     }
 
+    /// The first number after `last` that no Release has. Follow Releases take their numbers from the same row.
+    fn free_revision(&self, key: &AppKey, last: u32) -> u32 {
+        let follow_releases = self.releases.of(key).into_iter().filter(|it| it.value.info.follow.is_some());
+        let numbers =
+            follow_releases.filter_map(|it| it.name.strip_prefix(&key.name)?.strip_prefix('-')?.parse().ok());
+        let first = numbers.fold(last, u32::max).saturating_add(1);
+        (first..=u32::MAX)
+            .find(|it| self.releases.get(key, &release_name(key, *it)).is_none())
+            .unwrap_or(first)
+    }
+
     /// Deletes the Releases beyond `revisionHistoryLimit`.
     pub async fn prune(&self, key: &AppKey, rollout: &Application) -> kube::Result<()> {
         let Some(application) = self.get(key) else { return Ok(()) };
@@ -89,8 +121,13 @@ impl ApplicationReconciler {
         // As this reconciliation saw them: a Release that it has not seen is left for the next.
         let judged = own.iter().filter_map(|(_, own)| rollout.releases.iter().find(|it| it.name == own.name));
         let judged: Vec<_> = judged.map(AsRef::as_ref).collect();
-        for old in stamp::to_prune(rollout, &judged, application.value.spec.revision_history_limit as usize) {
-            for (_, release) in own.iter().filter(|(_, release)| release.name == old.name) {
+        let keep = application.value.spec.revision_history_limit as usize;
+        for old in
+            [stamp::to_prune(rollout, &judged, keep), stamp::follow_releases_to_prune(rollout, keep)].concat()
+        {
+            if let Some(release) =
+                self.releases.get(key, &old.name).filter(|it| it.value.info.identity == old.identity)
+            {
                 deadline(self.releases.api(key).delete_opt(&release.name, &if_same(&release.uid))).await?;
             }
         }

@@ -2,21 +2,19 @@
 
 use std::time::Duration;
 
-use baton_api::{self as api, Phase, Release, keys};
-use baton_core::bundle::{BundleError, ParsedRelease};
+use baton_api::{Phase, Release, keys};
+use baton_core::bundle::BundleError;
 use baton_core::model::{AppKey, Clock, stored};
 use baton_core::plan::rollout::{Summary, list};
-use baton_core::plan::stamp::{Inputs, Settling, Stamp};
+use baton_core::plan::stamp::{Settling, Stamp};
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::Resource;
 use kube::api::{Patch, PostParams};
 use serde_json::json;
 
 use super::cached::CachedApplication;
-use super::{ApplicationReconciler, release_name};
+use super::{ApplicationReconciler, owned_by, release_name};
+use crate::hub::store::ReleaseItem;
 use crate::hub::store::annotations::for_release;
-use crate::hub::store::{Freshness, ReleaseItem};
 use crate::runtime::{
     AFTER_A_FAILURE, AFTER_A_STALE_VIEW, Item, deadline, explain, explain_redacted, is_outdated, patch_params,
 };
@@ -29,6 +27,8 @@ pub struct Stamping {
     /// What does not keep the newest Release from being current.
     pub(super) note: Option<String>,
     pub again: Option<Duration>,
+    /// When a change of the clusters is to be looked at again.
+    pub follow_again: Option<Duration>,
     /// The generation that this is about.
     pub(super) generation: i64,
 }
@@ -103,11 +103,11 @@ impl ApplicationReconciler {
         if settling.is_due(changed, cached.spec.settle.0, &clock)
             && let Some(inputs) = changed.cloned()
         {
-            let is_taken = |it| self.releases.get(key, &release_name(key, it)).is_some();
+            let revision = self.free_revision(key, last.as_ref().map_or(0, |it| it.revision));
             let release = release_of(
                 key,
                 application,
-                &Stamp::next(last.as_ref(), &key.to_string(), &application.uid, inputs, is_taken),
+                &Stamp::next(last.as_ref(), &key.to_string(), &application.uid, inputs, revision),
             )?;
             let created = deadline(self.releases.api(key).create(&PostParams::default(), &release)).await?;
             self.releases.cache.update(&created);
@@ -170,39 +170,9 @@ impl ApplicationReconciler {
             return Some(last);
         };
         let last = Stamp { owner: application.uid.clone(), ..last };
-        let bundle = release.value.bundle_name().and_then(|name| self.bundles.get(key, name));
-        Some(
-            last.with_chart_of(bundle.as_deref())
-                .refreshed(&release.value.info, bundle.as_ref().map(|bundle| bundle.fingerprint.as_str())),
-        )
-    }
-
-    async fn inputs(
-        &self,
-        key: &AppKey,
-        cached: &CachedApplication,
-        last: Option<&Stamp>,
-    ) -> Result<Inputs, BundleError> {
-        let template = cached.template.clone();
-        let of_chart = cached.spec.template.chart.as_ref().map(|_| {
-            let live_by_use = last.map(|last| last.live_by_use.clone()).unwrap_or_default();
-            ParsedRelease::of_config(&key.namespace, &cached.spec.template.config, &live_by_use)
-        });
-        // The Release says what is wrong with the template.
-        let Some(parsed) = of_chart.as_ref().or((*cached.parsed).as_ref().ok()) else {
-            return Ok(Inputs { template, config: String::new() });
-        };
-        let sources = self.sources.read(key, parsed.sources().cloned().collect(), Freshness::AsWatched).await;
-        let digest_key = self.digest_key.get().await.map_err(BundleError::Failing)?;
-        let config = parsed.fingerprint(&sources.map_err(BundleError::Failing)?, digest_key)?;
-        // An earlier Baton that refused the template read no config for it. That this one does is no change.
-        let was_refused = last.is_some_and(|last| {
-            let release = self.releases.get(key, &release_name(key, last.revision));
-            last.inputs.template == template
-                && last.inputs.config.is_empty()
-                && release.is_some_and(|it| it.value.refusal.as_ref().is_some_and(|it| !it.is_lifted()))
-        });
-        Ok(Inputs { template, config: if was_refused { String::new() } else { config } })
+        let info = &release.value.info;
+        let bundles = release.value.bundle_name().and_then(|name| self.bundles.set(key, name, info.record()));
+        Some(last.refreshed(info, bundles.as_ref()))
     }
 }
 
@@ -219,13 +189,6 @@ fn release_of(key: &AppKey, application: &Item<CachedApplication>, stamp: &Stamp
     let mut release = Release::new(&name, spec);
     release.metadata.annotations =
         Some([(keys::STAMP.to_owned(), for_release(&key.namespace, &name, stamp))].into());
-    release.metadata.owner_references = Some(vec![OwnerReference {
-        api_version: api::Application::api_version(&()).into(),
-        kind: api::Application::kind(&()).into(),
-        name: key.name.clone(),
-        uid: application.uid.clone(),
-        controller: Some(true),
-        block_owner_deletion: None,
-    }]);
+    release.metadata.owner_references = owned_by(key, &application.uid);
     Ok(release)
 }

@@ -95,16 +95,26 @@ fn of_releases(
     own: &ReleaseItem,
     all: &[ReleaseItem],
 ) -> Option<ApplicationStatus> {
-    let candidates = Vec::from_iter(all.iter().map(candidate));
+    let (follow_releases, others): (Vec<_>, Vec<_>) =
+        all.iter().partition(|it| it.value.info.follow.is_some());
+    let candidates = Vec::from_iter(others.into_iter().map(candidate));
     let release = match standing(key, candidate(own), &candidates) {
         Standing::With(name) => all.iter().find(|it| it.name == name)?,
         Standing::NotServing { phase, message } => return Some(not_serving(cached, phase, message)),
     };
+    let phase = |it: &ReleaseItem| it.value.status.as_ref()?.phase;
+    let is_unfinished =
+        |it: &&ReleaseItem| !matches!(phase(it), Some(Phase::Complete | Phase::Superseded | Phase::Aborted));
+    let follow_release =
+        follow_releases.into_iter().find(is_unfinished).filter(|_| phase(release) == Some(Phase::Complete));
+    let release = follow_release.unwrap_or(release);
     let generation = Some(release.value.info.generation);
     let mut status = release.value.status.clone().filter(|it| it.observed_generation == generation)?;
     let preface = if status.phase == Some(Phase::Aborted) {
         let instead = serving(&candidates).map(|it| format!(": {} serves", it.name)).unwrap_or_default();
         format!("The template, in {}, is not what serves{instead}. ", own.name)
+    } else if follow_release.is_some() {
+        format!("{} follows a change of the clusters. ", release.name)
     } else if release.name != own.name {
         format!("{} ships the template again. ", release.name)
     } else {

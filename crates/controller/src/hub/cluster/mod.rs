@@ -5,10 +5,10 @@ mod connections;
 use std::sync::Arc;
 use std::time::Duration;
 
-use baton_api::{Cluster, ClusterStatus, SYSTEM_NAMESPACE, keys};
-use baton_core::model::annotation;
+use baton_api::{Cluster, ClusterStatus, InstalledApplications, SYSTEM_NAMESPACE, keys};
+use baton_core::model::{AppKey, ClusterInfo, annotation};
 use baton_core::plan::duplicates::Server;
-use baton_core::plan::rollout::{ClusterInfo, reason_to_suspend};
+use baton_core::plan::rollout::reason_to_suspend;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
@@ -21,6 +21,8 @@ use super::status;
 use super::store::{Fleet, Stores};
 use crate::member::{Access, ConnectionState, Fault};
 use crate::runtime::{Cache, Cacheable, Queue};
+
+const MOST_APPLICATIONS: usize = 20;
 
 pub struct CachedCluster {
     info: Arc<ClusterInfo>,
@@ -37,9 +39,8 @@ impl Cacheable for CachedCluster {
 
     fn read(cluster: &Cluster, previous: Option<&Self>) -> Option<((), Self)> {
         let info = ClusterInfo {
-            labels: cluster.labels().clone(),
-            spec: cluster.spec.clone(),
             suspended: annotation(&cluster.metadata, keys::SUSPEND).and_then(reason_to_suspend),
+            ..ClusterInfo::new(&cluster.name_any(), cluster.labels().clone(), cluster.spec.clone())
         };
         let (generation, status) = (cluster.metadata.generation, cluster.status.clone());
         let version = cluster.resource_version()?.parse().unwrap_or_default();
@@ -163,6 +164,11 @@ impl ClusterReconciler {
             ConnectionState::Up(session) => Some(session.version.lock().clone()),
             _ => before.and_then(|status| status.version.clone()),
         };
+        let applications = match &state {
+            _ if connected.duplicate_of.is_some() => None,
+            ConnectionState::Up(session) => installed(session.applications()),
+            _ => before.and_then(|status| status.applications.clone()),
+        };
         let (reachable, reason, message) = match (&connected.duplicate_of, state) {
             (Some(first), state) => {
                 (false, ClusterStatus::DUPLICATE.to_owned(), Some(duplicate_message(&name, first, &state)))
@@ -179,6 +185,7 @@ impl ClusterReconciler {
             reason,
             message,
             version,
+            applications,
             cluster_id: connected.server.id,
             previous_cluster_id: connected.server.previous_id,
             // The server keeps microseconds, and a status is written only when it differs.
@@ -191,6 +198,12 @@ impl ClusterReconciler {
         }
         Ok(None)
     }
+}
+
+fn installed(mut applications: Vec<AppKey>) -> Option<InstalledApplications> {
+    applications.sort();
+    let names = applications.iter().take(MOST_APPLICATIONS).map(ToString::to_string).collect();
+    (!applications.is_empty()).then_some(InstalledApplications { count: applications.len() as u32, names })
 }
 
 fn duplicate_message(name: &str, first: &str, state: &ConnectionState) -> String {

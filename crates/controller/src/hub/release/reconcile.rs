@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::anyhow;
 use baton_api::Phase;
 use baton_core::model::AppKey;
-use baton_core::plan::rollout::{self, Application, Decision, Goal, Summary};
+use baton_core::plan::rollout::{self, Application, Decision, Goal, Record, Summary};
 use jiff::Timestamp;
 
 use super::ReleaseReconciler;
@@ -112,6 +112,7 @@ impl<'a> Reconciliation<'a> {
             members: allowed.collect(),
             disallowed: disallowed.into_iter().map(|(name, _)| name.clone()).collect(),
             duplicates: duplicates.collect(),
+            follows: reconciler.applications.follows(key),
             ..Application::default()
         };
         Self { reconciler, key, state, releases, members, application, stamping, again }
@@ -143,7 +144,10 @@ impl<'a> Reconciliation<'a> {
                     history.save(key, &release).await;
                     let removed = releases.remove_finalizer(key, &release).await;
                     removed.map_err(failed(Some(&name), "remove the finalizer"))?;
-                    self.state.released_bundles.extend(release.value.bundle_name().map(Into::into));
+                    let variants = release.value.info.record().into_iter().flat_map(Record::variant_bundles);
+                    self.state
+                        .released_bundles
+                        .extend(variants.chain(release.value.bundle_name()).map(Into::into));
                 }
                 self.again.push(Duration::ZERO);
             }
@@ -153,6 +157,8 @@ impl<'a> Reconciliation<'a> {
                     goal.iter().flat_map(|goal| goal.intents.values()).flat_map(|intent| intent.sides());
                 let bundles = sides.map(|side| side.release.bundle.as_str()).collect();
                 self.send_intents(goal, &bundles).await?;
+                self.reconciler.applications.follow(key, &self.application, &mut self.stamping).await;
+                self.again.extend(self.stamping.follow_again);
                 self.write_statuses(goal).await?;
                 self.clean_up(&bundles).await?;
             }
@@ -199,7 +205,7 @@ impl<'a> Reconciliation<'a> {
         self.again.extend(goal.and_then(|goal| goal.requeue_at).map(until));
         for bundle in bundles {
             bundler
-                .restore(key, &self.releases, bundle)
+                .restore(key, &self.releases, &self.application, bundle)
                 .await
                 .map_err(failed(current, "store the bundle"))?;
         }

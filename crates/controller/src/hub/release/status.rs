@@ -90,7 +90,7 @@ impl StatusWriter {
         let past = (summary.phase == Phase::Superseded).then(|| summary.clone());
         let before = release.value.status.clone().unwrap_or_default();
         // An old Release's bundle is not expanded for this.
-        let is_past = matches!(summary.phase, Phase::Superseded | Phase::Aborted);
+        let is_past = matches!(summary.phase, Phase::Superseded | Phase::Aborted) || info.follow.is_some();
         let bundle =
             release.value.bundle_name().filter(|_| !is_past).and_then(|it| self.bundles.get(application, it));
         let (chart, notes) = match &bundle {
@@ -109,6 +109,8 @@ impl StatusWriter {
             message: Some(summary.message),
             incumbent: summary.incumbent,
             achieved_step: summary.achieved,
+            batch: summary.batch,
+            passed_over: summary.passed_over,
             clusters: summary.clusters,
             sad_pods: summary.sad_pods,
             record: match &info.record {

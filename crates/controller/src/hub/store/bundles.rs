@@ -5,9 +5,9 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use baton_api::{SYSTEM_NAMESPACE, keys};
-use baton_core::bundle::Bundle;
+use baton_core::bundle::{Bundle, BundleSet};
 use baton_core::model::{AppKey, digest, label, stored};
-use baton_core::plan::rollout::Application;
+use baton_core::plan::rollout::{Application, Record, ReleaseInfo};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{ObjectMeta, PostParams};
@@ -31,6 +31,12 @@ pub fn bundle_name(application: &AppKey, release_uid: &str) -> String {
     format!("{}{}", prefix(application), &digest(release_uid)[..16])
 }
 
+/// Those that a Release has been given, apart from its record.
+fn names_of(release: &ReleaseInfo) -> impl Iterator<Item = &str> {
+    let variants = release.bundled.variants.values().map(|it| &it.bundle);
+    release.bundle.iter().chain(variants).chain(release.bundled.incumbents.values()).map(String::as_str)
+}
+
 pub struct StoredBundle {
     compressed: Vec<u8>,
     /// Kept only while the bundle is in use. The inner `None` is for one that is damaged.
@@ -43,7 +49,13 @@ struct Expanded(Mutex<VecDeque<Weak<StoredBundle>>>);
 
 impl Expanded {
     /// `None` for a damaged bundle, of which `damaged` hears when it is first found so.
-    fn get(&self, stored: &Arc<StoredBundle>, damaged: impl FnOnce(&stored::Error)) -> Option<Arc<Bundle>> {
+    /// `siblings` counts the application's bundles, which a rollout with many variants needs all at once.
+    fn get(
+        &self,
+        stored: &Arc<StoredBundle>,
+        siblings: impl FnOnce() -> usize,
+        damaged: impl FnOnce(&stored::Error),
+    ) -> Option<Arc<Bundle>> {
         let mut expanded = stored.expanded.lock();
         if let Some(cached) = &*expanded {
             return cached.clone();
@@ -51,9 +63,9 @@ impl Expanded {
         let bundle = Bundle::expand(&stored.compressed).inspect_err(damaged).ok().map(Arc::new);
         *expanded = Some(bundle.clone());
         drop(expanded);
-        let mut recent = self.0.lock();
+        let (room, mut recent) = (MOST_EXPANDED + siblings(), self.0.lock());
         recent.extend(bundle.is_some().then(|| Arc::downgrade(stored)));
-        if recent.len() > MOST_EXPANDED
+        if recent.len() > room
             && let Some(oldest) = recent.pop_front().and_then(|it| it.upgrade())
         {
             oldest.expanded.lock().take();
@@ -93,9 +105,16 @@ impl BundleStore {
     pub fn get(&self, application: &AppKey, name: &str) -> Option<Arc<Bundle>> {
         let stored = self.cache.get(Some(SYSTEM_NAMESPACE), name)?;
         let damaged = |error: &stored::Error| tracing::warn!("{application}: Secret {name}: {error}");
-        let bundle = self.expanded.get(&stored.value, damaged)?;
+        let bundle = self.expanded.get(&stored.value, || self.cache.group(application).len(), damaged)?;
         (bundle.namespace == application.namespace && bundle.application == application.name)
             .then_some(bundle)
+    }
+
+    /// All the bundles of a Release, given the name of its first.
+    pub fn set(&self, application: &AppKey, name: &str, record: Option<&Record>) -> Option<BundleSet> {
+        BundleSet::load(name, record.map(Record::variants).unwrap_or_default(), |it| {
+            self.get(application, it)
+        })
     }
 
     /// Like [`Self::get`], and asks the hub for one that the watch may not show yet.
@@ -112,10 +131,11 @@ impl BundleStore {
     pub fn drop_expanded(&self, key: &AppKey, application: &Application, wanted: &BTreeSet<&str>) {
         let ledgers = application.members.values().filter_map(|member| member.ledger());
         let installed = ledgers.flat_map(|ledger| &ledger.releases).map(|release| release.bundle.as_str());
-        let unstarted = application.releases.iter().filter(|it| it.record().is_none());
-        let newest = application.releases.last().and_then(|it| Some(it.record()?.release.bundle.as_str()));
-        let needed: BTreeSet<_> =
-            installed.chain(unstarted.filter_map(|it| it.bundle.as_deref().ok())).chain(newest).collect();
+        let newest = application.releases.iter().rfind(|it| it.follow.is_none()).and_then(|it| it.record());
+        let newest =
+            newest.into_iter().flat_map(|it| it.variant_bundles().chain([it.release.bundle.as_str()]));
+        let needed =
+            BTreeSet::from_iter(installed.chain(application.unstarted().flat_map(names_of)).chain(newest));
         for stored in self.cache.group(key) {
             if !wanted.contains(stored.name.as_str()) && !needed.contains(stored.name.as_str()) {
                 stored.value.expanded.lock().take();
@@ -167,7 +187,7 @@ impl BundleStore {
         let ledgers = application.members.values().filter_map(|member| member.ledger());
         let used: BTreeSet<&str> = records
             .flat_map(|record| record.bundles())
-            .chain(application.releases.iter().filter_map(|release| release.bundle.as_deref().ok()))
+            .chain(application.releases.iter().flat_map(|release| names_of(release)))
             .chain(ledgers.flat_map(|ledger| &ledger.releases).map(|release| release.bundle.as_str()))
             .collect();
         // An unseen ledger, or an unreadable record, may name any bundle.
@@ -201,7 +221,7 @@ mod tests {
         let all: Vec<_> = (0..MOST_EXPANDED + 10).map(|it| stored(bundle(it).compress().unwrap())).collect();
         let expanded = Expanded::default();
         for (index, it) in all.iter().enumerate().chain([(0, &all[0])]) {
-            assert_eq!(expanded.get(it, |error| panic!("{error}")).as_deref(), Some(&bundle(index)));
+            assert_eq!(expanded.get(it, || 0, |error| panic!("{error}")).as_deref(), Some(&bundle(index)));
         }
         let dropped: Vec<_> = (0..all.len()).filter(|index| all[*index].expanded.lock().is_none()).collect();
         assert_eq!(dropped, Vec::from_iter(1..=10));
@@ -211,7 +231,7 @@ mod tests {
     fn a_damaged_bundle_is_reported_once() {
         let (expanded, damaged, mut reported) = (Expanded::default(), stored(vec![0]), 0);
         for _ in 0..2 {
-            assert_eq!(expanded.get(&damaged, |_| reported += 1), None);
+            assert_eq!(expanded.get(&damaged, || 0, |_| reported += 1), None);
         }
         assert_eq!(reported, 1);
     }

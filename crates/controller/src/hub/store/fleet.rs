@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use baton_core::model::{AppKey, Intent};
+use baton_core::model::{AppKey, ClusterInfo, Intent};
 use baton_core::plan::duplicates::{self, Server};
-use baton_core::plan::rollout::{ClusterInfo, Connectivity};
+use baton_core::plan::rollout::Connectivity;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 

@@ -44,10 +44,16 @@ impl Executor<'_> {
             if label(&found.metadata, keys::CONFIG) != Some(LIVE) && !self.owns(&found.metadata) {
                 return Err(MoveError::not_ours(id, &found.metadata));
             }
+            // Both applications use what is handed over, until the one that gave it no longer does.
+            let handed_to = annotation(&found.metadata, keys::HAND_TO);
+            let is_handed = handed_to.is_some_and(|it| it == own || (is_user && others.contains_key(it)));
+            if is_handed && !others.is_empty() {
+                metadata["annotations"][keys::HAND_TO] = handed_to.into();
+            }
             for (user, sequence) in &others {
                 // A user may move it to another source, but nobody may join by replacing it.
                 let followed = annotation(&found.metadata, &user_key(user)).unwrap_or_default();
-                if source == FROM_MANIFESTS || (!is_user && followed != source) {
+                if !is_handed && (source == FROM_MANIFESTS || (!is_user && followed != source)) {
                     let why = format!(
                         "the application {user} has {id} too: to share it, name one source in the config of both"
                     );

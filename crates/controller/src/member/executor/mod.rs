@@ -3,6 +3,7 @@
 mod adoption;
 mod config;
 mod deployments;
+mod handover;
 mod hooks;
 mod ledger;
 mod live_config;
@@ -16,6 +17,8 @@ mod sets;
 mod shared;
 mod templates;
 
+use std::sync::Arc;
+
 use baton_api::{WorkloadKind, keys};
 use baton_core::bundle;
 use baton_core::bundle::{Shared, SourceId};
@@ -28,8 +31,9 @@ use kube::{Api, Resource};
 use serde_json::{Value, json};
 
 use crate::member::Hub;
+use crate::member::cached::AnyService;
 use crate::member::session::Session;
-use crate::runtime::{explain, explain_about, is_outdated, patch_params};
+use crate::runtime::{Item, explain, explain_about, is_outdated, patch_params};
 
 fn is_kept_by_helm(metadata: &ObjectMeta) -> bool {
     annotation(metadata, "helm.sh/resource-policy") == Some("keep")
@@ -95,7 +99,7 @@ impl MoveError {
 
     pub fn not_ours(id: &ObjectId, metadata: &ObjectMeta) -> Self {
         let whose = match label(metadata, keys::APPLICATION) {
-            Some(application) => format!("belongs to the application {application}"),
+            Some(application) => format!("belongs to the application {application}, which can give it away with {}", keys::HAND_TO),
             None => "Baton did not create it: to take over what runs, give the application's first Release spec.adopt: true".to_owned(),
         };
         Failure::Refused(format!("{id} already exists, and {whose}")).into()
@@ -127,6 +131,7 @@ impl Executor<'_> {
             Move::DeletePod(pod) => self.delete_pod(pod).await,
             Move::Hook { release, hook } => self.run_hook(release, hook).await,
             Move::DeleteHooks { release, gently } => self.remove_hooks(release, *gently).await,
+            Move::GiveBack { id, forced } => self.give_back(id, *forced).await,
             Move::Adopt => self.adopt().await,
             Move::HandBack => self.hand_back().await,
             Move::DeleteWorkload(workload) if workload.kind.is_deployment() => {
@@ -204,8 +209,13 @@ impl Executor<'_> {
         self.hub.is_hub(&self.session.cluster_id) && self.hub.is_source(&source)
     }
 
+    /// It may have passed to another application since the plan was made.
+    fn own_service(&self, name: &str) -> Option<Arc<Item<AnyService>>> {
+        self.session.services.group(self.application).into_iter().find(|it| it.name == name)
+    }
+
     async fn select(&self, service: &str, selects: &Selects) -> Result<(), MoveError> {
-        let observed = self.session.services.get(self.namespace(), service).ok_or(MoveError::Stale)?;
+        let observed = self.own_service(service).ok_or(MoveError::Stale)?;
         let expected = json!({
             "metadata": {"resourceVersion": observed.version.to_string(), "annotations": {keys::SELECTS: selects.encode()}},
             "spec": {"selector": bundle::selector(&self.application.name, service, selects)},

@@ -19,12 +19,13 @@ impl Executor<'_> {
                 .iter()
                 .filter_map(|(release, bundle)| Some((release.as_str(), bundle.object(id)?)))
         };
-        let api = self.api_for_shared(versions().next().ok_or(MoveError::Stale)?.1).await?.api;
+        let (_, any) = versions().next().ok_or(MoveError::Stale)?;
+        let api = self.api_for_shared(any).await?.api;
         let found = deadline(api.get_opt(&id.name)).await?;
         let is_weighted = !routing.shares.is_empty();
         let digest = match &found {
             Some(found) if !self.owns(&found.metadata) => {
-                return Err(MoveError::not_ours(id, &found.metadata));
+                return self.may_take(any, &found.metadata).and(Err(MoveError::Stale));
             }
             Some(found) => annotation(&found.metadata, keys::DIGEST),
             // It sends nothing anywhere, which is all that a route without weights has to show.

@@ -2,11 +2,13 @@
 
 use baton_api::{WorkloadKind, keys};
 use baton_core::bundle::ownership::{Replaces, without_string_data};
-use baton_core::bundle::{Shared, is_route, keep_claim_size, pause_of};
+use baton_core::bundle::{Shared, is_route, keep_claim_size, overlapping_selector, pause_of};
 use baton_core::model::{ADOPTED, ObjectId, Selects, annotation, label};
 use baton_core::plan::moves::{Failure, is_never_deleted};
 use kube::Api;
-use kube::api::{DynamicObject, ObjectMeta, PartialObjectMeta, Patch, PatchParams};
+use kube::api::{
+    DeleteParams, DynamicObject, ObjectMeta, PartialObjectMeta, Patch, PatchParams, Preconditions,
+};
 use serde_json::Value;
 
 use super::removal::prepare_removal;
@@ -23,6 +25,17 @@ impl Executor<'_> {
         shared: &Shared,
         selects: Option<&Selects>,
     ) -> Result<(), MoveError> {
+        self.apply_over(release, shared, selects, |found| self.may_take(shared, found)).await
+    }
+
+    /// `may_take` is asked about an object that is not this application's.
+    pub(super) async fn apply_over(
+        &self,
+        release: &str,
+        shared: &Shared,
+        selects: Option<&Selects>,
+        may_take: impl Fn(&ObjectMeta) -> Result<(), MoveError>,
+    ) -> Result<(), MoveError> {
         let (id, (api, mut object)) = (&shared.id, self.prepare(release, shared, selects).await?);
         let found =
             deadline(api.get_opt(&id.name)).await.map_err(|error| MoveError::of_manifest(id, error))?;
@@ -38,7 +51,15 @@ impl Executor<'_> {
                 return ensure_established(id, found);
             }
             Some(found) if !self.owns(&found.metadata) => {
-                return Err(MoveError::not_ours(id, &found.metadata));
+                may_take(&found.metadata)?;
+                object["metadata"]["resourceVersion"] = serde_json::json!(found.metadata.resource_version);
+                keep_claim_size(&mut object, &serde_json::json!(found));
+                if id.is_service() && shared.can_serve_pods_of(&found.data) {
+                    object["spec"]["selector"] = serde_json::json!(overlapping_selector(&id.name));
+                    object["metadata"]["annotations"][keys::SELECTS] = Selects::Split.encode().into();
+                }
+                prepare_removal(&api, id, found, &mut object, Replaces::Manifest(&last)).await?;
+                apply_params()
             }
             Some(found) if found.metadata.deletion_timestamp.is_some() => {
                 return Err(Failure::Other(format!("{id} is still being deleted")).into());
@@ -50,6 +71,9 @@ impl Executor<'_> {
             }
             Some(found) => {
                 object["metadata"]["uid"] = serde_json::json!(found.metadata.uid);
+                if let Some(version) = version_if_offered(&found.metadata) {
+                    object["metadata"]["resourceVersion"] = version.into();
+                }
                 keep_claim_size(&mut object, &serde_json::json!(found));
                 prepare_removal(&api, id, found, &mut object, Replaces::Manifest(&last)).await?;
                 if self.incremental && is_unchanged_by(&api, id, found, &object).await {
@@ -93,7 +117,7 @@ impl Executor<'_> {
         }
         match found {
             Some(found) if !self.owns(&found.metadata) && id.is_definition() => Ok(()),
-            Some(found) if !self.owns(&found.metadata) => Err(MoveError::not_ours(id, &found.metadata)),
+            Some(found) if !self.owns(&found.metadata) => self.may_take(shared, &found.metadata),
             _ => apply(&api, &id.name, &apply_params().dry_run(), &object).await.map(drop).map_err(failed),
         }
     }
@@ -162,9 +186,10 @@ impl Executor<'_> {
                 if id.is_scaled_object() {
                     self.ensure_pause_is_recorded(id, &found.metadata)?;
                 }
-                let deleted =
-                    deadline(api.delete_opt(&id.name, &if_same(&found.metadata.uid.unwrap_or_default())))
-                        .await;
+                let resource_version = version_if_offered(&found.metadata);
+                let params = DeleteParams::background()
+                    .preconditions(Preconditions { uid: found.metadata.uid, resource_version });
+                let deleted = deadline(api.delete_opt(&id.name, &params)).await;
                 deleted.map_err(|error| MoveError::about(id, error))?;
             }
             // It goes on scaling until its finalizer has run.
@@ -175,9 +200,7 @@ impl Executor<'_> {
                 .into());
             }
         }
-        if let Some(service) =
-            self.session.services.get(self.namespace(), &id.name).filter(|_| id.is_service())
-        {
+        if let Some(service) = self.own_service(&id.name).filter(|_| id.is_service()) {
             self.session.services.evict(self.namespace(), &service);
         }
         Ok(())
@@ -203,6 +226,11 @@ impl Executor<'_> {
         };
         Err(Failure::Refused(why).into())
     }
+}
+
+/// The other application may take an offered object at any moment, and the write must then fail.
+fn version_if_offered(found: &ObjectMeta) -> Option<String> {
+    annotation(found, keys::HAND_TO).and(found.resource_version.clone())
 }
 
 /// Whether an apply would change only the digest, which differs from one release to the next.

@@ -44,6 +44,11 @@ pub enum Failure {
     Unfinished(String),
     /// A hook's Job has failed.
     HookFailed(String),
+    /// This other application has the object, and `baton.dev/hand-to` is the reason. It is no failure of a rollout.
+    Foreign {
+        application: String,
+        is_offered: bool,
+    },
     Other(String),
 }
 
@@ -87,7 +92,7 @@ impl FailedMove {
                 doubling.min(LONGEST_SEARCH_PAUSE)
             }
             Failure::InUse(_) => doubling.min(LONGEST_USE_PAUSE),
-            Failure::Refused(_) | Failure::Other(_) => doubling.min(LONGEST_RETRY),
+            Failure::Refused(_) | Failure::Foreign { .. } | Failure::Other(_) => doubling.min(LONGEST_RETRY),
             Failure::Altered(_) => LONGEST_RETRY,
         }
     }
@@ -103,9 +108,9 @@ impl Subject {
                 Self::Version(release, id)
             }
             Move::Config(ConfigMove::Check(need)) => Self::Need(need),
-            Move::Remove(id) | Move::Config(ConfigMove::Unpin(id) | ConfigMove::Unfollow(id)) => {
-                Self::Object(id)
-            }
+            Move::Remove(id)
+            | Move::GiveBack { id, .. }
+            | Move::Config(ConfigMove::Unpin(id) | ConfigMove::Unfollow(id)) => Self::Object(id),
             Move::ApplyWorkload { workload, .. }
             | Move::RepairWorkload(workload)
             | Move::DeleteWorkload(workload) => Self::Workload(workload),
@@ -215,7 +220,9 @@ impl Failures {
                     failed.write
                 )
             }),
-            Failure::Missing(_) | Failure::InUse(_) | Failure::HookFailed(_) => None,
+            Failure::Missing(_) | Failure::InUse(_) | Failure::HookFailed(_) | Failure::Foreign { .. } => {
+                None
+            }
             Failure::Unfinished(_) if subject.release().is_some() => None,
             Failure::Unfinished(what) => {
                 (failed.tries >= TRIES_BEFORE_REPORTING_A_WAIT).then(|| what.clone())

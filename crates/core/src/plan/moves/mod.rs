@@ -11,6 +11,7 @@ mod config;
 mod desired;
 mod drains;
 mod failures;
+mod handover;
 mod hooks;
 mod inventory;
 mod judgement;
@@ -83,12 +84,14 @@ pub fn plan(
     state: &mut PlanState,
     clock: &Clock,
 ) -> Plan {
-    let mut cluster = ClusterState::new(intent, observed, artifacts, clock);
+    let own = handover::own_artifacts(intent, observed, artifacts);
+    let mut cluster = ClusterState::new(intent, observed, own.as_ref().unwrap_or(artifacts), clock);
     survey(&mut cluster, state);
     cluster.copies = [scaling::sides::copies(&cluster), versions::policy_copies(&cluster, state)].concat();
     state.unanswered.review(&cluster);
     let mut plan = match reason_to_stop(&cluster) {
         Some(hold) => Plan { moves: Vec::new(), report: Report { holds: vec![hold], ..Report::default() } },
+        None if let Some(plan) = handover::before(&cluster, artifacts, &state.handovers) => plan,
         None if intent.stage == Stage::Leaving => leaving::plan(&cluster, state),
         None if state.unanswered.may_hide_a_leftover(&cluster) => {
             Plan { moves: Vec::new(), report: Report::default() }
@@ -106,6 +109,7 @@ pub fn plan(
             None => adoption::after(rolling::plan(&mut cluster, state), &cluster),
         },
     };
+    handover::after(&mut plan, &cluster, artifacts, &mut state.handovers);
     let refusal = unexplained_refusal(&plan, &cluster, state);
     if intent.suspended {
         plan.moves.clear();

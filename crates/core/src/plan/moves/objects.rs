@@ -222,6 +222,7 @@ pub fn ledger_before(
         kept,
         unhealthy: cluster.unhealthy.clone(),
         canary_pods: found.canary_pods,
+        handovers: old.handovers.clone(),
     };
     let behind = old.epoch < cluster.intent.epoch && !moves.is_empty();
     (behind || ledger != old).then_some(Ledger { epoch: cluster.intent.epoch, ..ledger })

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::drains::Drains;
 use super::failures::{Failure, Failures};
+use super::handover::Handovers;
 use super::stall::Stall;
 use super::unanswered::UnansweredWrites;
 use super::{ConfigMove, Move};
@@ -50,6 +51,7 @@ pub struct PlanState {
     found: (i64, BTreeSet<Need>),
     pub(super) failures: Failures,
     pub(super) stall: Stall,
+    pub(super) handovers: Handovers,
     /// By release: since when it has had a trouble that may clear.
     pub(super) troubled_since: BTreeMap<String, Timestamp>,
 }
@@ -78,6 +80,7 @@ impl PlanState {
         if let Err(Failure::Other(_)) = outcome {
             self.unanswered.record(write, now);
         }
+        self.handovers.record(write, &outcome, now);
         self.failures.record(write, outcome.clone().err(), now);
         match (outcome, write) {
             (Ok(()), Move::Apply { id, object, .. }) => _ = self.applied.insert(id.clone(), object.clone()),

@@ -32,6 +32,7 @@ fn intent(percent: u32) -> Intent {
         Some(Side { release, install: true, percent, weight: percent, scale: 100 })
     };
     Intent {
+        contender_has_all_traffic: false,
         epoch: 2,
         latest: 2,
         stage: Stage::Rolling,
@@ -97,7 +98,13 @@ fn cluster(text: &str) -> Observed {
     }
     let selects = Selects::decode(selects).or(Some(Selects::Release(selects.into())));
     let provides = bundle().shared[0].provides.clone();
-    observed.services.push(Arc::new(Service { name: "shop".into(), selects, intact: true, provides }));
+    observed.services.push(Arc::new(Service {
+        name: "shop".into(),
+        selects,
+        intact: true,
+        is_overlapping: false,
+        provides,
+    }));
     observed
         .endpoints
         .push(Arc::new(Endpoints { service: "shop".into(), pods: serving.into_iter().collect() }));

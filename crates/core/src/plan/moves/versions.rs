@@ -112,6 +112,9 @@ pub fn adapt<'a>(
         _ => object.widened(&cluster.bundles[release], &others, is_routed_by),
     };
     let adapted = adapted.map_or(Cow::Borrowed(object), Cow::Owned);
+    // Only a release that is alone gives anything away, so an abort never finds it gone.
+    let is_offered_too_soon = adapted.handed_to().is_some() && !cluster.is_alone(release);
+    let adapted = if is_offered_too_soon { Cow::Owned(adapted.without_hand_to()) } else { adapted };
     // The label `Adopted` is not this application's alone.
     let shut_out = cluster.bundles.iter().filter(|(other, bundle)| {
         *other != release

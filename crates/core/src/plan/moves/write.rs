@@ -61,6 +61,11 @@ pub enum Move {
         release: String,
         gently: bool,
     },
+    /// Returns an object to the application that it was taken from. Unless `forced`, a Service waits for a ready pod of that.
+    GiveBack {
+        id: ObjectId,
+        forced: bool,
+    },
     Adopt,
     HandBack,
     DeleteWorkload(WorkloadRef),
@@ -115,6 +120,7 @@ impl fmt::Display for Move {
             Self::DeletePod(pod) => write!(f, "delete {pod}"),
             Self::Hook { release, hook } => write!(f, "run the hook {hook} of {release}"),
             Self::DeleteHooks { release, .. } => write!(f, "remove the hooks of {release}"),
+            Self::GiveBack { id, .. } => write!(f, "give {id} back"),
             Self::Adopt => write!(f, "adopt what runs"),
             Self::HandBack => write!(f, "hand back what was adopted"),
             Self::DeleteWorkload(workload) => write!(f, "remove {workload}"),

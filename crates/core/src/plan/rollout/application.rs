@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use baton_api::{ClusterSpec, Labels, Placement, Strategy};
+use baton_api::{ClusterChange, Placement, Strategy};
 use jiff::Timestamp;
 
 use super::annotations::{UserAnnotations, is_placeholder};
 use super::record::Record;
-use crate::bundle::BundleError;
-use crate::model::{Ledger, Measurements, ObjectId, Report, stored};
+use crate::bundle::{BundleError, BundleSet};
+use crate::model::{ClusterInfo, Ledger, Measurements, ObjectId, Report, VariantRefs, stored};
 use crate::plan::budget::Wait;
 
 #[derive(Clone, Debug, Default)]
@@ -26,6 +26,8 @@ pub struct Application {
     pub disallowed: Vec<String>,
     /// The Clusters that no new Release is placed in, each with the earlier Cluster that names the same server.
     pub duplicates: BTreeMap<String, String>,
+    /// Whether an Application with `placement.follow` makes its Releases.
+    pub follows: bool,
     /// Set while it may not take a slot.
     pub queued: Option<Wait>,
     /// Sentences about its config on the hub.
@@ -53,11 +55,9 @@ pub struct ReleaseInfo {
     pub identity: String,
     /// The name of its bundle, which counts only until it has a record.
     pub bundle: Result<String, BundleError>,
-    /// One of its objects that is cluster-scoped. Like `snapshots`, it counts only until it has a record.
-    pub cluster_scoped: Option<ObjectId>,
-    pub lacks_deployments: bool,
-    /// The bundles of what it is to adopt, by cluster.
-    pub snapshots: BTreeMap<String, String>,
+    pub bundled: Bundled,
+    /// Set for a follow Release.
+    pub follow: Option<FollowSpec>,
     pub placement: Placement,
     pub strategy: Arc<Strategy>,
     pub target_step: usize,
@@ -74,18 +74,43 @@ pub struct ReleaseInfo {
     pub from_flux: bool,
 }
 
+/// What a Release's bundles hold. It counts only until the Release has a record.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Bundled {
+    /// Empty without overrides.
+    pub variants: VariantRefs,
+    /// By the name of a bundle: one of its objects that is cluster-scoped.
+    pub cluster_scoped: BTreeMap<String, ObjectId>,
+    pub lacks_deployments: bool,
+    /// By cluster, a bundle to go back to: what is to be adopted or, for a follow Release, the serving Release's incumbent.
+    pub incumbents: BTreeMap<String, String>,
+}
+
+impl Bundled {
+    pub fn of(set: &BundleSet) -> Self {
+        let cluster_scoped = set.bundles.iter().filter_map(|(name, bundle)| {
+            Some((name.clone(), bundle.shared.iter().find(|it| it.id.is_cluster_scoped())?.id.clone()))
+        });
+        Self {
+            variants: set.clusters.clone(),
+            cluster_scoped: cluster_scoped.collect(),
+            lacks_deployments: set.bundles.values().all(|it| it.workloads.is_empty()),
+            incumbents: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct FollowSpec {
+    /// The name of the Release that is to join and leave the clusters.
+    pub serving: String,
+    pub change: ClusterChange,
+}
+
 #[derive(Clone, Debug)]
 pub struct Member {
     pub info: Arc<ClusterInfo>,
     pub connectivity: Connectivity,
-}
-
-/// What admins have said of a Cluster.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct ClusterInfo {
-    pub labels: Labels,
-    pub spec: ClusterSpec,
-    pub suspended: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -107,6 +132,18 @@ impl Application {
     /// The blocks that a Release does not override. Force passes none.
     pub fn blocks_on(&self, release: &ReleaseInfo) -> Vec<&Block> {
         self.blocks.iter().filter(|block| !release.annotations.overrides.contains(&block.id)).collect()
+    }
+
+    pub fn unstarted(&self) -> impl Iterator<Item = &ReleaseInfo> {
+        self.releases.iter().map(AsRef::as_ref).filter(|release| release.record().is_none())
+    }
+
+    /// The Cluster of each of these names that there is.
+    pub fn clusters<'a>(
+        &'a self,
+        names: impl IntoIterator<Item = &'a String>,
+    ) -> impl Iterator<Item = &'a ClusterInfo> {
+        names.into_iter().filter_map(|name| Some(&*self.members.get(name)?.info))
     }
 
     /// What keeps a Release from taking a slot. Force passes the queue.

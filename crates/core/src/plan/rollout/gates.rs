@@ -19,6 +19,8 @@ pub struct ClusterCheck<'a> {
     pub cluster: &'a str,
     pub check: &'a Check,
     pub latest: Option<&'a Measurement>,
+    /// The name of the release's bundle there.
+    bundle: String,
     /// Without the pods, which only a run needs.
     names: Names,
     report: Option<&'a Report>,
@@ -57,7 +59,7 @@ fn part_of(step: &Step) -> SignedDuration {
 }
 
 pub fn cluster_checks<'a>(progress: &Progress<'a>, step: &'a Step, gate: &Gate) -> Vec<ClusterCheck<'a>> {
-    let (app, release) = (progress.rollout.app, &progress.rollout.record.release.label);
+    let (app, release) = (progress.rollout.app, &progress.rollout.record.installs().label);
     let has_pods = |it: &&ClusterRollout| {
         progress.rollout.step_in(it.recorded, it.member).is_some_and(|step| step.capacity.contender > 0)
     };
@@ -85,6 +87,7 @@ pub fn cluster_checks<'a>(progress: &Progress<'a>, step: &'a Step, gate: &Gate) 
                     .measurements
                     .get(&(cluster.name.into(), check.name.clone()))
                     .filter(|it| it.at >= gate.began),
+                bundle: progress.rollout.record.release_in(cluster.recorded).bundle,
                 names: names.clone(),
                 report: cluster.latest,
                 is_suspended: cluster.intent.is_some_and(|intent| intent.suspended)
@@ -117,7 +120,7 @@ impl Progress<'_> {
     pub fn missing_evidence(&self) -> Option<NoEvidence> {
         let step = self.gated_step().filter(|_| self.step_error().is_none())?;
         let gate = self.rollout.record.gate.as_ref();
-        if !self.selected_by(step).any(|cluster| cluster.awaited) {
+        if !self.in_step().any(|cluster| cluster.awaited) {
             let has_passed = step.checks.is_empty() && gate.is_some_and(|gate| gate.soaked_at.is_some());
             return (!has_passed).then_some(NoEvidence::Skipped);
         }
@@ -237,7 +240,7 @@ impl Gate {
             Some(CheckRequest {
                 names: check.names_to_run()?,
                 check: check.check.clone(),
-                bundle: progress.rollout.record.release.bundle.clone(),
+                bundle: check.bundle,
                 began: self.began,
                 soaked_at: self.soaked_at,
                 deadline: progress.rollout.release.strategy.progress_deadline.0,
@@ -297,6 +300,7 @@ mod tests {
                     cluster: "eu",
                     check: &check,
                     latest: None,
+                    bundle: String::new(),
                     names,
                     report,
                     is_suspended: false,
@@ -335,6 +339,7 @@ mod tests {
                     cluster: "eu",
                     check: &step.checks[0],
                     latest: Some(&latest),
+                    bundle: String::new(),
                     names: Names::default(),
                     report: None,
                     is_suspended: false,

@@ -5,7 +5,9 @@
 
 mod annotations;
 mod application;
+mod batches;
 mod describe;
+pub mod follow;
 mod gates;
 mod placement;
 mod progress;
@@ -21,13 +23,13 @@ mod transition;
 mod usage;
 
 pub use annotations::{UserAnnotations, reason, reason_to_suspend};
-pub use application::{Application, Block, ClusterInfo, Connectivity, Member, ReleaseInfo};
+pub use application::{Application, Block, Bundled, Connectivity, FollowSpec, Member, ReleaseInfo};
 pub use describe::{Health, Summary, describe};
-pub use placement::left_out;
+pub use placement::{left_out, place};
 use progress::Progress;
 pub use record::{Record, State};
 pub use refusal::Refusal;
-use roles::Roles;
+use roles::{Roles, Started};
 pub use starting::{ExpectedPlacement, expected_placement};
 use strategy::Rollout;
 pub use text::list;
@@ -49,7 +51,7 @@ pub enum Decision {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Goal {
-    /// The name of the current Release.
+    /// The name of the current Release, or of a follow Release that is under way beside it.
     pub release: String,
     pub epoch: i64,
     pub intents: Intents,
@@ -87,7 +89,9 @@ pub fn decide(app: &Application) -> Decision {
         return Decision::Wait;
     }
     let roles = Roles::of(app);
-    let tidying = refresh_records(app, &roles)
+    let tidying = roles
+        .retire_follow_release(app)
+        .or_else(|| refresh_records(app, &roles))
         .or_else(|| roles.retire_one())
         .or_else(|| starting::next(app, &roles))
         .or_else(|| roles.drop_one());
@@ -107,9 +111,13 @@ fn refresh_records(app: &Application, roles: &Roles) -> Option<Decision> {
         if let Some(scale) = release.annotations.scale.as_ref().filter(|_| !record.retired) {
             record.scale.clone_from(scale);
         }
-        if roles.current().is_some_and(|current| current.release.name == release.name) {
-            starting::compare_with_ledgers(app, &mut record);
+        if roles.current().into_iter().chain(roles.follow_release()).any(|it| it.release.name == release.name)
+        {
+            starting::compare_with_ledgers(app, roles, &mut record);
             placement::forget_duplicates(app, &mut record);
+            if record.follow.is_some() {
+                follow::drop_draining(app, &mut record);
+            }
         }
         (record != *old || !release.has_record_and_finalizer).then(|| Decision::record(release, record))
     })
@@ -119,12 +127,38 @@ fn decide_current(app: &Application, roles: &Roles) -> Decision {
     let Some(current) = roles.current().filter(|current| current.record.behind.is_none()) else {
         return roles.retire_current(app, false).unwrap_or(Decision::SendIntents(None));
     };
+    let decision = decide_rollout(app, roles, current, |arrived| roles.retire_current(app, arrived));
+    let (Decision::SendIntents(Some(goal)), Some(follow_release)) = (&decision, roles.follow_release())
+    else {
+        return decision;
+    };
+    let is_undone = follow_release.record.state == State::Aborted;
+    let end = |arrived| {
+        (is_undone && arrived && follow_release.release.deleting)
+            .then(|| roles.end_follow_release(app, follow_release))
+    };
+    match decide_rollout(app, roles, follow_release, end) {
+        Decision::SendIntents(Some(own)) => {
+            let intents = goal.intents.clone().into_iter().chain(own.intents.clone()).collect();
+            Decision::SendIntents(Some(Goal { intents, ..if is_undone { goal.clone() } else { own } }))
+        }
+        other => other,
+    }
+}
+
+/// `end` is told whether the clusters have what the Release wants, and may end its part.
+fn decide_rollout(
+    app: &Application,
+    roles: &Roles,
+    current: Started,
+    end: impl FnOnce(bool) -> Option<Decision>,
+) -> Decision {
     let rollout = Rollout { app, roles, release: current.release, record: current.record };
     let intents = rollout.intents();
     let progress = Progress::of(rollout, &intents);
     let mut record = transition::next(&progress);
     let unchanged = record == *current.record;
-    if unchanged && let Some(decision) = roles.retire_current(app, progress.arrived()) {
+    if unchanged && let Some(decision) = end(progress.arrived()) {
         return decision;
     }
 

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use baton_api::Placement;
 
-use super::application::{Application, ClusterInfo};
+use super::application::{Application, Member};
 use super::record::{ClusterRecord, Record};
-use crate::model::digest;
+use crate::model::{ClusterInfo, digest};
 
 /// Why a release fits nowhere.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -17,7 +17,7 @@ pub enum Unplaced {
     Selector,
     #[error("no matching Cluster has the capabilities {0}")]
     Capabilities(String),
-    #[error("every matching Cluster is unschedulable")]
+    #[error("every matching Cluster is unschedulable or draining")]
     Unschedulable,
     #[error("the region {region} needs {wanted} and has {found} schedulable matching Clusters")]
     Region { region: String, wanted: usize, found: usize },
@@ -66,7 +66,18 @@ pub fn place(
     placement: &Placement,
     runs_there: impl Fn(&str) -> bool,
 ) -> Result<BTreeSet<String>, Unplaced> {
-    let mut fit: Vec<_> = app.members.iter().map(|(name, member)| (name, &*member.info)).collect();
+    place_among(app, placement, runs_there, |_| true)
+}
+
+/// As if the members that are no candidates did not exist, unless the application runs there.
+pub fn place_among(
+    app: &Application,
+    placement: &Placement,
+    runs_there: impl Fn(&str) -> bool,
+    is_candidate: impl Fn(&Member) -> bool,
+) -> Result<BTreeSet<String>, Unplaced> {
+    let members = app.members.iter().filter(|(name, member)| is_candidate(member) || runs_there(name));
+    let mut fit = Vec::from_iter(members.map(|(name, member)| (name, &*member.info)));
     let mut keep = |test: &dyn Fn(&str, &ClusterInfo) -> bool, otherwise| {
         fit.retain(|(name, info)| test(name, info));
         if fit.is_empty() { Err(otherwise) } else { Ok(()) }
@@ -80,24 +91,34 @@ pub fn place(
         &|_, it| placement.capabilities.iter().all(|needed| it.spec.capabilities.contains(needed)),
         Unplaced::Capabilities(super::text::quote(&placement.capabilities.join(", "))),
     )?;
-    keep(&|name, it| !it.spec.unschedulable || runs_there(name), Unplaced::Unschedulable)?;
+    keep(
+        &|name, it| !(it.spec.unschedulable || it.is_draining()) || runs_there(name),
+        Unplaced::Unschedulable,
+    )?;
+    // A draining cluster is used only where the application would otherwise have too few.
+    let all_that_stay = |clusters: &[(&String, &ClusterInfo)]| {
+        let staying = clusters.iter().filter(|(_, it)| !it.is_draining()).count();
+        if staying > 0 { staying } else { clusters.len().max(1) }
+    };
     if placement.regions.is_empty() {
-        return Ok(fit.into_iter().map(|(name, _)| name.clone()).collect());
+        fit.sort_by_key(|(_, it)| it.is_draining());
+        return Ok(fit.iter().take(all_that_stay(&fit)).map(|(name, _)| (*name).clone()).collect());
     }
 
     // Rendezvous hashing: a cluster's rank does not depend on the others, so adding one moves little.
-    fit.sort_by_cached_key(|(name, _)| {
-        (!runs_there(name), digest(format!("{}/{}/{name}", app.namespace, app.name)))
+    fit.sort_by_cached_key(|(name, it)| {
+        (it.is_draining(), !runs_there(name), digest(format!("{}/{}/{name}", app.namespace, app.name)))
     });
     let mut chosen = BTreeSet::new();
     for region in &placement.regions {
-        let inside = fit.iter().filter(|(_, it)| it.spec.region.as_ref() == Some(&region.name));
-        let found = inside.clone().count();
-        let wanted = region.count.map_or(found.max(1), |count| count as usize);
+        let inside = Vec::from_iter(
+            fit.iter().copied().filter(|(_, it)| it.spec.region.as_ref() == Some(&region.name)),
+        );
+        let (found, wanted) = (inside.len(), region.count.map_or(all_that_stay(&inside), |it| it as usize));
         if found < wanted {
             return Err(Unplaced::Region { region: region.name.clone(), wanted, found });
         }
-        chosen.extend(inside.take(wanted).map(|(name, _)| (*name).clone()));
+        chosen.extend(inside.into_iter().take(wanted).map(|(name, _)| name.clone()));
     }
     Ok(chosen)
 }
@@ -108,13 +129,13 @@ mod tests {
 
     use serde_json::{Value, from_value, json};
 
-    use super::super::application::{Connectivity, Member};
+    use super::super::application::Connectivity;
     use super::*;
 
     fn fleet(name: &str, clusters: impl IntoIterator<Item = (String, Value)>) -> Application {
         let member = |(name, spec): (String, Value)| {
             let labels = [("name".into(), name.clone())].into();
-            let info = Arc::new(ClusterInfo { labels, spec: from_value(spec).unwrap(), suspended: None });
+            let info = Arc::new(ClusterInfo::new(&name, labels, from_value(spec).unwrap()));
             (name, Member { info, connectivity: Connectivity::Connecting { slow: false } })
         };
         Application {
@@ -154,6 +175,31 @@ mod tests {
                 expected.map(String::from),
                 "{placement} at home in {cluster_of}"
             );
+        }
+    }
+
+    #[test]
+    fn a_draining_cluster_is_used_only_where_the_application_runs_and_has_too_few_others() {
+        let clusters = [
+            ("a", json!({"region": "eu", "draining": "closing"})),
+            ("b", json!({"region": "eu", "draining": " "})),
+            ("c", json!({"region": "us", "draining": "closing"})),
+        ];
+        let app = fleet("shop", clusters.map(|(name, spec)| (name.into(), spec)));
+        let labelled = |key: &str, value: &str| json!({"selector": {"matchLabels": {key: value}}});
+        for (placement, runs_in, expected) in [
+            (json!({}), "", Some("b")),
+            (json!({}), "abc", Some("b")),
+            (labelled("baton.dev/cluster", "a"), "a", Some("a")),
+            (labelled("baton.dev/cluster", "a"), "", None),
+            (labelled("baton.dev/region", "eu"), "a", Some("b")),
+            (json!({"regions": [{"name": "eu", "count": 1}]}), "a", Some("b")),
+            (json!({"regions": [{"name": "eu", "count": 2}]}), "a", Some("ab")),
+            (json!({"regions": [{"name": "eu", "count": 2}]}), "b", None),
+            (json!({"regions": [{"name": "eu"}, {"name": "us"}]}), "abc", Some("bc")),
+        ] {
+            let placed = place(&app, &from_value(placement.clone()).unwrap(), |name| runs_in.contains(name));
+            assert_eq!(placed.map(String::from_iter).ok().as_deref(), expected, "{placement} in {runs_in}");
         }
     }
 

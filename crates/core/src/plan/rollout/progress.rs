@@ -4,7 +4,7 @@ use baton_api::{Step, keys};
 
 use super::application::{Connectivity, Member};
 use super::record::{CatchUp, ClusterRecord, Granted, State};
-use super::strategy::{Rollout, selects};
+use super::strategy::Rollout;
 use crate::model::{Hold, Intent, Intents, ReleaseReport, Report, Stage, digest_of_intents};
 use crate::plan::replicas::percent_of;
 
@@ -24,6 +24,8 @@ pub struct ClusterRollout<'a> {
     pub latest: Option<&'a Report>,
     /// Why a person has said not to wait for it.
     pub skipped: Option<&'a str>,
+    /// Whether it is sent to the current step, and not only to an earlier one.
+    pub takes_step: bool,
     /// Whether the rollout waits for it.
     pub awaited: bool,
     pub achieved: bool,
@@ -83,10 +85,6 @@ impl<'a> ClusterRollout<'a> {
                 .is_some_and(|it| it.trouble.is_some())
     }
 
-    pub fn is_selected_by(&self, step: &Step) -> bool {
-        self.recorded.placed && selects(step, &self.member.info.labels)
-    }
-
     pub fn is_lost(&self) -> bool {
         matches!(self.member.connectivity, Connectivity::Unreachable { .. })
     }
@@ -132,6 +130,7 @@ impl<'a> Progress<'a> {
                 report,
                 latest,
                 skipped,
+                takes_step: rollout.sends(record.step, recorded, member),
                 awaited,
                 achieved,
                 incumbent_short: false,
@@ -148,10 +147,8 @@ impl<'a> Progress<'a> {
         };
         let mut progress = Self { rollout, clusters: rollout.clusters().map(cluster_rollout).collect() };
         // A skip waives no gate. So a gate that has no other cluster waits for those that answer.
-        if let Some(step) = progress.gated_step()
-            && progress.selected_by(step).all(|cluster| cluster.skipped.is_some())
-        {
-            for cluster in progress.clusters.iter_mut().filter(|it| it.is_selected_by(step)) {
+        if progress.gated_step().is_some() && progress.in_step().all(|cluster| cluster.skipped.is_some()) {
+            for cluster in progress.clusters.iter_mut().filter(|it| it.takes_step) {
                 cluster.awaited = cluster.member.is_reachable();
             }
         }
@@ -161,13 +158,31 @@ impl<'a> Progress<'a> {
     /// The current step, if it has a gate that nobody has waived.
     pub fn gated_step(&self) -> Option<&'a Step> {
         let Rollout { release, record, .. } = self.rollout;
-        self.step().filter(|step| {
+        self.step().filter(|_| !self.passes_over() && !self.skips_batch()).filter(|step| {
             step.has_gate() && record.state == State::Rolling && release.annotations.skip_gates.is_none()
         })
     }
 
-    pub fn selected_by(&self, step: &Step) -> impl Iterator<Item = &ClusterRollout<'a>> + Clone {
-        self.clusters.iter().filter(move |cluster| cluster.is_selected_by(step))
+    /// The clusters that are sent to the current step: those of its batches so far.
+    pub fn in_step(&self) -> impl Iterator<Item = &ClusterRollout<'a>> + Clone {
+        self.clusters.iter().filter(|cluster| cluster.takes_step)
+    }
+
+    fn is_step_empty(&self) -> bool {
+        self.in_step().next().is_none() && !self.rollout.record.has_more_batches()
+    }
+
+    /// Whether the current step selects no cluster, and need not.
+    pub fn passes_over(&self) -> bool {
+        let is_optional = self.rollout.record.follow.is_some() || self.step().is_some_and(|it| it.optional);
+        is_optional && self.is_step_empty()
+    }
+
+    /// Whether the current batch has no cluster to wait for. The gate then has its evidence from a later one.
+    pub fn skips_batch(&self) -> bool {
+        let record = self.rollout.record;
+        let mut batch = self.in_step().filter(|it| it.recorded.batch == record.batch);
+        record.has_more_batches() && batch.all(|it| it.skipped.is_some() && !it.member.is_reachable())
     }
 
     pub fn awaited(&self) -> impl Iterator<Item = &ClusterRollout<'a>> + Clone {
@@ -199,7 +214,7 @@ impl<'a> Progress<'a> {
     }
 
     pub fn own(&self, cluster: &ClusterRollout<'a>) -> Option<&'a ReleaseReport> {
-        cluster.report?.release(&self.rollout.record.release.label)
+        cluster.report?.release(&self.rollout.record.installs().label)
     }
 
     pub fn step(&self) -> Option<&'a Step> {
@@ -207,10 +222,10 @@ impl<'a> Progress<'a> {
     }
 
     pub fn step_error(&self) -> Option<StepError<'a>> {
-        let step = self.step()?;
+        let step = self.step().filter(|_| !self.passes_over() || self.rollout.record.follow.is_none())?;
         if self.placed().all(|cluster| cluster.skipped.is_some() && !cluster.awaited && !cluster.achieved) {
             return Some(StepError::NoClusterLeft);
         }
-        self.selected_by(step).next().is_none().then_some(StepError::EmptyWave(step))
+        (self.is_step_empty() && !step.optional).then_some(StepError::EmptyWave(step))
     }
 }

@@ -1,13 +1,13 @@
 //! What Baton has decided about a Release. It is kept in an annotation, since backups drop status.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use baton_api::Step;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::annotations::Scale;
-use crate::model::ReleaseRef;
+use crate::model::{ReleaseRef, VariantRef, VariantRefs};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,6 +17,9 @@ pub struct Record {
     /// Rises with each write, to tell the later of two copies.
     pub revision: u64,
     pub release: ReleaseRef,
+    /// Set for a follow Release, whose clusters are only those that join.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub follow: Option<Follow>,
     pub state: State,
     /// Its strategy's mode is Incremental, or it has no Deployment.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -26,8 +29,15 @@ pub struct Record {
     pub retired: bool,
     /// The step that the clusters are sent to.
     pub step: usize,
+    /// The batch of that step, from 0. None if all its clusters take it at once.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub batch: Option<usize>,
+    /// The last step that was reached. If that is `step`, then as far as `batch`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub achieved: Option<usize>,
+    /// The steps that selected no cluster.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub passed_over: BTreeSet<usize>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub failure: Option<Failure>,
     /// Set while it rests at a step that has one.
@@ -59,6 +69,17 @@ pub struct Record {
     /// A cluster that was found to be later than the hub. Only a new Release ends the hold.
     #[serde(default, skip_serializing_if = "is_default")]
     pub behind: Option<String>,
+}
+
+/// What a follow Release does for the Release that serves.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Follow {
+    pub serving: ReleaseRef,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub leave: BTreeSet<String>,
+    /// By joining cluster: what an abort of the serving Release is to install there.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub incumbents: BTreeMap<String, ReleaseRef>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -102,6 +123,15 @@ pub struct Failure {
 pub struct ClusterRecord {
     #[serde(default, skip_serializing_if = "is_default")]
     pub placed: bool,
+    /// Set if the release has overrides.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub variant: Option<VariantRef>,
+    /// Its batch in the current step.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub batch: Option<usize>,
+    /// It stops being placed once the release serves in all the other clusters.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub leaving: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub incumbent: Option<ReleaseRef>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -165,11 +195,14 @@ impl Record {
         Self {
             subject: subject.into(),
             revision: 0,
+            follow: None,
             state: State::Rolling,
             incremental: false,
             retired: false,
             step: 0,
+            batch: None,
             achieved: None,
+            passed_over: BTreeSet::new(),
             failure: None,
             gate: None,
             skipped_gates: Vec::new(),
@@ -194,21 +227,65 @@ impl Record {
         self.clusters.values().filter_map(|recorded| recorded.incumbent.as_ref())
     }
 
-    /// Whether `older` is the incumbent, in every cluster that the two share.
+    /// The release that it installs. For a follow Release, that is the one that serves.
+    pub fn installs(&self) -> &ReleaseRef {
+        self.follow.as_ref().map_or(&self.release, |follow| &follow.serving)
+    }
+
+    /// That release as one cluster gets it.
+    pub fn release_in(&self, recorded: &ClusterRecord) -> ReleaseRef {
+        self.installs().with_variant(recorded.variant.as_ref())
+    }
+
+    /// Whether this is its own release, as any cluster has it.
+    pub fn is_of(&self, release: &ReleaseRef) -> bool {
+        let has_variants = || self.clusters.values().any(|recorded| recorded.variant.is_some());
+        (&self.release.label, self.release.sequence) == (&release.label, release.sequence)
+            && (self.release.bundle == release.bundle || has_variants())
+    }
+
+    pub fn placed(&self) -> impl Iterator<Item = (&String, &ClusterRecord)> + Clone {
+        self.clusters.iter().filter(|(_, recorded)| recorded.placed)
+    }
+
+    /// Whether `older` is the incumbent, in each of its clusters that has one.
     pub fn succeeds(&self, older: &Self) -> bool {
-        let shared = older
-            .clusters
-            .iter()
-            .filter(|(_, recorded)| recorded.placed)
-            .filter_map(|(name, _)| self.clusters.get(name));
-        let mut incumbents = shared.map(|recorded| recorded.incumbent.as_ref()).peekable();
-        incumbents.peek().is_some() && incumbents.all(|incumbent| incumbent == Some(&older.release))
+        let mut shared = older.placed().filter_map(|(name, _)| self.clusters.get(name)?.incumbent.as_ref());
+        shared.all(|it| older.is_of(it)) && self.incumbents().any(|it| older.is_of(it))
+    }
+
+    /// How many batches the current step has.
+    pub fn batches(&self) -> usize {
+        self.clusters.values().filter_map(|recorded| recorded.batch).max().map_or(0, |last| last + 1)
+    }
+
+    pub fn has_more_batches(&self) -> bool {
+        self.batch.is_some_and(|batch| batch + 1 < self.batches())
+    }
+
+    /// The last step that all of its clusters have reached.
+    pub fn achieved_in_all_batches(&self) -> Option<usize> {
+        match self.achieved == Some(self.step) && self.has_more_batches() {
+            true => self.step.checked_sub(1),
+            false => self.achieved,
+        }
+    }
+
+    pub fn variants(&self) -> VariantRefs {
+        let own = self.clusters.iter().filter_map(|(name, it)| Some((name.clone(), it.variant.clone()?)));
+        own.collect()
+    }
+
+    /// The bundles of its clusters, which a rollback may ship again for as long as the Release exists.
+    pub fn variant_bundles(&self) -> impl Iterator<Item = &str> {
+        self.clusters.values().filter_map(|recorded| Some(recorded.variant.as_ref()?.bundle.as_str()))
     }
 
     /// The bundles that it may yet need.
     pub fn bundles(&self) -> impl Iterator<Item = &str> {
-        let releases = self.incumbents().chain([&self.release]).filter(|_| !self.retired);
-        releases.map(|release| release.bundle.as_str())
+        let later_incumbents = self.follow.iter().flat_map(|follow| follow.incumbents.values());
+        let releases = self.incumbents().chain(later_incumbents).chain([&self.release]);
+        releases.filter(|_| !self.retired).map(|it| it.bundle.as_str()).chain(self.variant_bundles())
     }
 }
 

@@ -14,6 +14,7 @@ use crate::model::stored;
 const NOTHING_CHANGED: &str = "Nothing was changed: ";
 const BEFORE_UPGRADE: &str = "it was refused before Baton was upgraded: ";
 const APPLY_ANOTHER: &str = ". Apply a corrected Release under a new name.";
+const CORRECT_CLUSTER: &str = ". Correct the Cluster, or apply a corrected Release.";
 const CORRECT_CONFIG: &str = ". Correct the config, or apply a corrected Release.";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,8 +54,11 @@ impl Refusal {
     pub fn message_of(error: &BundleError) -> Option<String> {
         match error {
             BundleError::Invalid(why)
-            | BundleError::InvalidConfig(why @ (Invalid::Chart(_) | Invalid::NoEarlierBundle(_))) => {
-                Some(format!("{NOTHING_CHANGED}{why}{APPLY_ANOTHER}"))
+            | BundleError::InvalidConfig(
+                why @ (Invalid::Chart(_) | Invalid::Override(_) | Invalid::NoEarlierBundle(_)),
+            ) => Some(format!("{NOTHING_CHANGED}{why}{APPLY_ANOTHER}")),
+            BundleError::InvalidConfig(why @ Invalid::Variable(_)) => {
+                Some(format!("{NOTHING_CHANGED}{why}{CORRECT_CLUSTER}"))
             }
             BundleError::InvalidConfig(why) => Some(format!("{NOTHING_CHANGED}{why}{CORRECT_CONFIG}")),
             BundleError::Refused { message, .. } => Some(message.clone()),
@@ -116,7 +120,8 @@ impl Refusal {
         if why.starts_with(BEFORE_UPGRADE) {
             return self.message.clone();
         }
-        let why = why.trim_end_matches(APPLY_ANOTHER).trim_end_matches(CORRECT_CONFIG);
+        let why =
+            [APPLY_ANOTHER, CORRECT_CLUSTER, CORRECT_CONFIG].into_iter().fold(why, str::trim_end_matches);
         format!(
             "{NOTHING_CHANGED}{BEFORE_UPGRADE}{why}. An upgrade never starts a Release, so apply it again under a new name."
         )

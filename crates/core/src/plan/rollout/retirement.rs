@@ -1,10 +1,11 @@
 //! How a Release gives up its role: when it is overtaken, aborted or deleted.
 
-use super::Decision;
 use super::application::{Application, ReleaseInfo};
-use super::record::{ClusterRecord, Record, State};
+use super::record::{ClusterRecord, Granted, Record, State};
 use super::roles::{Roles, Started};
-use super::starting::try_start;
+use super::starting::{NotStarted, try_start};
+use super::{Decision, follow};
+use crate::model::VariantRef;
 
 impl Started<'_> {
     fn rewrite(&self, change: impl FnOnce(&mut Record)) -> Decision {
@@ -19,6 +20,24 @@ impl Started<'_> {
 }
 
 impl<'a> Roles<'a> {
+    /// Ends a follow Release that is over.
+    pub fn retire_follow_release(&self, app: &Application) -> Option<Decision> {
+        self.follow_releases
+            .iter()
+            .find(|it| follow::is_over(self, **it))
+            .map(|it| self.end_follow_release(app, *it))
+    }
+
+    /// The current Release first takes its clusters, so that none is ever without a record.
+    pub fn end_follow_release(&self, app: &Application, follow_release: Started) -> Decision {
+        let passed = self.current().and_then(|current| {
+            let mut record = current.record.clone();
+            follow::pass_clusters(app, follow_release.record, &mut record);
+            (record != *current.record).then(|| Decision::record(current.release, record))
+        });
+        passed.unwrap_or_else(|| follow_release.retire())
+    }
+
     /// An overtaken Release must not become current again when the one that overtook it goes.
     pub fn retire_one(&self) -> Option<Decision> {
         self.others.iter().find(|it| !it.record.retired).map(Started::retire)
@@ -33,11 +52,18 @@ impl<'a> Roles<'a> {
         let [newer, older] =
             self.line.array_windows().find(|[newer, older]| older.release.deleting && is_free(newer))?;
         Some(newer.rewrite(|record| {
+            // A cluster that joined later has nothing from before `older`.
+            for recorded in record.clusters.values_mut() {
+                recorded.incumbent.take_if(|it| older.record.is_of(it));
+            }
+            let is_out = |name: &String| {
+                newer.record.clusters.get(name).is_some_and(|it| !it.placed && it.incumbent.is_none())
+            };
             for (name, recorded) in older
                 .record
                 .clusters
                 .iter()
-                .filter(|(_, recorded)| recorded.placed || recorded.incumbent.is_some())
+                .filter(|(name, it)| (it.placed || it.incumbent.is_some()) && !is_out(name))
             {
                 let own = record
                     .clusters
@@ -62,8 +88,8 @@ impl<'a> Roles<'a> {
 
     /// A Release that will start as soon as it has its config, a cluster and a slot.
     pub fn pending(&self, app: &'a Application) -> Option<&'a ReleaseInfo> {
-        let mut waiting = app.releases.iter().map(AsRef::as_ref).filter(|release| release.record().is_none());
-        waiting.find(|release| try_start(app, self, release).is_err_and(|why| why.is_waiting()))
+        let waits = |it: &&ReleaseInfo| try_start(app, self, it).is_err_and(|why| why.is_waiting());
+        app.unstarted().filter(|it| it.follow.is_none()).find(waits)
     }
 
     /// Ends the current Release's part, if that is over. `arrived` says that the clusters have what it wants.
@@ -83,7 +109,9 @@ impl<'a> Roles<'a> {
         }
 
         let must_act = |previous: Started| {
+            let is_behind = |it| matches!(try_start(app, self, it), Err(NotStarted::Behind(_)));
             previous.release.deleting
+                || app.unstarted().filter(|it| it.follow.is_some()).any(is_behind)
                 || (previous.release.aborted && previous.record.incumbents().next().is_some())
         };
         let is_over = if current.release.deleting { arrived } else { previous.is_some_and(must_act) };
@@ -96,16 +124,35 @@ impl<'a> Roles<'a> {
         Some(previous.rewrite(|record| {
             (record.epoch, record.latest, record.intents) = (current.record.epoch, current.record.latest, 0);
             record.vacating = false;
-            // A skipped cluster may still run the aborted release.
-            for (name, recorded) in current
-                .record
-                .clusters
-                .iter()
-                .filter(|(_, recorded)| recorded.incumbent.is_none() && !recorded.left)
-            {
-                let own = record.clusters.entry(name.clone()).or_default();
-                (own.left, own.unseen_since) = (false, recorded.unseen_since);
-            }
+            current.record.clusters.iter().for_each(|(name, recorded)| take_back(record, name, recorded));
         }))
+    }
+}
+
+/// Brings the record of a Release that is current again up to date with one cluster of the aborted Release.
+fn take_back(record: &mut Record, cluster: &str, aborted: &ClusterRecord) {
+    let is_placed = record.clusters.get(cluster).is_some_and(|it| it.placed);
+    match &aborted.incumbent {
+        // It joined after this Release was replaced.
+        Some(incumbent) if record.is_of(incumbent) && !is_placed => {
+            let has_variants = record.variant_bundles().next().is_some();
+            let variant =
+                has_variants.then(|| VariantRef { bundle: incumbent.bundle.clone(), digest: String::new() });
+            let own =
+                ClusterRecord { placed: true, variant, granted: Granted::Traffic, ..Default::default() };
+            record.clusters.insert(cluster.into(), own);
+        }
+        // It was left for good.
+        None if is_placed => {
+            record
+                .clusters
+                .insert(cluster.into(), ClusterRecord { left: aborted.left, ..Default::default() });
+        }
+        // A skipped cluster may still run the aborted release.
+        None if !aborted.left => {
+            let own = record.clusters.entry(cluster.into()).or_default();
+            (own.left, own.unseen_since) = (false, aborted.unseen_since);
+        }
+        _ => {}
     }
 }

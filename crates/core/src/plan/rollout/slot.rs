@@ -45,7 +45,7 @@ fn catch_up(progress: &Progress, record: &Record, cluster: &ClusterRollout) -> O
     // Going back never queues. It is going forwards for a cluster that missed the incumbent too.
     let is_going_back = match record.is_undoing() {
         true => {
-            let has_contender = cluster.member.ledger().is_some_and(|it| it.has(&record.release.label));
+            let has_contender = cluster.member.ledger().is_some_and(|it| it.has(&record.installs().label));
             recorded.catch_up.is_none() || has_incumbent || has_contender
         }
         false => {
@@ -54,7 +54,7 @@ fn catch_up(progress: &Progress, record: &Record, cluster: &ClusterRollout) -> O
                 && (recorded.catch_up.is_none() || recorded.last_step >= Some(record.step))
         }
     };
-    let serves_already = recorded.is_waiting_to_catch_up() && has(&record.release);
+    let serves_already = recorded.is_waiting_to_catch_up() && has(record.installs());
     if is_going_back || serves_already || roles.is_uninstalling(app) || !recorded.placed {
         return None;
     }
@@ -110,8 +110,8 @@ fn is_moving(progress: &Progress, record: &Record) -> bool {
         || progress.missing_evidence().is_some()
         || (lagging().next().is_some() && lagging().all(|it| it.is_lost() || it.is_blocked()))
         || progress.awaited().any(ClusterRollout::is_held_by_incumbent);
-    let just_moved =
-        (record.state, record.step) != (progress.rollout.record.state, progress.rollout.record.step);
+    let position = |it: &Record| (it.state, it.step, it.batch);
+    let just_moved = position(record) != position(progress.rollout.record);
     record.state == State::Rolling
         && (record.achieved != Some(record.step) || progress.is_gated(record))
         && !record.unhealthy

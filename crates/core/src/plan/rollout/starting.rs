@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use baton_api::StrategyMode;
 
-use super::Decision;
 use super::application::{Application, ReleaseInfo};
 use super::placement::{Unplaced, place};
 use super::record::{CatchUp, ClusterRecord, Record, State};
-use super::roles::Roles;
+use super::roles::{Roles, Started};
+use super::{Decision, batches, follow};
 use crate::bundle::{BundleError, RefusalKind};
 use crate::model::{Ledger, ObjectId, ReleaseRef, fit_label, stored};
 use crate::plan::budget::Wait;
@@ -24,6 +24,10 @@ pub enum NotStarted<'a> {
     Unplaced(Unplaced),
     /// The object, and the chosen clusters that do not allow it.
     ClusterScoped(&'a ObjectId, Vec<String>),
+    /// A follow Release, whose change no longer holds.
+    Outdated,
+    /// A follow Release, while this other Release is unfinished.
+    Behind(&'a ReleaseInfo),
     Blocked,
     Queued(&'a Wait),
 }
@@ -45,7 +49,7 @@ impl NotStarted<'_> {
 
 pub fn next(app: &Application, roles: &Roles) -> Option<Decision> {
     let mut passed_over = None;
-    for release in app.releases.iter().filter(|release| release.record().is_none()) {
+    for release in app.unstarted().filter(|it| it.follow.is_none()) {
         match (try_start(app, roles, release), passed_over) {
             (Ok(record), None) => return Some(Decision::record(release, record)),
             // Or it could start later on, and take the application back to an older version.
@@ -61,7 +65,13 @@ pub fn next(app: &Application, roles: &Roles) -> Option<Decision> {
             (Err(_), _) => {}
         }
     }
-    None
+    app.unstarted().filter(|it| it.follow.is_some()).find_map(|release| {
+        match try_start(app, roles, release) {
+            Ok(record) => Some(Decision::record(release, record)),
+            Err(NotStarted::Outdated) => Some(supersede(release)),
+            Err(_) => None,
+        }
+    })
 }
 
 fn supersede(release: &ReleaseInfo) -> Decision {
@@ -75,6 +85,10 @@ pub fn try_start<'a>(
     release: &'a ReleaseInfo,
 ) -> Result<Record, NotStarted<'a>> {
     release.record.as_ref().map_err(NotStarted::UnreadableRecord)?;
+    let followed = match release.follow.as_ref().filter(|_| !release.deleting) {
+        Some(spec) => Some(follow::still_due(app, roles, spec).ok_or(NotStarted::Outdated)?),
+        None => None,
+    };
     let bundle = release.bundle.as_ref().map_err(NotStarted::BundleError)?.clone();
     let own = release.annotations.suspend.as_deref().map(|why| (release, why));
     match own.or_else(|| roles.suspension()) {
@@ -85,20 +99,26 @@ pub fn try_start<'a>(
     }
 
     let mut clusters = clusters_of(app, roles, release).map_err(NotStarted::Unplaced)?;
-    if let Some(object) = &release.cluster_scoped {
-        let placed = clusters.iter().filter(|(_, recorded)| recorded.placed).map(|(name, _)| name);
-        let refusing =
-            placed.filter(|name| !app.members[*name].info.spec.takes_cluster_scoped(&app.namespace));
-        if let refusing @ [_, ..] = &Vec::from_iter(refusing.cloned())[..] {
-            return Err(NotStarted::ClusterScoped(object, refusing.to_vec()));
-        }
-    }
-    for (name, snapshot) in &release.snapshots {
-        if let Some(recorded) =
-            clusters.get_mut(name).filter(|recorded| recorded.placed && is_vacant(app, name, recorded))
-        {
+    for (name, recorded) in clusters.iter_mut().filter(|(_, recorded)| recorded.placed) {
+        recorded.variant = release.bundled.variants.get(name).cloned();
+        let snapshot = release.bundled.incumbents.get(name).filter(|_| followed.is_none());
+        if let Some(snapshot) = snapshot.filter(|_| is_vacant(app, name, recorded)) {
             recorded.incumbent = Some(ReleaseRef::adopted(snapshot.clone()));
         }
+    }
+    let mut refusing = clusters.iter().filter_map(|(name, recorded)| {
+        let is_refused = recorded.placed && !app.members[name].info.spec.takes_cluster_scoped(&app.namespace);
+        let own = recorded.variant.as_ref().map_or(&bundle, |it| &it.bundle);
+        Some((name.clone(), release.bundled.cluster_scoped.get(own).filter(|_| is_refused)?))
+    });
+    if let Some((first, object)) = refusing.next() {
+        let all = [first].into_iter().chain(refusing.map(|(name, _)| name));
+        return Err(NotStarted::ClusterScoped(object, all.collect()));
+    }
+    let is_unfinished = |it: &Started| it.record.state != State::Aborted || it.record.follow.is_none();
+    let other = roles.current().filter(|it| it.record.state != State::Completed).or(roles.follow_release());
+    if let Some(other) = other.filter(is_unfinished).filter(|_| followed.is_some()) {
+        return Err(NotStarted::Behind(other.release));
     }
     if !app.blocks_on(release).is_empty() {
         return Err(NotStarted::Blocked);
@@ -128,13 +148,19 @@ pub fn try_start<'a>(
     } else {
         release.name.clone()
     };
-    let incremental = release.strategy.mode == Some(StrategyMode::Incremental) || release.lacks_deployments;
-    Ok(Record {
-        clusters,
-        slot: true,
-        incremental,
-        ..Record::new(&release.identity, ReleaseRef { label, sequence, bundle })
-    })
+    let mut record = Record::new(&release.identity, ReleaseRef { label, sequence, bundle });
+    record.incremental =
+        release.strategy.mode == Some(StrategyMode::Incremental) || release.bundled.lacks_deployments;
+    if let Some((serving, change)) = followed {
+        record.follow = Some(follow::begin(roles, serving, release, change.leave));
+        record.incremental = serving.record.incremental;
+        for recorded in clusters.values_mut() {
+            recorded.incumbent.take_if(|it| it.label == serving.record.release.label);
+        }
+    }
+    (record.clusters, record.slot) = (clusters, true);
+    batches::enter(app, release, &mut record, 0);
+    Ok(record)
 }
 
 fn clusters_of(
@@ -147,7 +173,15 @@ fn clusters_of(
     let runs_there = |name: &str| {
         clusters.get(name).is_some_and(|recorded| recorded.incumbent.is_some() || !has_incumbent)
     };
-    for name in place(app, &release.placement, runs_there)? {
+    let placed = match &release.follow {
+        None => place(app, &release.placement, runs_there)?,
+        Some(spec) => {
+            let join = follow::still_due(app, roles, spec).map(|(_, it)| it.join).unwrap_or_default();
+            clusters.retain(|name, _| join.contains(name));
+            join.into_iter().collect()
+        }
+    };
+    for name in placed {
         clusters.entry(name).or_default().placed = true;
     }
     Ok(clusters)
@@ -185,7 +219,7 @@ pub fn expected_placement(
     Ok(ExpectedPlacement {
         clusters: placed().map(|(name, _)| name.clone()).collect(),
         vacant: vacant.map(|(name, _)| name.clone()).collect(),
-        upgrades: clusters.values().any(|recorded| recorded.incumbent.is_some()),
+        upgrades: release.follow.is_some() || clusters.values().any(|recorded| recorded.incumbent.is_some()),
     })
 }
 
@@ -203,7 +237,7 @@ fn existing_clusters(app: &Application, roles: &Roles) -> BTreeMap<String, Clust
         let recorded = match (known, member.ledger()) {
             (Some((record, recorded)), _) if record.behind.is_none() => {
                 let incumbent = match record.state {
-                    State::Completed if recorded.placed => Some(record.release.clone()),
+                    State::Completed if recorded.placed => Some(record.release_in(recorded)),
                     State::Completed if record.vacating => None,
                     _ => recorded.incumbent.clone(),
                 };
@@ -232,8 +266,16 @@ fn existing_clusters(app: &Application, roles: &Roles) -> BTreeMap<String, Clust
 }
 
 /// Reads the ledgers that could not be read at the start, and notices any that is later than the hub.
-pub fn compare_with_ledgers(app: &Application, record: &mut Record) {
-    for (name, member) in app.members.iter().filter(|(_, member)| member.is_reachable()) {
+/// The clusters of a follow Release go by its record alone.
+pub fn compare_with_ledgers(app: &Application, roles: &Roles, record: &mut Record) {
+    let is_own = |name: &String| {
+        let is_joining = roles.follow_release().is_some_and(|it| it.record.clusters.contains_key(name));
+        is_joining == record.follow.is_some()
+    };
+    let own = Vec::from_iter(app.members.iter().filter(|(name, it)| it.is_reachable() && is_own(name)));
+    for (name, member) in own {
+        let release =
+            record.installs().with_variant(record.clusters.get(name).and_then(|it| it.variant.as_ref()));
         let unseen = record
             .clusters
             .get_mut(name)
@@ -247,19 +289,15 @@ pub fn compare_with_ledgers(app: &Application, record: &mut Record) {
                 record.epoch = record.epoch.max(highest(ledger));
                 record.latest = ledger.releases.iter().map(|it| it.sequence).fold(record.latest, Ord::max);
                 // Another release's Deployments would be taken for this one's.
-                ledger
-                    .releases
-                    .iter()
-                    .any(|it| it.label == record.release.label && it.bundle != record.release.bundle)
+                ledger.releases.iter().any(|it| it.label == release.label && it.bundle != release.bundle)
             }
             None => ledger.is_later_than(record.epoch, record.latest),
         };
         if is_later {
             record.behind.get_or_insert_with(|| name.clone());
         }
-        let own = &record.release.label;
         if let Some(recorded) = record.clusters.get_mut(name) {
-            recorded.incumbent.take_if(|incumbent| incumbent.label == *own);
+            recorded.incumbent.take_if(|incumbent| incumbent.label == release.label);
         }
     }
 }

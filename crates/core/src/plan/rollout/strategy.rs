@@ -30,19 +30,33 @@ impl<'a> Rollout<'a> {
         clusters.filter_map(|(name, recorded)| Some((name.as_str(), recorded, members.get(name)?)))
     }
 
-    /// The last step, up to the current one, that selects a cluster.
+    /// Whether a step selects a cluster and, if it is the current one, the cluster's batch has begun.
+    pub fn sends(&self, index: usize, recorded: &ClusterRecord, member: &Member) -> bool {
+        let current = self.record.batch.filter(|_| index == self.record.step);
+        recorded.placed
+            && current.is_none_or(|current| recorded.batch.is_some_and(|own| own <= current))
+            && self.release.strategy.steps.get(index).is_some_and(|step| selects(step, &member.info.labels))
+    }
+
+    /// The last step, up to the current one, that a cluster is sent to.
     pub fn step_in(&self, recorded: &ClusterRecord, member: &Member) -> Option<&'a Step> {
         self.step_up_to(self.record.step, recorded, member)
     }
 
     pub fn step_up_to(&self, last: usize, recorded: &ClusterRecord, member: &Member) -> Option<&'a Step> {
-        let taken = self.release.strategy.steps.get(..=last).filter(|_| recorded.placed)?;
-        taken.iter().rev().find(|step| selects(step, &member.info.labels))
+        let taken = self.release.strategy.steps.get(..=last)?;
+        Some(&taken[(0..=last).rfind(|index| self.sends(*index, recorded, member))?])
+    }
+
+    /// Why nothing is to be written in any of its clusters, and the Release that says so.
+    pub fn suspension(&self) -> Option<(&'a ReleaseInfo, &'a str)> {
+        let own = self.release.annotations.suspend.as_deref().map(|why| (self.release, why));
+        own.or_else(|| self.roles.suspension())
     }
 
     /// Whether a person has stopped the writes to a member.
     pub fn is_suspended_in(&self, member: &Member) -> bool {
-        self.roles.suspension().is_some() || member.info.suspended.is_some()
+        self.suspension().is_some() || member.info.suspended.is_some()
     }
 
     pub fn has_incumbent(&self) -> bool {
@@ -63,6 +77,12 @@ impl<'a> Rollout<'a> {
                 State::Rolling => Stage::Rolling,
                 State::Completed if uninstalling => Stage::Leaving,
                 State::Completed if recorded.placed => Stage::Complete,
+                // There is nothing to keep for a retry: the release stays installed in its other clusters.
+                State::Aborting | State::Aborted
+                    if self.record.follow.is_some() && recorded.incumbent.is_none() =>
+                {
+                    Stage::Leaving
+                }
                 State::Aborting | State::Aborted if recorded.incumbent.is_some() || !has_incumbent => {
                     Stage::Aborting
                 }
@@ -93,7 +113,7 @@ impl<'a> Rollout<'a> {
             _ => (WHOLE, UNUSED),
         };
         let side = |release: &ReleaseRef, (install, percent, weight)| {
-            let own = Some(self.record).filter(|record| record.release == *release);
+            let own = Some(self.record).filter(|record| record.is_of(release));
             let record = own.or_else(|| Some(self.roles.find(release)?.record));
             let scale = record.map_or(100, |record| record.scale.percent_in(cluster));
             (stage != Stage::Leaving).then(|| Side {
@@ -112,7 +132,10 @@ impl<'a> Rollout<'a> {
             latest: self.record.latest,
             stage,
             incumbent: serving.and_then(|release| side(release, incumbent)),
-            contender: side(&self.record.release, contender).filter(|_| recorded.placed && !dropped),
+            contender: side(&self.record.release_in(recorded), contender)
+                .filter(|_| recorded.placed && !dropped),
+            contender_has_all_traffic: stage == Stage::Complete
+                || (stage == Stage::Rolling && step.is_some_and(|it| it.traffic.incumbent == 0)),
             contender_had_traffic: recorded.granted == Granted::Traffic,
             forced: self.release.annotations.force.is_some(),
             suspended: self.is_suspended_in(member)

@@ -2,12 +2,12 @@
 
 use baton_api::OnFailure;
 
-use super::application::ReleaseInfo;
+use super::application::{Application, Member, ReleaseInfo};
 use super::gates::NoEvidence;
 use super::progress::{ClusterRollout, Progress};
-use super::record::{Failure, Gate, Granted, Record, State};
-use super::slot;
+use super::record::{ClusterRecord, Failure, Gate, Granted, Record, State};
 use super::strategy::Rollout;
+use super::{batches, follow, slot};
 use crate::model::Stage;
 
 pub fn next(progress: &Progress) -> Record {
@@ -18,6 +18,7 @@ pub fn next(progress: &Progress) -> Record {
         State::Aborting | State::Aborted => undo(progress, &mut record),
     }
     if record.state == State::Rolling {
+        batches::assign(progress.rollout.app, progress.rollout.release, &mut record);
         record_granted(progress.rollout, &mut record);
     }
     record.gate.take_if(|_| record.state != State::Rolling || record.achieved != Some(record.step));
@@ -37,28 +38,41 @@ pub fn next(progress: &Progress) -> Record {
 fn roll(progress: &Progress, record: &mut Record) {
     let Rollout { app, release, .. } = progress.rollout;
     if release.aborted || release.deleting {
-        abort(record);
+        abort(app, record);
     } else if release.target_step < record.step {
         (record.step, record.achieved, record.slot) = (release.target_step, None, false);
+        record.passed_over.retain(|step| *step <= release.target_step);
+        batches::clear(record);
     } else if let Some(failure) = failure(progress) {
         record.failure = Some(failure);
-        abort(record);
+        abort(app, record);
     } else {
         let has_arrived = progress.step_error().is_none()
             && progress.missing_evidence() != Some(NoEvidence::Skipped)
             && has_arrived(progress);
         record.achieved = has_arrived.then_some(record.step).or(record.achieved);
+        match progress.passes_over() {
+            true => record.passed_over.insert(record.step),
+            false => record.passed_over.remove(&record.step),
+        };
         watch_gate(progress, record);
         if let Some(failure) = gate_failure(progress, record) {
             record.failure = Some(failure);
-            abort(record);
+            abort(app, record);
         } else if has_arrived && !progress.is_gated(record) && progress.missing_evidence().is_none() {
             let may_move =
                 app.blocks_on(release).is_empty() && (record.slot || app.wait_of(release).is_none());
-            if record.step == release.last_step() {
+            if record.has_more_batches() {
+                if may_move {
+                    batches::advance(record);
+                    record.slot = true;
+                }
+            } else if record.step == release.last_step() {
                 record.state = State::Completed;
+                batches::clear(record);
             } else if record.step < release.target_step && may_move {
-                (record.step, record.slot) = (record.step + 1, true);
+                batches::enter(app, release, record, record.step + 1);
+                record.slot = true;
             }
         }
     }
@@ -69,6 +83,10 @@ fn watch_gate(progress: &Progress, record: &mut Record) {
     else {
         return;
     };
+    if progress.passes_over() || progress.skips_batch() {
+        record.gate = None;
+        return;
+    }
     match &progress.rollout.release.annotations.skip_gates {
         None => record.gate.get_or_insert(Gate::begin(progress.rollout.app.now)).watch(progress, step),
         Some(_) => record.gate = None,
@@ -82,16 +100,17 @@ fn watch_gate(progress: &Progress, record: &mut Record) {
 }
 
 fn gate_failure(progress: &Progress, record: &Record) -> Option<Failure> {
-    let Rollout { roles, release, .. } = progress.rollout;
-    let aborts = release.strategy.on_failure == OnFailure::Abort && roles.suspension().is_none();
+    let release = progress.rollout.release;
+    let aborts = release.strategy.on_failure == OnFailure::Abort && progress.rollout.suspension().is_none();
     let (cluster, cause) = record.gate.as_ref()?.failed.clone().filter(|_| aborts)?;
     Some(Failure { generation: release.generation, cluster, cause })
 }
 
 /// A cluster that has only now joined the step has not been waited for yet.
 fn has_arrived(progress: &Progress) -> bool {
-    let record = progress.rollout.record;
+    let Rollout { app, release, record, .. } = progress.rollout;
     let mut granted = record.clone();
+    batches::assign(app, release, &mut granted);
     record_granted(progress.rollout, &mut granted);
     // A cluster that was lost after it achieved the step does not keep the others from the next.
     let stands = record.achieved == Some(record.step)
@@ -118,13 +137,14 @@ fn failure(progress: &Progress) -> Option<Failure> {
 
 fn serve(progress: &Progress, record: &mut Record) {
     let Rollout { app, release, .. } = progress.rollout;
-    let can_go_back = record
-        .clusters
-        .iter()
-        .any(|(name, recorded)| recorded.incumbent.is_some() && app.members.contains_key(name));
+    let can_go_back = record.clusters.iter().any(|(name, recorded)| {
+        let is_open = |it: &Member| !stays_out(it, recorded, record.vacating);
+        recorded.incumbent.is_some() && app.members.get(name).is_some_and(is_open)
+    });
     if release.aborted && can_go_back {
-        return abort(record);
+        return abort(app, record);
     }
+    follow::leave(progress, record);
     let former = || progress.clusters.iter().filter(|cluster| !cluster.recorded.placed);
     // A skip lets the rollout end, but a skipped cluster is not known to serve.
     let serves = progress.placed().next().is_some() && progress.placed().all(|cluster| cluster.achieved);
@@ -134,13 +154,21 @@ fn serve(progress: &Progress, record: &mut Record) {
     }
 }
 
-fn abort(record: &mut Record) {
+/// No abort goes back into a draining cluster that the application has begun to leave.
+fn stays_out(member: &Member, recorded: &ClusterRecord, is_vacating: bool) -> bool {
+    member.info.is_draining() && !recorded.placed && (recorded.left || is_vacating)
+}
+
+fn abort(app: &Application, record: &mut Record) {
+    for (name, recorded) in &mut record.clusters {
+        if app.members.get(name).is_some_and(|member| stays_out(member, recorded, record.vacating)) {
+            recorded.incumbent = None;
+        }
+        recorded.left &= recorded.incumbent.is_none();
+        recorded.leaving = false;
+    }
     (record.state, record.achieved, record.vacating) = (State::Aborting, None, false);
-    record
-        .clusters
-        .values_mut()
-        .filter(|recorded| recorded.incumbent.is_some())
-        .for_each(|recorded| recorded.left = false);
+    batches::clear(record);
 }
 
 /// An automatic abort is taken back by true, then false. Both edits may have passed unseen.
@@ -155,7 +183,13 @@ fn undo(progress: &Progress, record: &mut Record) {
     let taken_back = is_taken_back(release, record);
     if taken_back && app.blocks_on(release).is_empty() && app.wait_of(release).is_none() {
         record.slot = true;
-        (record.state, record.step, record.failure, record.vacating) = (State::Rolling, 0, None, false);
+        (record.state, record.failure, record.vacating) = (State::Rolling, None, false);
+        record.passed_over.clear();
+        for (name, recorded) in &mut record.clusters {
+            let is_draining = app.members.get(name).is_some_and(|it| it.info.is_draining());
+            recorded.placed &= !is_draining || recorded.incumbent.is_some();
+        }
+        batches::enter(app, release, record, 0);
         for cluster in progress.clusters.iter().filter(|cluster| cluster.achieved) {
             record
                 .clusters

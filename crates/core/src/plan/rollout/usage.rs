@@ -1,21 +1,19 @@
 //! What an application takes from a RolloutBudget, and which of its Releases are in use.
 
-use super::roles::Roles;
+use super::roles::{Roles, Started};
 use super::{Application, Connectivity, Decision, ReleaseInfo, State};
 use crate::plan::budget::Usage;
 
 pub fn usage(app: &Application) -> Usage {
     let roles = Roles::of(app);
-    let Some(current) = roles.current().filter(|current| current.record.behind.is_none() && !app.terminating)
-    else {
-        return Usage::default();
-    };
+    let current = roles.current().filter(|current| current.record.behind.is_none() && !app.terminating);
+    let active = || current.into_iter().chain(current.and(roles.follow_release()));
     // Setting `aborted` after an automatic abort says that a person has seen it.
-    let gave_up = current.record.failure.is_some() && !current.release.aborted && !current.release.deleting;
+    let gave_up = |it: &Started| it.record.failure.is_some() && !it.release.aborted && !it.release.deleting;
     // The slot is kept until the status lets go of it, so that statuses never show one too many.
     Usage {
-        moving: current.record.slot || current.release.shows_slot,
-        failing: current.record.unhealthy || gave_up,
+        moving: active().any(|it| it.record.slot || it.release.shows_slot),
+        failing: active().any(|it| it.record.unhealthy || gave_up(&it)),
     }
 }
 

@@ -4,14 +4,15 @@ mod standing;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use baton_api::{StrategyMode, Template};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 pub use self::standing::{Candidate, Standing, serving, standing, to_edit};
-use super::rollout::{Application, ReleaseInfo, State, is_in_use};
-use crate::bundle::Bundle;
+use super::rollout::{Application, ReleaseInfo, State, follow, is_in_use};
+use crate::bundle::{Bundle, BundleSet, SourceVersion};
 use crate::model::{Clock, ObjectId};
 
 /// Changes that keep coming postpone a Release by at most this many times `settle`.
@@ -43,27 +44,52 @@ pub struct Stamp {
 }
 
 /// Digests.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Inputs {
     pub template: String,
+    /// Empty with overrides, where the two fields below stand in for it.
     pub config: String,
+    /// By each cluster that the Release has: the overrides that it gets.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub clusters: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub sources: BTreeSet<SourceVersion>,
+}
+
+impl Inputs {
+    /// What a Release really got, which may have changed between its stamp and its bundling.
+    fn bundled(self, release: &ReleaseInfo, set: &BundleSet) -> Self {
+        if set.index().is_none() {
+            return Self { config: set.first().map_or(self.config, |it| it.fingerprint.clone()), ..self };
+        }
+        let is_placed = |name: &str| {
+            release.record().is_none_or(|record| record.clusters.get(name).is_some_and(|it| it.placed))
+        };
+        let placed = || set.clusters.iter().filter(|(name, it)| is_placed(name) && !it.digest.is_empty());
+        let bundles = placed().filter_map(|(_, variant)| set.bundles.get(&variant.bundle));
+        Self {
+            clusters: placed().map(|(name, variant)| (name.clone(), variant.digest.clone())).collect(),
+            sources: bundles.flat_map(|it| it.source_versions.clone()).collect(),
+            ..self
+        }
+    }
 }
 
 impl Stamp {
-    /// Takes in how its Release has fared. `bundled` is the config that it really got, which may
-    /// have changed between the stamp and the snapshot.
-    pub fn refreshed(mut self, release: &ReleaseInfo, bundled: Option<&str>) -> Self {
+    /// Takes in how its Release has fared, and what that has in its bundles.
+    pub fn refreshed(mut self, release: &ReleaseInfo, bundles: Option<&BundleSet>) -> Self {
         match release.record().map(|record| record.state) {
             Some(State::Aborting | State::Aborted) => self.distrusted = true,
             Some(State::Completed) => self.distrusted = false,
             Some(State::Rolling) | None => self.distrusted |= release.aborted,
         }
         self.completed = release.record().is_some_and(|record| record.state == State::Completed);
-        self.inputs.config = bundled.map_or(self.inputs.config, Into::into);
-        self
+        let Some(bundles) = bundles else { return self };
+        self.inputs = self.inputs.bundled(release, bundles);
+        self.with_chart_of(bundles.first().map(AsRef::as_ref))
     }
 
-    pub fn with_chart_of(self, bundle: Option<&Bundle>) -> Self {
+    fn with_chart_of(self, bundle: Option<&Bundle>) -> Self {
         match bundle.and_then(|bundle| Some((bundle.chart.clone()?, bundle.live_by_use.clone()))) {
             Some((chart, live_by_use)) => Self { chart_version: Some(chart.version), live_by_use, ..self },
             None => self,
@@ -75,19 +101,11 @@ impl Stamp {
         self.distrusted && steps == 1 && !self.proven
     }
 
-    /// `is_taken` tells the revisions whose names are in use.
-    pub fn next(
-        last: Option<&Self>,
-        subject: &str,
-        owner: &str,
-        inputs: Inputs,
-        is_taken: impl Fn(u32) -> bool,
-    ) -> Self {
-        let first = last.map_or(1, |last| last.revision.saturating_add(1));
+    pub fn next(last: Option<&Self>, subject: &str, owner: &str, inputs: Inputs, revision: u32) -> Self {
         let same = last.filter(|last| last.inputs.template == inputs.template);
         Self {
             subject: subject.into(),
-            revision: (first..=u32::MAX).find(|revision| !is_taken(*revision)).unwrap_or(first),
+            revision,
             owner: owner.into(),
             distrusted: same.is_some_and(|last| last.distrusted),
             completed: false,
@@ -119,6 +137,26 @@ impl Settling {
         self.0 = Some(Change { inputs: inputs.clone(), first_seen, last_changed });
         clock.passed(last_changed, settle) || clock.passed(first_seen, settle.saturating_mul(MOST_SETTLES))
     }
+}
+
+/// The follow Releases that have done their work, beyond the newest `keep`. They count against no other Release.
+pub fn follow_releases_to_prune(app: &Application, keep: usize) -> Vec<&ReleaseInfo> {
+    let is_idle = |it: &&ReleaseInfo| {
+        it.follow.is_some()
+            && !it.deleting
+            && it.record().is_some_and(|record| record.retired)
+            && follow::serving(app).is_some_and(|serving| !follow::holds_clusters(it, serving))
+    };
+    app.releases.iter().rev().map(AsRef::as_ref).filter(is_idle).skip(keep).collect()
+}
+
+/// Why a template cannot have `placement.follow`, if it has that and cannot.
+pub fn why_not_follow(template: &Template) -> Option<&'static str> {
+    let has_deployment =
+        || template.chart.is_some() || template.manifests.iter().any(|it| it["kind"] == "Deployment");
+    let is_full = template.strategy.mode != Some(StrategyMode::Incremental) && has_deployment();
+    (template.placement.as_ref()?.follow && is_full)
+        .then_some("placement.follow needs strategy.mode: Incremental")
 }
 
 /// `own` are the Application's Releases, oldest first.

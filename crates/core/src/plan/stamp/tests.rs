@@ -1,7 +1,7 @@
 use super::*;
 
 fn inputs(text: &str) -> Inputs {
-    Inputs { template: text[..1].into(), config: text[1..].into() }
+    Inputs { template: text[..1].into(), config: text[1..].into(), ..Inputs::default() }
 }
 
 /// What is seen each second, where `--` is nothing to ship. Gives the first second that it is due.
@@ -38,6 +38,6 @@ fn distrust_outlasts_a_change_of_config_but_not_of_the_template() {
         proven: false,
         owner: String::new(),
     };
-    let next = |text| Stamp::next(Some(&last), "shop/shop", "", inputs(text), |revision| revision == 4);
-    assert_eq!((next("a2").distrusted, next("b1").distrusted, next("a2").revision), (true, false, 5));
+    let next = |text| Stamp::next(Some(&last), "shop/shop", "", inputs(text), 4);
+    assert_eq!((next("a2").distrusted, next("b1").distrusted), (true, false));
 }

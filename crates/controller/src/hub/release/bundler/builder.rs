@@ -1,138 +1,130 @@
-//! Builds a bundle from a Release's manifests, from its rendered chart, or from an earlier bundle. It stores nothing.
+//! Builds one variant's bundle: from manifests, from a rendered chart, or from an earlier bundle. It stores nothing.
 
 use std::sync::Arc;
 
-use baton_core::bundle::{Bundle, BundleError, Invalid, ParsedRelease, Reused};
-use baton_core::model::AppKey;
-use baton_core::plan::rollout::Application;
+use baton_api::Strategy;
+use baton_core::bundle::{Bundle, BundleError, BundleSet, Invalid, ParsedRelease, Reused, Sources, Variant};
 
 use super::generated_values;
-use super::installed::Incumbents;
-use super::preparer::{Prepared, parsed_of, unusable};
-use crate::hub::store::{
-    BundleStore, ConfigSources, DigestKey, Freshness, ReleaseItem, ReleaseStore, Stores,
-};
-
-/// With its compressed form.
-type Built = (Bundle, Vec<u8>);
+use super::installed::{Incumbents, Installs};
+use super::preparer::Prepared;
+use super::renderer::unusable;
+use crate::chart::Rendered;
+use crate::hub::store::{ConfigSources, DigestKey, Freshness, Stores};
 
 pub struct Builder {
-    releases: Arc<ReleaseStore>,
-    bundles: Arc<BundleStore>,
     sources: Arc<ConfigSources>,
     digest_key: Arc<DigestKey>,
 }
 
+/// What a bundle is built for.
+pub struct Context<'a> {
+    pub installs: Installs<'a>,
+    pub strategy: &'a Strategy,
+    /// The Release's other bundles so far, whose pinned config and made-up values this one has too.
+    pub set: &'a BundleSet,
+    pub incumbents: Incumbents,
+}
+
 impl Builder {
     pub fn new(stores: &Stores) -> Self {
-        Self {
-            releases: stores.releases.clone(),
-            bundles: stores.bundles.clone(),
-            sources: stores.sources.clone(),
-            digest_key: stores.digest_key.clone(),
-        }
+        Self { sources: stores.sources.clone(), digest_key: stores.digest_key.clone() }
     }
 
     pub async fn build(
         &self,
-        key: &AppKey,
-        release: &ReleaseItem,
-        application: &Application,
+        context: &Context<'_>,
+        variant: &Variant,
         prepared: &Prepared,
-    ) -> Result<Built, BundleError> {
-        let adopted = prepared.snapshots.values().map(|it| it.bundle.clone());
-        let incumbents = &Incumbents::of(&self.bundles, key, application, adopted);
-        if let Some(earlier) = &release.value.bundle_of {
-            return self.copy_earlier(key, release, earlier, incumbents);
-        }
-        let Some(rendered) = &prepared.rendered else {
-            return self.build_from_manifests(key, release, incumbents).await;
+    ) -> Result<Bundle, BundleError> {
+        let built = match prepared.rendered(variant) {
+            None => self.build_from_manifests(context, variant).await,
+            Some(rendered) => match self.build_from_chart(context, variant, prepared, rendered).await {
+                Err(BundleError::Invalid(why)) => Err(unusable(why.to_string())),
+                other => other,
+            },
         };
-        let spec = self.releases.fetch_spec(key, release).await?;
-        let mut reused = generated_values::reuse(&self.bundles, key, application, prepared, rendered)?;
+        built.map_err(|why| variant.blame(why))
+    }
+
+    async fn build_from_chart(
+        &self,
+        context: &Context<'_>,
+        variant: &Variant,
+        prepared: &Prepared,
+        rendered: &Rendered,
+    ) -> Result<Bundle, BundleError> {
+        let Context { installs, incumbents, .. } = context;
+        let patch =
+            |manifests| variant.patch(&installs.key.namespace, manifests).map_err(|why| rendered.scrub(why));
+        let renders = [patch(&rendered.manifests)?, patch(&rendered.again)?];
+        let mut reused =
+            generated_values::reuse(*installs, context.set, variant, &prepared.snapshots, &renders)?;
         incumbents.newest.iter().for_each(|it| it.keep_filled_secrets_live(&mut reused.manifests));
-        let built = async {
-            let parsed = parsed_of(key, &spec, rendered, &reused.manifests)?;
-            let mut bundle = self.bundle(key, release, &parsed, incumbents).await?;
-            let keeps_pods = bundle.is_incremental(&spec.strategy) && !reused.places.is_empty();
-            if let Some(installed) = incumbents.all().next().filter(|_| keeps_pods) {
-                bundle.keep_checksums(&rendered.again, installed);
-            }
-            bundle.chart = Some(rendered.chart.clone());
-            bundle.notes.extend(reused.notes().chain(rendered.note.map(Into::into)));
-            let compressed = bundle.compress()?;
-            Ok((bundle, compressed))
-        };
-        built.await.map_err(|why| match why {
-            BundleError::Invalid(why) => unusable(why.to_string()),
-            other => other,
-        })
-    }
-
-    fn copy_earlier(
-        &self,
-        key: &AppKey,
-        release: &ReleaseItem,
-        earlier: &str,
-        incumbents: &Incumbents,
-    ) -> Result<Built, BundleError> {
-        let source = self.releases.get(key, earlier).filter(|it| it.value.info.record().is_some());
-        let lost = || BundleError::InvalidConfig(Invalid::NoEarlierBundle(earlier.into()));
-        let stored = source.and_then(|it| self.bundles.get(key, it.value.bundle_name()?)).ok_or_else(lost)?;
-        // An old migration is not to run on a newer database.
-        let mut bundle = (*stored).clone();
-        bundle.hooks.clear();
-        incumbents.newest.iter().for_each(|it| bundle.keep_restarts_of(it));
-        // Nothing is rendered, so no value is new.
-        bundle.notes.retain(|note| !note.starts_with(Reused::NOTE));
-        let bundle = for_release(bundle, release, incumbents)?;
-        let compressed = bundle.compress()?;
-        Ok((bundle, compressed))
-    }
-
-    pub async fn build_from_manifests(
-        &self,
-        key: &AppKey,
-        release: &ReleaseItem,
-        incumbents: &Incumbents,
-    ) -> Result<Built, BundleError> {
-        let spec = self.releases.fetch_spec(key, release).await?;
-        let parsed = ParsedRelease::read(&key.namespace, &key.name, &spec.manifests, &spec.config)?;
-        let bundle = self.bundle(key, release, &parsed, incumbents).await?;
-        if let Some(incumbent) = &incumbents.newest {
-            incumbent.check_filled_secrets(&spec.manifests, &bundle).map_err(BundleError::InvalidConfig)?;
+        let parsed = variant
+            .parse(&installs.key.namespace, &installs.key.name, &reused.manifests)
+            .map_err(|why| rendered.scrub(why))?;
+        let mut bundle = self.bundle(context, &parsed).await?;
+        let keeps_pods = bundle.is_incremental(context.strategy) && !reused.places.is_empty();
+        if let Some(installed) = incumbents.all().next().filter(|_| keeps_pods) {
+            bundle.keep_checksums(&renders[1], installed);
         }
-        let compressed = bundle.compress().map_err(match spec.config.is_empty() {
+        bundle.chart = Some(rendered.chart.clone());
+        bundle.generated = variant.has_overrides().then(|| reused.places.keys().cloned().collect());
+        bundle.notes.extend(reused.notes().chain(rendered.note.map(Into::into)));
+        bundle.compress()?;
+        Ok(bundle)
+    }
+
+    async fn build_from_manifests(
+        &self,
+        context: &Context<'_>,
+        variant: &Variant,
+    ) -> Result<Bundle, BundleError> {
+        let key = context.installs.key;
+        let manifests = variant.patch(&key.namespace, &variant.spec.manifests)?;
+        let mut bundle = self.bundle(context, &variant.parse(&key.namespace, &key.name, &manifests)?).await?;
+        for incumbent in &context.incumbents.newest {
+            incumbent.check_filled_secrets(&manifests, &bundle).map_err(BundleError::InvalidConfig)?;
+        }
+        bundle.generated = variant.has_overrides().then(Default::default);
+        bundle.compress().map_err(match variant.spec.config.is_empty() {
             true => BundleError::Invalid,
             false => BundleError::InvalidConfig,
         })?;
-        Ok((bundle, compressed))
+        Ok(bundle)
     }
 
-    async fn bundle(
-        &self,
-        key: &AppKey,
-        release: &ReleaseItem,
-        parsed: &ParsedRelease,
-        incumbents: &Incumbents,
-    ) -> Result<Bundle, BundleError> {
-        let sources = self.sources.read(key, parsed.sources().cloned().collect(), Freshness::Now).await;
+    async fn bundle(&self, context: &Context<'_>, parsed: &ParsedRelease) -> Result<Bundle, BundleError> {
+        let mut sources = Sources::from_iter(context.set.bundles.values().flat_map(|it| it.pinned_sources()));
+        let unread = parsed.sources().filter(|id| !sources.contains_key(id)).cloned().collect();
+        let read = self.sources.read(context.installs.key, unread, Freshness::Now).await;
+        sources.extend(read.map_err(BundleError::Failing)?);
         let digest_key = self.digest_key.get().await.map_err(BundleError::Failing)?;
-        let mut bundle = parsed.bundle(&sources.map_err(BundleError::Failing)?, digest_key)?;
-        incumbents.newest.iter().for_each(|it| bundle.drop_restarts_unless_changed(it));
-        Ok(for_release(bundle, release, incumbents)?)
+        let mut bundle = parsed.bundle(&sources, digest_key)?;
+        context.incumbents.newest.first().inspect(|it| bundle.drop_restarts_unless_changed(it));
+        Ok(context.finish(bundle)?)
     }
 }
 
-/// All that depends on the Release's strategy and on what runs.
-fn for_release(
-    mut bundle: Bundle,
-    release: &ReleaseItem,
-    incumbents: &Incumbents,
-) -> Result<Bundle, Invalid> {
-    let strategy = &release.value.info.strategy;
-    bundle.check_against(strategy)?;
-    incumbents.all().try_for_each(|incumbent| bundle.check_change_from(incumbent, strategy))?;
-    bundle.advise(strategy, incumbents.all().next());
-    Ok(bundle.marked(release.value.bundle_name().unwrap_or_default()))
+impl Context<'_> {
+    /// An earlier bundle, to be shipped again.
+    pub fn copy(&self, earlier: &Bundle) -> Result<Bundle, Invalid> {
+        // An old migration is not to run on a newer database.
+        let mut bundle = Bundle { hooks: Vec::new(), variants: None, ..earlier.clone() };
+        self.incumbents.newest.first().inspect(|it| bundle.keep_restarts_of(it));
+        // Nothing is rendered, so no value is new.
+        bundle.notes.retain(|note| !note.starts_with(Reused::NOTE));
+        self.finish(bundle)
+    }
+
+    /// All that depends on the Release's strategy and on what runs.
+    fn finish(&self, mut bundle: Bundle) -> Result<Bundle, Invalid> {
+        let Self { strategy, incumbents, set, .. } = self;
+        bundle.check_against(strategy)?;
+        set.first().map_or(Ok(()), |first| bundle.check_same_mode(first, strategy))?;
+        incumbents.all().try_for_each(|incumbent| bundle.check_change_from(incumbent, strategy))?;
+        bundle.advise(strategy, incumbents.all().next());
+        Ok(bundle.marked(&set.name))
+    }
 }

@@ -6,20 +6,24 @@ mod generated_values;
 mod installed;
 mod outlines;
 mod preparer;
+mod renderer;
+mod surveyor;
+mod variants;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use baton_core::bundle::{Bundle, BundleError};
+use baton_core::bundle::{BundleError, BundleSet, ClusterOutlines, ContentSpec, Variant};
 use baton_core::model::AppKey;
-use baton_core::plan::rollout::{Application, Refusal, ReleaseInfo};
+use baton_core::plan::rollout::{Application, Bundled, Refusal, ReleaseInfo};
 
 use self::build_id::build_id;
-use self::builder::Builder;
-use self::installed::Incumbents;
+use self::builder::{Builder, Context};
+use self::installed::{Incumbents, Installs};
 use self::outlines::Outlines;
+use self::preparer::Prepared;
 pub use self::preparer::Preparer;
-use self::preparer::Snapshots;
+use self::variants::{Accepted, Unstarted};
 use crate::hub::store::bundles::{bundle_name, prefix};
 use crate::hub::store::{BundleStore, ReleaseItem, ReleaseStore, Stores};
 use crate::runtime::{explain, is_outdated};
@@ -32,16 +36,8 @@ pub struct Bundler {
     outlines: Outlines,
 }
 
-/// A bundle that passes every check.
-struct Accepted {
-    bundle: Arc<Bundle>,
-    /// Its compressed form, if it has yet to be stored.
-    unstored: Option<Vec<u8>>,
-    snapshots: Snapshots,
-}
-
-/// The UIDs of the unstarted Releases whose ReleaseContents have been written.
-pub type Outlined = BTreeSet<String>;
+/// By the UID of each unstarted Release whose ReleaseContents have been written: which cluster has which.
+pub type Outlined = BTreeMap<String, ClusterOutlines>;
 
 fn cannot_store(error: kube::Error) -> BundleError {
     BundleError::Failing(format!("Baton cannot store the bundle in the hub: {}.", explain(&error)))
@@ -72,7 +68,7 @@ impl Bundler {
         let may_start =
             |uid: &str| releases.iter().any(|it| it.uid == uid && is_unstarted(it) && !is_final(it));
         self.preparer.retain(key, may_start);
-        outlined.retain(|uid| may_start(uid));
+        outlined.retain(|uid, _| may_start(uid));
 
         let mut has_failed = false;
         for (index, release) in releases.iter_mut().enumerate() {
@@ -90,7 +86,7 @@ impl Bundler {
         has_failed
     }
 
-    /// Like [`Self::find_or_build`], but it heeds an earlier refusal and stores a new one. That comes
+    /// Like [`Unstarted::find_or_build`], but it heeds an earlier refusal and stores a new one. That comes
     /// before the status, which alone would pass for an earlier Baton's. `release` becomes the version written.
     async fn judge(
         &self,
@@ -99,8 +95,12 @@ impl Bundler {
         application: &Application,
         has_failed: &mut bool,
     ) -> Result<Accepted, BundleError> {
-        if self.bundles.get(key, &bundle_name(key, &release.uid)).is_some() {
-            return self.find_or_build(key, release, application, true).await;
+        let unstarted = Unstarted { bundler: self, key, release, application };
+        // What serves was judged when it was bundled, and a follow Release has no content of its own.
+        if release.value.info.follow.is_some()
+            || self.bundles.get(key, &bundle_name(key, &release.uid)).is_some()
+        {
+            return unstarted.find_or_build().await;
         }
         let earlier = release.value.refusal.clone();
         if let Some(earlier) = earlier.as_ref()
@@ -108,7 +108,7 @@ impl Bundler {
         {
             return Err(earlier.error());
         }
-        let outcome = self.find_or_build(key, release, application, false).await;
+        let outcome = unstarted.find_or_build().await;
         *has_failed |= matches!(outcome, Err(BundleError::Failing(_)));
         if earlier.is_none() && outcome.as_ref().err().and_then(Refusal::message_of).is_none() {
             return outcome;
@@ -138,77 +138,91 @@ impl Bundler {
         outcome
     }
 
-    async fn find_or_build(
-        &self,
-        key: &AppKey,
-        release: &ReleaseItem,
-        application: &Application,
-        is_cached: bool,
-    ) -> Result<Accepted, BundleError> {
-        let prepared = self.preparer.prepared(key, release, application, is_cached)?;
-        let (bundle, unstored) =
-            match self.bundles.fetch(key, &bundle_name(key, &release.uid)).await.map_err(cannot_store)? {
-                Some(bundle) => (bundle, None),
-                None => {
-                    let (bundle, compressed) =
-                        self.builder.build(key, release, application, &prepared).await?;
-                    (Arc::new(bundle), Some(compressed))
-                }
-            };
-        Ok(Accepted { bundle, unstored, snapshots: prepared.snapshots })
+    async fn store_set(&self, key: &AppKey, set: &BundleSet) -> Result<(), BundleError> {
+        let releases = self.releases.of(key);
+        let owner = releases
+            .iter()
+            .find(|it| it.value.info.follow.is_none() && it.value.bundle_name() == Some(&set.name));
+        for (name, bundle) in set.to_store() {
+            if let Some(owner) = owner.filter(|_| *name != set.name) {
+                self.outlines.publish(key, owner, name, bundle, ClusterOutlines::default()).await;
+            }
+            self.bundles.put(key, name, bundle.compress()?).await.map_err(cannot_store)?;
+        }
+        Ok(())
     }
 
-    /// Gives the Release with what the planner has to know of its bundle.
+    /// Gives the Release with what the planner has to know of its bundles.
     async fn store(
         &self,
         key: &AppKey,
         release: &ReleaseItem,
-        Accepted { bundle, unstored, snapshots }: Accepted,
+        Accepted { set, snapshots, incumbent }: Accepted,
         outlined: &mut Outlined,
     ) -> Result<ReleaseInfo, BundleError> {
-        let needs_outline = match unstored {
-            Some(compressed) => {
-                self.bundles
-                    .put(key, &bundle_name(key, &release.uid), compressed)
-                    .await
-                    .map_err(cannot_store)?;
-                true
-            }
-            // The controller that stored it may have got no further.
-            None => !outlined.contains(&release.uid) && !self.outlines.exists(key, release).await,
-        };
-        if needs_outline {
-            self.outlines.publish(key, release, &bundle).await;
+        self.store_set(key, &set).await?;
+        let mut bundled = Bundled::of(&set);
+        if let Some((earlier, joining)) = incumbent {
+            self.store_set(key, &earlier).await?;
+            bundled
+                .incumbents
+                .extend(joining.into_iter().map(|it| (it.clone(), earlier.name_in(&it).clone())));
         }
-        outlined.insert(release.uid.clone());
-        let stored = snapshots.into_iter().map(|(cluster, it)| Some((cluster, it.stored_as?)));
-        let Some(snapshots) = stored.collect() else {
-            self.preparer.ask(key, release);
+        let stored =
+            snapshots.iter().filter_map(|(cluster, it)| Some((cluster.clone(), it.stored_as.clone()?)));
+        bundled.incumbents.extend(stored);
+        if release.value.info.follow.is_none() {
+            self.outlines.keep_current(key, release, &set, &bundled.incumbents, outlined).await;
+        }
+        if snapshots.values().any(|it| it.stored_as.is_none()) {
+            self.preparer.ask(key, release, &set.name);
             return Err(BundleError::Waiting("Comparing what runs with the Release.".into()));
-        };
-        Ok(ReleaseInfo {
-            lacks_deployments: bundle.workloads.is_empty(),
-            cluster_scoped: bundle.shared.iter().map(|it| &it.id).find(|id| id.is_cluster_scoped()).cloned(),
-            snapshots,
-            ..(*release.value.info).clone()
-        })
+        }
+        Ok(ReleaseInfo { bundle: Ok(set.name), bundled, ..(*release.value.info).clone() })
     }
 
     /// Stores a bundle that is missing or damaged, if its Release can give the same one again.
-    pub async fn restore(&self, key: &AppKey, releases: &[ReleaseItem], name: &str) -> kube::Result<()> {
+    pub async fn restore(
+        &self,
+        key: &AppKey,
+        releases: &[ReleaseItem],
+        application: &Application,
+        name: &str,
+    ) -> kube::Result<()> {
         // The name is from a record, which whoever may force in the namespace can write.
-        let lost = name.starts_with(&prefix(key)) && self.bundles.get(key, name).is_none();
-        let source = releases.iter().find(|release| lost && release.value.bundle_name() == Some(name));
-        let Some(release) =
-            source.filter(|release| !release.value.has_chart && release.value.bundle_of.is_none())
+        if !name.starts_with(&prefix(key)) || self.bundles.get(key, name).is_some() {
+            return Ok(());
+        }
+        let from_manifests = releases.iter().filter(|it| !it.value.has_chart && it.value.bundle_of.is_none());
+        let mut started = from_manifests.filter_map(|it| Some((it, it.value.info.record()?)));
+        let Some((release, record)) =
+            started.find(|(_, it)| it.release.bundle == name || it.variant_bundles().any(|it| it == name))
         else {
             return Ok(());
         };
-        match self.builder.build_from_manifests(key, release, &Incumbents::default()).await {
+        let rebuilt = async {
+            let spec = Arc::new(ContentSpec::from(self.releases.fetch_spec(key, release).await?));
+            let recorded = record.variants();
+            let own = Vec::from_iter(recorded.iter().filter(|(_, it)| it.bundle == name));
+            let variants = spec.variants(application.clusters(own.iter().map(|(cluster, _)| *cluster)))?;
+            // A variable may have changed since.
+            let is_same =
+                |it: &&Variant| !it.has_overrides() || own.iter().any(|(_, own)| own.digest == it.digest);
+            let Some(variant) = variants.iter().find(is_same) else { return Ok(None) };
+            let mut set = BundleSet::new(&record.release.bundle);
+            let installs = Installs { bundles: &self.bundles, key, application };
+            let (strategy, incumbents) = (&*release.value.info.strategy, Incumbents::default());
+            let context = Context { installs, strategy, set: &set, incumbents };
+            let bundle = self.builder.build(&context, variant, &Prepared::default()).await?;
+            set.insert(name.into(), bundle);
+            set.clusters = recorded.clone();
+            set.write_index(&spec, false, None);
             // The hub's config may have changed since it was pinned.
-            Ok((bundle, compressed)) if !bundle.has_hub_content() => {
-                self.bundles.put(key, name, compressed).await
-            }
+            let bundle = Some(&set.bundles[name]).filter(|it| !it.has_hub_content());
+            Ok(bundle.map(|it| it.compress()).transpose()?)
+        };
+        match rebuilt.await {
+            Ok(Some(compressed)) => self.bundles.put(key, name, compressed).await,
             Err(BundleError::Failing(why)) => Err(kube::Error::Service(why.into())),
             _ => Ok(()),
         }

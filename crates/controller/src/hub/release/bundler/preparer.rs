@@ -6,34 +6,37 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use baton_api::{Chart, ReleaseSpec};
-use baton_core::bundle::{Bundle, BundleError, Invalid, ParsedRelease, SourceId};
-use baton_core::model::{AppKey, ObjectId};
+use baton_api::ResolvedChart;
+use baton_core::bundle::{Bundle, BundleError, BundleSet, ContentSpec, Variant};
+use baton_core::model::{AppKey, digest};
 use baton_core::plan::rollout::{Application, ExpectedPlacement, expected_placement};
 use parking_lot::Mutex;
+use serde_json::json;
 
-use super::installed::earlier;
-use crate::chart::{self, Capabilities, Charts, Credentials, Installed, Rendered, Request};
-use crate::hub::store::bundles::bundle_name;
-use crate::hub::store::{
-    BundleStore, ConfigSources, DigestKey, Fleet, Freshness, ReleaseItem, ReleaseStore, Stores,
-};
-use crate::member::{Adopter, ConnectionState, Hub};
-use crate::runtime::{AFTER_A_STALE_VIEW, Queue, explain};
+use super::installed::Installs;
+use super::renderer::{Render, Renderer};
+use super::surveyor::{Snapshots, Surveyor};
+use crate::chart::{Charts, Installed, Rendered};
+use crate::hub::store::{BundleStore, Fleet, ReleaseItem, ReleaseStore, Stores};
+use crate::member::{ConnectionState, Hub};
+use crate::runtime::{AFTER_A_STALE_VIEW, Queue};
 
 /// They mostly wait for Helm, which has its own bound.
 const WORKERS: usize = 256;
 /// What runs can change while a Release waits to start, so it is looked at again.
 const SURVEY_EVERY: Duration = Duration::from_secs(3);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
+const RENDERING: &str = "Fetching and rendering the chart.";
 
+/// The work for one set of bundles. A follow Release and a rollback need other Releases' sets.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ReleaseKey {
+pub struct Task {
     application: AppKey,
     release: String,
+    set: String,
 }
 
-impl fmt::Display for ReleaseKey {
+impl fmt::Display for Task {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}/{}", self.application.namespace, self.release)
     }
@@ -41,88 +44,100 @@ impl fmt::Display for ReleaseKey {
 
 /// Kept until the Release has a record. Losing it repeats the work.
 #[derive(Default)]
+struct OfRelease {
+    spec: Option<Arc<ContentSpec>>,
+    /// By the name of the set.
+    preparations: HashMap<String, Arc<Mutex<Preparation>>>,
+}
+
+#[derive(Default)]
 struct Preparation {
-    asked: Option<ExpectedPlacement>,
-    incumbent: Option<Arc<Bundle>>,
-    rendered: Option<Arc<Rendered>>,
-    /// What `lookup` could find in that render.
-    rendered_on: Installed,
-    /// With the placement that it is for.
-    outcome: Option<(ExpectedPlacement, Result<Snapshots, BundleError>)>,
+    request: Option<Arc<Request>>,
+    /// Each with what `lookup` could find in it.
+    rendered: BTreeMap<ValuesDigest, (Arc<Rendered>, Installed)>,
+    /// For `request`.
+    outcome: Option<Result<Snapshots, BundleError>>,
     failures: u32,
 }
 
-/// By cluster.
-pub type Snapshots = BTreeMap<String, Snapshot>;
+struct Request {
+    placement: ExpectedPlacement,
+    /// Each with the bundle that its clusters run.
+    variants: Vec<(Variant, Option<Arc<Bundle>>)>,
+    /// That of the set's other bundles.
+    chart: Option<ResolvedChart>,
+}
 
-#[derive(Clone)]
-pub struct Snapshot {
-    pub bundle: Arc<Bundle>,
-    /// In Incremental mode it is stored only once it has been compared with the Release's bundle, whose
-    /// made-up values come from the snapshot.
-    pub stored_as: Option<String>,
+impl Request {
+    fn is_for(&self, placement: &ExpectedPlacement, variants: &[Variant]) -> bool {
+        let (own, other) = (self.variants.iter().map(|(it, _)| it), variants.iter());
+        self.placement == *placement
+            && own.map(|it| (&it.digest, &it.clusters)).eq(other.map(|it| (&it.digest, &it.clusters)))
+    }
+}
+
+/// Variants that differ only in their patches or config share a render.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct ValuesDigest(String);
+
+impl ValuesDigest {
+    fn of(variant: &Variant) -> Self {
+        Self(digest(json!(variant.values()).to_string()))
+    }
 }
 
 #[derive(Default)]
 pub struct Prepared {
-    pub rendered: Option<Arc<Rendered>>,
+    rendered: BTreeMap<ValuesDigest, Arc<Rendered>>,
     pub snapshots: Snapshots,
 }
 
-/// A chart's faults leave a Release waiting, so that a later one supersedes it. A range could
-/// otherwise resolve to a corrected chart after a restart, and start it out of turn.
-pub fn unusable(why: String) -> BundleError {
-    BundleError::InvalidConfig(Invalid::Chart(why))
+impl Prepared {
+    /// None without a chart.
+    pub fn rendered(&self, variant: &Variant) -> Option<&Rendered> {
+        variant.spec.chart.as_ref()?;
+        self.rendered.get(&ValuesDigest::of(variant)).map(AsRef::as_ref)
+    }
 }
 
-pub fn parsed_of(
-    key: &AppKey,
-    spec: &ReleaseSpec,
-    rendered: &Rendered,
-    manifests: &[serde_json::Value],
-) -> Result<ParsedRelease, BundleError> {
-    ParsedRelease::read(&key.namespace, &key.name, manifests, &spec.config)
-        .map_err(|why| unusable(rendered.redactor.scrub(&format!("in the chart's output, {why}"))))
+/// Whether an error is only that of work that has yet to end.
+pub fn is_under_way(error: &BundleError) -> bool {
+    matches!(error, BundleError::Failing(_)) || *error == BundleError::Waiting(RENDERING.into())
 }
 
 pub struct Preparer {
     releases: Arc<ReleaseStore>,
     bundles: Arc<BundleStore>,
-    sources: Arc<ConfigSources>,
-    digest_key: Arc<DigestKey>,
     fleet: Arc<Fleet>,
     app_queue: Arc<Queue<AppKey>>,
-    charts: Arc<Charts>,
-    hub: Arc<dyn Hub>,
-    pub queue: Queue<ReleaseKey>,
-    preparations: Mutex<HashMap<AppKey, ByUid>>,
+    renderer: Renderer,
+    surveyor: Surveyor,
+    pub queue: Queue<Task>,
+    /// By application, and by the Release's UID.
+    work: Mutex<HashMap<AppKey, HashMap<String, OfRelease>>>,
 }
-
-type ByUid = HashMap<String, Arc<Mutex<Preparation>>>;
 
 impl Preparer {
     pub fn new(stores: &Stores, charts: Arc<Charts>, hub: Arc<dyn Hub>) -> Self {
         Self {
             releases: stores.releases.clone(),
             bundles: stores.bundles.clone(),
-            sources: stores.sources.clone(),
-            digest_key: stores.digest_key.clone(),
             fleet: stores.fleet.clone(),
             app_queue: stores.app_queue.clone(),
-            charts,
-            hub,
+            renderer: Renderer::new(stores, charts),
+            surveyor: Surveyor::new(stores, hub),
             queue: Queue::default(),
-            preparations: Mutex::default(),
+            work: Mutex::default(),
         }
     }
 
     pub async fn run(self: &Arc<Self>) {
-        self.queue.run(WORKERS, |id| self.clone().prepare(id)).await
+        self.queue.run(WORKERS, |task| self.clone().prepare(task)).await
     }
 
     /// Drops what was prepared for the application's other Releases. A render and its snapshots are large.
     pub fn retain(&self, key: &AppKey, is_needed: impl Fn(&str) -> bool) {
-        let mut all = self.preparations.lock();
+        let mut all = self.work.lock();
         if let Some(own) = all.get_mut(key) {
             own.retain(|uid, _| is_needed(uid));
             if own.is_empty() {
@@ -131,215 +146,158 @@ impl Preparer {
         }
     }
 
+    fn with<T>(&self, key: &AppKey, release: &ReleaseItem, edit: impl FnOnce(&mut OfRelease) -> T) -> T {
+        edit(self.work.lock().entry(key.clone()).or_default().entry(release.uid.clone()).or_default())
+    }
+
+    /// It is kept for a Release that waits for slow work, which would otherwise read it again and again.
+    pub async fn spec(&self, key: &AppKey, release: &ReleaseItem) -> Result<Arc<ContentSpec>, BundleError> {
+        if let Some(spec) = self.with(key, release, |it| it.spec.clone()) {
+            return Ok(spec);
+        }
+        let spec = Arc::new(ContentSpec::from(self.releases.fetch_spec(key, release).await?));
+        if release.value.has_chart || release.value.adopts {
+            self.with(key, release, |it| it.spec = Some(spec.clone()));
+        }
+        Ok(spec)
+    }
+
+    /// Whether it has asked for work that has not succeeded yet.
+    pub fn is_rendering(&self, key: &AppKey, release: &ReleaseItem) -> bool {
+        let is_open = |it: &Arc<Mutex<Preparation>>| !matches!(it.lock().outcome, Some(Ok(_)));
+        self.with(key, release, |it| it.preparations.values().any(is_open))
+    }
+
     /// Asks for the work if it has not been done.
     pub fn prepared(
         &self,
         key: &AppKey,
         release: &ReleaseItem,
         application: &Application,
-        is_bundled: bool,
+        set: &BundleSet,
+        variants: &[Variant],
     ) -> Result<Prepared, BundleError> {
-        let needs_render = release.value.has_chart && !is_bundled;
-        if !needs_render && !release.value.adopts {
+        let has_chart = variants.iter().any(|it| it.spec.chart.is_some());
+        if !has_chart && !release.value.adopts {
             return Ok(Prepared::default());
         }
         let placement = expected_placement(application, &release.value.info)?;
-        if !needs_render && placement.vacant.is_empty() {
+        if !has_chart && placement.vacant.is_empty() {
             return Ok(Prepared::default());
         }
-        let preparation = self
-            .preparations
-            .lock()
-            .entry(key.clone())
-            .or_default()
-            .entry(release.uid.clone())
-            .or_default()
-            .clone();
+        let preparation =
+            self.with(key, release, |it| it.preparations.entry(set.name.clone()).or_default().clone());
         let mut preparation = preparation.lock();
-        if preparation.asked.replace(placement.clone()).as_ref() != Some(&placement) {
-            preparation.incumbent =
-                earlier(&self.bundles, key, application, !release.value.adopts).into_iter().next();
-            self.ask(key, release);
+        if !preparation.request.as_ref().is_some_and(|it| it.is_for(&placement, variants)) {
+            let installs = Installs { bundles: &self.bundles, key, application };
+            let anywhere = installs.earlier(!release.value.adopts).into_iter().next();
+            let with_incumbent = |it: &Variant| {
+                (it.clone(), installs.serving_in(&it.clusters).into_iter().next().or(anywhere.clone()))
+            };
+            let (variants, chart) =
+                (variants.iter().map(with_incumbent).collect(), set.first().and_then(|it| it.chart.clone()));
+            (preparation.request, preparation.outcome) =
+                (Some(Arc::new(Request { placement, variants, chart })), None);
+            self.ask(key, release, &set.name);
         }
-        match preparation.outcome.as_ref().filter(|(prepared_for, _)| *prepared_for == placement) {
-            Some((_, outcome)) => {
-                Ok(Prepared { rendered: preparation.rendered.clone(), snapshots: outcome.clone()? })
-            }
-            None if needs_render => Err(BundleError::Waiting("Fetching and rendering the chart.".into())),
+        let rendered = preparation.rendered.iter().map(|(values, (it, _))| (values.clone(), it.clone()));
+        match preparation.outcome.clone() {
+            Some(outcome) => Ok(Prepared { rendered: rendered.collect(), snapshots: outcome? }),
+            None if has_chart => Err(BundleError::Waiting(RENDERING.into())),
             None => Err(BundleError::Waiting("Looking for what to adopt.".into())),
         }
     }
 
-    pub fn ask(&self, key: &AppKey, release: &ReleaseItem) {
-        self.queue.add(&ReleaseKey { application: key.clone(), release: release.name.clone() });
+    pub fn ask(&self, key: &AppKey, release: &ReleaseItem, set: &str) {
+        self.queue.add(&Task { application: key.clone(), release: release.name.clone(), set: set.into() });
     }
 
-    fn not_started(&self, id: &ReleaseKey) -> Option<ReleaseItem> {
-        let release = self.releases.get(&id.application, &id.release);
-        release.filter(|release| matches!(release.value.info.record, Ok(None)))
-    }
-
-    async fn prepare(self: Arc<Self>, id: ReleaseKey) -> anyhow::Result<Option<Duration>> {
-        let Some(release) = self.not_started(&id) else { return Ok(None) };
-        let preparation =
-            self.preparations.lock().get(&id.application).and_then(|it| it.get(&release.uid).cloned());
+    async fn prepare(self: Arc<Self>, task: Task) -> anyhow::Result<Option<Duration>> {
+        let (key, release) = (&task.application, self.releases.get(&task.application, &task.release));
+        let Some(release) = release.filter(|it| matches!(it.value.info.record, Ok(None))) else {
+            return Ok(None);
+        };
+        let preparation = (self.work.lock().get(key))
+            .and_then(|it| it.get(&release.uid)?.preparations.get(&task.set).cloned());
         let Some(preparation) = preparation else { return Ok(None) };
-        let Some(placement) = preparation.lock().asked.clone() else { return Ok(None) };
+        let Some(request) = preparation.lock().request.clone() else { return Ok(None) };
         // A member that has yet to be tried, as after a restart, is not one that does not answer.
-        if placement
-            .clusters
-            .iter()
-            .any(|name| matches!(self.fleet.connection_state(name), Some(ConnectionState::Connecting)))
-        {
+        let is_untried =
+            |name: &String| matches!(self.fleet.connection_state(name), Some(ConnectionState::Connecting));
+        if request.placement.clusters.iter().any(is_untried) {
             return Ok(Some(AFTER_A_STALE_VIEW));
         }
-        let outcome = self.try_to_prepare(&id, &release, &preparation, &placement).await;
+        let outcome = self.try_to_prepare(key, &release, &preparation, &request).await;
         let mut preparation = preparation.lock();
+        let lacks_render = |(variant, _): &(Variant, _)| {
+            variant.spec.chart.is_some() && !preparation.rendered.contains_key(&ValuesDigest::of(variant))
+        };
         let again = match &outcome {
             Err(BundleError::Invalid(_) | BundleError::InvalidConfig(_)) => None,
-            Err(_) if release.value.has_chart && preparation.rendered.is_none() => {
+            Err(_) if request.variants.iter().any(lacks_render) => {
                 preparation.failures += 1;
                 Some(Duration::from_secs(1 << preparation.failures.min(8)).min(LONGEST_RETRY))
             }
             Err(_) => Some(SURVEY_EVERY),
-            Ok(_) => (release.value.adopts && !placement.vacant.is_empty()).then_some(SURVEY_EVERY),
+            Ok(_) => (release.value.adopts && !request.placement.vacant.is_empty()).then_some(SURVEY_EVERY),
         };
-        preparation.outcome = Some((placement, outcome));
-        self.app_queue.add(&id.application);
+        if preparation.request.as_ref().is_some_and(|it| Arc::ptr_eq(it, &request)) {
+            preparation.outcome = Some(outcome);
+        }
+        self.app_queue.add(key);
         Ok(again)
     }
 
     async fn try_to_prepare(
         &self,
-        id: &ReleaseKey,
+        key: &AppKey,
         release: &ReleaseItem,
         preparation: &Mutex<Preparation>,
-        placement: &ExpectedPlacement,
+        request: &Request,
     ) -> Result<Snapshots, BundleError> {
-        let key = &id.application;
-        let spec = self.releases.fetch_spec(key, release).await?;
-        let Some(chart) = &spec.chart else {
-            let parsed = ParsedRelease::read(&key.namespace, &key.name, &spec.manifests, &spec.config)?;
-            return self.survey(id, release, placement, &parsed).await;
-        };
-        let spec = &spec;
-        let render_and_survey = |installed: Option<Installed>| async move {
-            if let Some(installed) = installed {
-                let rendered = self.render(key, spec, chart, placement, &installed).await?;
-                let mut preparation = preparation.lock();
-                (preparation.rendered, preparation.rendered_on) = (Some(Arc::new(rendered)), installed);
-            }
-            let rendered = preparation.lock().rendered.clone().expect("the first call renders");
-            self.survey(id, release, placement, &parsed_of(key, spec, &rendered, &rendered.manifests)?).await
-        };
-        let incumbent = preparation.lock().incumbent.clone();
-        let is_first = preparation.lock().rendered.is_none();
-        let snapshots = render_and_survey(is_first.then(|| Installed::of(incumbent.as_deref()))).await?;
-        // Only a render tells which Secrets there are to adopt.
-        let installed = Installed::of(snapshots.values().map(|it| &*it.bundle).chain(incumbent.as_deref()));
-        let is_current = preparation.lock().rendered_on == installed;
-        if is_current { Ok(snapshots) } else { render_and_survey(Some(installed)).await }
-    }
-
-    async fn render(
-        &self,
-        key: &AppKey,
-        spec: &ReleaseSpec,
-        chart: &Chart,
-        placement: &ExpectedPlacement,
-        installed: &Installed,
-    ) -> Result<Rendered, BundleError> {
-        let asked = placement.clusters.iter().map(|name| async move {
-            let ConnectionState::Up(session) = self.fleet.connection_state(name)? else { return None };
-            // Without it, a busy member could be sent a kind that it does not serve.
-            let failed = |error| {
-                BundleError::Waiting(format!(
-                    "The chart is rendered for its clusters, and {name} has not said what it serves: {}.",
-                    explain(&error)
-                ))
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        request.variants.iter().for_each(|it| groups.entry(ValuesDigest::of(&it.0)).or_default().push(it));
+        let mut snapshots = Snapshots::new();
+        for (values, group) in groups {
+            let (first, incumbent) = group[0];
+            let survey = async |rendered: Option<&Rendered>| {
+                let variants = group.iter().map(|(variant, _)| variant).collect();
+                self.surveyor.survey(key, release, &request.placement, variants, rendered).await
             };
-            Some(session.capabilities().await.map_err(failed))
-        });
-        let answers: Result<Vec<_>, _> =
-            futures::future::join_all(asked).await.into_iter().flatten().collect();
-        let capabilities = answers?.into_iter().reduce(Capabilities::shared_with);
-        let unseen = || {
-            BundleError::Waiting("The chart is rendered for its clusters, and none of them answers.".into())
-        };
-        let request = Request {
-            chart,
-            values: spec.values.as_ref(),
-            credentials: self.credentials(key, chart).await?,
-            namespace: &key.namespace,
-            application: &key.name,
-            upgrade: placement.upgrades || spec.adopt,
-            installed,
-            capabilities: capabilities.ok_or_else(unseen)?,
-        };
-        self.charts.render(&request).await.map_err(|error| match error {
-            chart::Error::Unavailable(why) => {
-                BundleError::Waiting(format!("Nothing was changed, and Baton keeps trying: {why}."))
-            }
-            chart::Error::Unusable(why) => unusable(why),
-        })
-    }
-
-    async fn credentials(&self, key: &AppKey, chart: &Chart) -> Result<Option<Credentials>, BundleError> {
-        let Some(name) = &chart.credentials_secret else { return Ok(None) };
-        let id = SourceId { namespace: key.namespace.clone(), id: ObjectId::core("Secret", name) };
-        let sources =
-            self.sources.read(key, vec![id.clone()], Freshness::Now).await.map_err(BundleError::Failing)?;
-        let lacking = |what| BundleError::MissingConfig(vec![what]);
-        let secret = sources.get(&id).ok_or_else(|| lacking(id.absence_for(&key.namespace)))?;
-        Credentials::read(&secret.content)
-            .map(Some)
-            .ok_or_else(|| lacking(format!("{id} needs the keys username and password")))
-    }
-
-    async fn survey(
-        &self,
-        id: &ReleaseKey,
-        release: &ReleaseItem,
-        placement: &ExpectedPlacement,
-        parsed: &ParsedRelease,
-    ) -> Result<Snapshots, BundleError> {
-        let (key, mut snapshots) = (&id.application, Snapshots::new());
-        let strategy = &*release.value.info.strategy;
-        let compares = parsed.is_incremental(strategy);
-        let bundle = self.bundles.get(key, &bundle_name(key, &release.uid)).filter(|_| compares);
-        let adopter = Adopter { application: key, parsed, strategy, bundle: bundle.as_deref() };
-        for cluster in placement.vacant.iter().filter(|_| release.value.adopts) {
-            let waiting = |why: String| {
-                BundleError::Waiting(format!("Nothing was changed, and adoption waits in {cluster}: {why}"))
-            };
-            let Some(ConnectionState::Up(session)) = self.fleet.connection_state(cluster) else {
-                return Err(waiting("it cannot be reached. Skip it to go on without it.".into()));
-            };
-            let digest_key = self.digest_key.get().await.map_err(BundleError::Failing)?;
-            let Some(snapshot) =
-                session.survey(&*self.hub, cluster, &adopter, digest_key).await.map_err(waiting)?
-            else {
+            let Some(chart) = &first.spec.chart else {
+                snapshots.extend(survey(None).await?);
                 continue;
             };
-            let stored_as = (!compares || bundle.is_some())
-                .then(|| bundle_name(key, &format!("{}/{cluster}", release.uid)));
-            // Once it has a record, what was read may already have been changed by Baton.
-            if let Some(name) = &stored_as
-                && self.bundles.get(key, name).as_deref() != Some(&snapshot)
-                && self.not_started(id).is_some()
-            {
-                let stored = self
-                    .bundles
-                    .put(key, name, snapshot.compress().map_err(|why| waiting(format!("{why}.")))?)
+            let render = async |installed: Installed| {
+                let resolved = preparation.lock().rendered.values().next().map(|(it, _)| it.chart.clone());
+                let rendered = self
+                    .renderer
+                    .render(Render {
+                        key,
+                        chart,
+                        resolved: resolved.or(request.chart.clone()),
+                        values: first.values(),
+                        clusters: &request.placement.clusters,
+                        is_upgrade: request.placement.upgrades || release.value.adopts,
+                        installed: &installed,
+                    })
                     .await;
-                stored.map_err(|error| {
-                    BundleError::Failing(format!(
-                        "Baton cannot store a snapshot in the hub: {}.",
-                        explain(&error)
-                    ))
-                })?;
+                let rendered = Arc::new(rendered.map_err(|why| first.blame(why))?);
+                preparation.lock().rendered.insert(values.clone(), (rendered.clone(), installed.clone()));
+                Ok::<_, BundleError>((rendered, installed))
+            };
+            let known = preparation.lock().rendered.get(&values).cloned();
+            let (rendered, rendered_on) = match known {
+                Some(known) => known,
+                None => render(Installed::of(incumbent.as_deref())).await?,
+            };
+            let mut found = survey(Some(&rendered)).await?;
+            // Only a render tells which Secrets there are to adopt.
+            let installed = Installed::of(found.values().map(|it| &*it.bundle).chain(incumbent.as_deref()));
+            if installed != rendered_on {
+                found = survey(Some(&render(installed).await?.0)).await?;
             }
-            snapshots.insert(cluster.clone(), Snapshot { bundle: Arc::new(snapshot), stored_as });
+            snapshots.extend(found);
         }
         Ok(snapshots)
     }

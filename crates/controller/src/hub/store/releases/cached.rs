@@ -2,16 +2,18 @@
 
 use std::sync::{Arc, OnceLock};
 
-use baton_api::{Phase, Release, ReleaseStatus, keys};
+use baton_api::{Phase, Release, ReleaseSpec, ReleaseStatus, keys};
 use baton_core::bundle::{SourceId, nesting};
 use baton_core::model::{AppKey, label, stored};
 use baton_core::plan::history::{Commands, Signature};
-use baton_core::plan::rollout::{Record, Refusal, ReleaseInfo, Summary, UserAnnotations};
+use baton_core::plan::rollout::{
+    Bundled, FollowSpec, Record, Refusal, ReleaseInfo, Summary, UserAnnotations,
+};
 use baton_core::plan::stamp::Stamp;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::hub::store::annotations::on_release;
 use crate::hub::store::bundles::bundle_name;
@@ -79,23 +81,8 @@ impl Cacheable for CachedRelease {
             return None;
         }
         let key = AppKey { namespace, name: spec.application.clone() };
-        let identity = previous.map_or_else(
-            || {
-                nesting::digest(
-                    &json!([
-                        key.namespace,
-                        name,
-                        spec.manifests,
-                        spec.config,
-                        spec.chart,
-                        spec.values,
-                        spec.bundle_of
-                    ])
-                    .to_string(),
-                )
-            },
-            |cached| cached.info.identity.clone(),
-        );
+        let identity =
+            previous.map_or_else(|| identity(&key, &name, spec), |cached| cached.info.identity.clone());
         let annotated = read_record(on_release(metadata, keys::RECORD), &identity);
         let mirrored =
             read_record(release.status.as_ref().and_then(|status| status.record.as_deref()), &identity);
@@ -117,9 +104,12 @@ impl Cacheable for CachedRelease {
             generation,
             identity,
             bundle: Ok(bundle_name(&key, &release.uid()?)),
-            cluster_scoped: None,
-            lacks_deployments: false,
-            snapshots: [].into(),
+            bundled: Bundled::default(),
+            follow: spec
+                .bundle_of
+                .clone()
+                .zip(spec.follow.clone())
+                .map(|(serving, change)| FollowSpec { serving, change }),
             placement: spec.placement.clone().unwrap_or_default(),
             strategy: Arc::new(spec.strategy.clone()),
             target_step: spec.target_index(),
@@ -153,6 +143,15 @@ impl Cacheable for CachedRelease {
         };
         Some((key, cached))
     }
+}
+
+fn identity(key: &AppKey, name: &str, spec: &ReleaseSpec) -> String {
+    let ReleaseSpec { manifests, config, chart, values, bundle_of, overrides, follow, .. } = spec;
+    let mut parts = Vec::from([json!(key.namespace), json!(name), json!(manifests), json!(config)]);
+    parts.extend([json!(chart), json!(values), json!(bundle_of)]);
+    // A Release without these keeps the identity that it had before there were any.
+    parts.extend((!overrides.is_empty() || follow.is_some()).then(|| json!([overrides, follow])));
+    nesting::digest(&Value::from(parts).to_string())
 }
 
 type Read = Result<Option<Record>, stored::Error>;

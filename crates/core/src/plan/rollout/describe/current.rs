@@ -9,7 +9,7 @@ use super::evidence::{cluster_progress, judge, sad_pods};
 use super::findings::troubles_of;
 use super::message::Message;
 use super::stage::{is_handing_back, tell_stage};
-use super::{Health, Summary, findings, gates, ways, words};
+use super::{Health, Summary, clusters, findings, gates, ways, words};
 use crate::model::Hold;
 use crate::plan::rollout::ReleaseInfo;
 use crate::plan::rollout::progress::{ClusterRollout, Progress};
@@ -67,7 +67,7 @@ pub fn summarise(progress: &Progress) -> Summary {
     let would_move = match record.state {
         State::Rolling => {
             record.achieved == Some(record.step)
-                && record.step < release.target_step
+                && (record.step < release.target_step || record.has_more_batches())
                 && !progress.is_gated(record)
         }
         State::Aborted => is_taken_back(release, record),
@@ -103,6 +103,8 @@ pub fn summarise(progress: &Progress) -> Summary {
         message.findings.push(finding);
         message.remedies.insert(0, remedy);
     }
+    message.findings.extend(clusters::batches(progress));
+    message.findings.extend(clusters::drift(progress));
     message.findings.extend(ways::notes(progress));
     message.findings.extend(findings::notes(progress));
 
@@ -122,6 +124,7 @@ pub fn summarise(progress: &Progress) -> Summary {
         incumbent_healthy: has_incumbent
             .then(|| judge(incumbent, incumbent_clusters, ClusterRollout::incumbent_as_last_seen)),
         forced: release.annotations.force.clone(),
+        batch: clusters::batch(record),
         checks: gates::results(progress),
         clusters: progress.clusters.iter().map(|cluster| cluster_progress(progress, cluster)).collect(),
         sad_pods: sad_pods(progress, |_| true),
@@ -137,7 +140,7 @@ fn blame(progress: &Progress, own: Option<&str>, incumbent: Option<&str>, messag
     let own = own.filter(|_| !record.is_undoing());
     if let Some(trouble) = own {
         let go_back = other.as_ref().filter(|_| incumbent.is_none());
-        let remedy = go_back.and_then(|_| findings::way_back(progress));
+        let remedy = findings::way_back(progress).filter(|_| incumbent.is_none());
         let (phase, side) = match record.state {
             State::Completed => (Phase::Degraded, ""),
             _ => (Phase::ContenderUnhealthy, "Contender "),
@@ -157,7 +160,7 @@ fn blame(progress: &Progress, own: Option<&str>, incumbent: Option<&str>, messag
 
     if own.is_some() && record.state == State::Rolling && release.strategy.on_failure == OnFailure::Abort {
         let mut troubles = progress.awaited().filter_map(|it| progress.own(it)?.trouble.as_ref());
-        let may_clear = troubles.any(|it| it.cause.may_clear) && roles.suspension().is_none();
+        let may_clear = troubles.any(|it| it.cause.may_clear) && progress.rollout.suspension().is_none();
         message.findings.extend(may_clear.then(|| "It aborts unless that clears within seconds.".into()));
     }
     let (Some(trouble), Some(other)) = (incumbent, other) else { return };
@@ -213,8 +216,12 @@ fn blame(progress: &Progress, own: Option<&str>, incumbent: Option<&str>, messag
 /// The Release that the current Release has yet to replace, or has gone back to.
 pub fn incumbent_of(progress: &Progress, release: &ReleaseInfo, record: &Record) -> Summary {
     let current = progress.rollout;
-    let incumbent_clusters =
-        || progress.clusters.iter().filter(|it| it.recorded.incumbent.as_ref() == Some(&record.release));
+    let incumbent_clusters = || {
+        progress
+            .clusters
+            .iter()
+            .filter(|it| it.recorded.incumbent.as_ref().is_some_and(|it| record.is_of(it)))
+    };
     let trouble = troubles_of(
         incumbent_clusters().filter(|it| it.skipped.is_none()),
         ClusterRollout::incumbent_as_last_seen,

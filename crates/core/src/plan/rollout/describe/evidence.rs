@@ -37,6 +37,7 @@ pub fn cluster_progress(progress: &Progress, cluster: &ClusterRollout) -> Cluste
         name: cluster.name.into(),
         step: step.filter(|_| !undone).map(|step| step.name.clone()),
         achieved: cluster.achieved,
+        batch: cluster.recorded.batch.map(|index| index as u32 + 1),
         skipped: cluster.skipped.filter(|_| !cluster.achieved).map(quote),
     }
 }

@@ -41,8 +41,12 @@ pub fn outage<'a>(
 /// The abort, where that leads back to an earlier release.
 pub fn way_back(progress: &Progress) -> Option<String> {
     let Rollout { app, roles, release, record } = progress.rollout;
-    let incumbent = incumbents(roles, record).filter(|_| !record.is_undoing() && !release.deleting)?;
-    Some(format!("To go back to {incumbent}: {}", Commands::on(app, release).set_aborted(true)))
+    let purpose = match &record.follow {
+        _ if record.is_undoing() || release.deleting => return None,
+        Some(_) => "To take it out of the joining clusters".into(),
+        None => format!("To go back to {}", incumbents(roles, record)?),
+    };
+    Some(format!("{purpose}: {}", Commands::on(app, release).set_aborted(true)))
 }
 
 /// The abort, or where there is nothing to go back to, the command that shows more.
@@ -70,7 +74,7 @@ pub fn unreachable(progress: &Progress) -> Option<(String, String)> {
     let names: Vec<_> = progress.clusters.iter().filter(to_skip).map(|cluster| cluster.name).collect();
     let remains = |cluster: &ClusterRollout| cluster.member.is_reachable();
     let can_go_on = match progress.gated_step() {
-        Some(step) => progress.selected_by(step).any(remains),
+        Some(_) => progress.rollout.record.has_more_batches() || progress.in_step().any(remains),
         None => progress.rollout.record.state != State::Rolling || progress.placed().any(remains),
     };
     let remedy = match can_go_on {
@@ -171,7 +175,7 @@ pub fn queued(wait: &Wait, commands: &Commands) -> (String, String) {
 
 /// What is suspended, and the command that ends it.
 pub fn suspension(progress: &Progress) -> Option<(String, String)> {
-    if let Some((release, why)) = progress.rollout.roles.suspension() {
+    if let Some((release, why)) = progress.rollout.suspension() {
         let resume = Commands::on(progress.rollout.app, release).resume();
         return Some((
             format!("{} is suspended ({why}): nothing is written to members.", release.name),
@@ -189,7 +193,8 @@ pub fn suspension(progress: &Progress) -> Option<(String, String)> {
 /// A scale is never inherited, so a rollout would quietly undo one that was set for an emergency.
 pub fn lost_scale(progress: &Progress) -> Option<(String, String)> {
     let Rollout { app, roles, release, record } = progress.rollout;
-    let incumbent = roles.incumbent().filter(|_| record.state == State::Rolling)?;
+    let incumbent =
+        roles.incumbent().filter(|_| record.state == State::Rolling && record.follow.is_none())?;
     let (was, is) = (&incumbent.record.scale, &record.scale);
     let shrinking = progress.placed().filter(|it| was.percent_in(it.name) > is.percent_in(it.name).max(100));
     let finding = about(shrinking.map(|it| it.name), ", ", |list| {
@@ -265,7 +270,7 @@ pub fn activity(progress: &Progress) -> Option<String> {
             Some(Hold::Incumbent { .. }) => pods(cluster.incumbent()),
             Some(Hold::Contender) => pods(progress.own(cluster)),
             Some(Hold::Unconfirmed { .. }) => Some("moving traffic".into()),
-            Some(Hold::InUse { why }) => Some(why.clone()),
+            Some(Hold::InUse { why } | Hold::Handover { what: why }) => Some(why.clone()),
             Some(Hold::Hook { job }) => Some(format!("running the hook Job {job}")),
             Some(Hold::Adoption) if cluster.is_at(Stage::Aborting) => Some("handing back".into()),
             Some(Hold::Adoption) => Some("adopting what runs".into()),

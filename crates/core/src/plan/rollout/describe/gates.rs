@@ -64,7 +64,7 @@ pub fn gate(progress: &Progress) -> Option<(Phase, String, String)> {
 /// The finding and the remedies, while a gate has nothing to judge.
 pub fn no_evidence(progress: &Progress) -> Option<(String, String)> {
     let (why, step) = (progress.missing_evidence()?, progress.step()?);
-    let clusters = list(progress.selected_by(step).map(|cluster| cluster.name), ", ");
+    let clusters = list(progress.in_step().map(|cluster| cluster.name), ", ");
     let why = match why {
         NoEvidence::Skipped => format!(
             "each of its clusters is skipped and unreachable ({clusters}). It goes on when one is back, \

@@ -1,5 +1,6 @@
 //! What each Release's status says.
 
+mod clusters;
 mod commands;
 mod current;
 mod evidence;
@@ -10,10 +11,10 @@ mod stage;
 mod ways;
 mod words;
 
-use baton_api::{AchievedStep, CheckStatus, ClusterProgress, Phase, SadPod, keys};
+use baton_api::{AchievedStep, BatchProgress, CheckStatus, ClusterProgress, Phase, SadPod, keys};
 use commands::Commands;
 
-use super::application::{Application, ReleaseInfo};
+use super::application::{Application, FollowSpec, ReleaseInfo};
 use super::progress::Progress;
 use super::record::{Record, State};
 use super::refusal::Refusal;
@@ -30,6 +31,8 @@ pub struct Summary {
     pub message: String,
     pub incumbent: Option<String>,
     pub achieved: Option<AchievedStep>,
+    pub batch: Option<BatchProgress>,
+    pub passed_over: Vec<String>,
     pub healthy: Option<Health>,
     pub incumbent_healthy: Option<Health>,
     /// The reason that a person gave.
@@ -57,6 +60,8 @@ impl Summary {
             message,
             incumbent: None,
             achieved: None,
+            batch: None,
+            passed_over: Vec::new(),
             healthy: None,
             incumbent_healthy: None,
             forced: None,
@@ -79,23 +84,22 @@ pub fn describe(app: &Application) -> Vec<Option<Summary>> {
         return vec![Some(Summary::new(Phase::Blocked, message)); app.releases.len()];
     }
     let roles = Roles::of(app);
-    let rollout = roles.current().map(|current| Rollout {
-        app,
-        roles: &roles,
-        release: current.release,
-        record: current.record,
-    });
-    let intents = rollout.map(|rollout| rollout.intents()).unwrap_or_default();
-    let progress = rollout.map(|rollout| Progress::of(rollout, &intents));
+    let rollouts = Vec::from_iter(roles.current().into_iter().chain(roles.follow_release()).map(|it| {
+        let rollout = Rollout { app, roles: &roles, release: it.release, record: it.record };
+        (rollout, rollout.intents())
+    }));
+    let progresses =
+        Vec::from_iter(rollouts.iter().map(|(rollout, intents)| Progress::of(*rollout, intents)));
 
     let summary = |release: &ReleaseInfo| {
         let Some(record) = release.record() else {
             return try_start(app, &roles, release).err().and_then(|why| not_started(app, release, why));
         };
         let is_incumbent = roles.incumbent().is_some_and(|it| it.release.name == release.name);
-        let active = progress.as_ref().filter(|progress| {
+        let active = progresses.iter().find(|progress| {
             let Rollout { release: current, record, .. } = progress.rollout;
-            current.name == release.name || (is_incumbent && record.state != State::Completed)
+            current.name == release.name
+                || (is_incumbent && record.state != State::Completed && record.follow.is_none())
         });
         let mut summary = match active.map(|progress| (progress, &progress.rollout.record.behind)) {
             None => past(release, record),
@@ -106,9 +110,10 @@ pub fn describe(app: &Application) -> Vec<Option<Summary>> {
         };
         summary.incumbent = words::incumbents(&roles, record);
         summary.skipped_gates = gates::skipped(release, record);
-        summary.achieved = record.achieved.and_then(|index| {
-            Some(AchievedStep { index: index as u32, name: release.strategy.steps.get(index)?.name.clone() })
-        });
+        let name_of = |index: &usize| Some(release.strategy.steps.get(*index)?.name.clone());
+        summary.passed_over = record.passed_over.iter().filter_map(name_of).collect();
+        summary.achieved = (record.achieved_in_all_batches())
+            .and_then(|index| Some(AchievedStep { index: index as u32, name: name_of(&index)? }));
         Some(summary)
     };
     app.releases.iter().map(|release| summary(release)).collect()
@@ -117,7 +122,8 @@ pub fn describe(app: &Application) -> Vec<Option<Summary>> {
 fn not_started(app: &Application, release: &ReleaseInfo, why: NotStarted) -> Option<Summary> {
     let commands = Commands::on(app, release);
     let (phase, message) = match why {
-        NotStarted::Deleting => return None,
+        NotStarted::Deleting | NotStarted::Outdated => return None,
+        NotStarted::Behind(other) => (Phase::Pending, format!("Waiting for {} to finish.", other.name)),
         NotStarted::BundleError(BundleError::MissingConfig(what)) => {
             (Phase::Pending, format!("Waiting for config: {}.", list(what, "; ")))
         }
@@ -167,6 +173,19 @@ fn not_started(app: &Application, release: &ReleaseInfo, why: NotStarted) -> Opt
 
 /// It names no later Release, or each new one would cost a write for every old one.
 fn past(release: &ReleaseInfo, record: &Record) -> Summary {
+    if let Some(FollowSpec { serving, change }) = &release.follow {
+        match record.state {
+            State::Completed => {
+                let change = clusters::change(serving, change);
+                return Summary::new(Phase::Complete, format!("{change}. Its status has the rest."));
+            }
+            State::Rolling => {
+                let why = "The clusters, or the Release that serves, changed before it was complete.";
+                return Summary::new(Phase::Superseded, why.into());
+            }
+            State::Aborting | State::Aborted => {}
+        }
+    }
     let (phase, what) = match record.state {
         State::Rolling => (Phase::Superseded, "A later Release overtook it, and it will not resume."),
         State::Completed if release.aborted => {

@@ -4,7 +4,7 @@ use baton_api::Phase;
 
 use super::commands::Commands;
 use super::message::Message;
-use super::{findings, words};
+use super::{clusters, findings, words};
 use crate::model::Hold;
 use crate::plan::rollout::progress::{ClusterRollout, Progress};
 use crate::plan::rollout::record::{ClusterRecord, Granted, State};
@@ -22,9 +22,13 @@ pub fn tell_stage(progress: &Progress, message: &mut Message) -> Phase {
     let commands = Commands::on(app, release);
     let steps = &release.strategy.steps;
     let step = steps.get(record.step).map(|step| quote(&step.name)).unwrap_or_default();
-    let step = format!("step {step} ({} of {})", record.step + 1, steps.len());
-    let back =
-        words::incumbents(roles, record).map_or("scaled to zero".into(), |it| format!("returned to {it}"));
+    let batch = clusters::batch(record).map(|it| format!(", batch {} of {}", it.number, it.count));
+    let step = format!("step {step} ({} of {}){}", record.step + 1, steps.len(), batch.unwrap_or_default());
+    let back = match words::incumbents(roles, record) {
+        Some(incumbent) => format!("returned to {incumbent}"),
+        None if record.follow.is_some() => "removed from the joining clusters".into(),
+        None => "scaled to zero".into(),
+    };
     let cause =
         record.failure.as_ref().map(|it| format!(" as it was unhealthy in {}: {}", it.cluster, it.cause));
     let cause = cause.unwrap_or_default();
@@ -32,13 +36,19 @@ pub fn tell_stage(progress: &Progress, message: &mut Message) -> Phase {
 
     let (phase, finding) = match record.state {
         State::Rolling if record.achieved == Some(record.step) => {
-            message.remedies.extend(
-                (free && release.target_step == record.step && record.step < release.last_step())
-                    .then(|| format!("To go on: {}", commands.advance_to(record.step + 1))),
-            );
             // It has its command, and goes on once the step holds again.
-            let may_go_on = record.step < release.target_step || record.step == release.last_step();
-            (if may_go_on { Phase::Progressing } else { Phase::WaitingForCommand }, format!("At {step}."))
+            let may_go_on = record.step < release.target_step
+                || record.step == release.last_step()
+                || record.has_more_batches();
+            message.remedies.extend(
+                (free && !may_go_on).then(|| format!("To go on: {}", commands.advance_to(record.step + 1))),
+            );
+            let empty =
+                if progress.passes_over() { ", which selects no cluster and is passed over" } else { "" };
+            (
+                if may_go_on { Phase::Progressing } else { Phase::WaitingForCommand },
+                format!("At {step}{empty}."),
+            )
         }
         State::Rolling => (Phase::Progressing, format!("Moving to {step}.")),
         State::Completed if roles.is_uninstalling(app) => (Phase::Progressing, "Uninstalling.".into()),
@@ -49,6 +59,14 @@ pub fn tell_stage(progress: &Progress, message: &mut Message) -> Phase {
                 .any(|it| matches!(it, Hold::Hook { .. })) =>
         {
             (Phase::Progressing, "It has all the traffic, and its post hooks have yet to end.".into())
+        }
+        State::Completed
+            if progress
+                .awaited()
+                .flat_map(ClusterRollout::holds)
+                .any(|it| matches!(it, Hold::Handover { .. })) =>
+        {
+            (Phase::Progressing, "An object is passing to or from another application.".into())
         }
         State::Completed => {
             let aborted = release
@@ -103,5 +121,9 @@ pub fn tell_stage(progress: &Progress, message: &mut Message) -> Phase {
     } else if record.state != State::Completed || release.deleting || release.aborted {
         message.findings.push(finding);
     }
+    let follow = release.follow.as_ref().filter(|_| !record.is_undoing());
+    message
+        .findings
+        .extend(follow.map(|it| format!("With it, {}.", clusters::change(&it.serving, &it.change))));
     phase
 }

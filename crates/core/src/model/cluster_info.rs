@@ -1,0 +1,26 @@
+use baton_api::{ClusterSpec, Labels, keys};
+
+/// What admins have said of a Cluster.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ClusterInfo {
+    pub name: String,
+    /// As selectors see them.
+    pub labels: Labels,
+    pub spec: ClusterSpec,
+    pub suspended: Option<String>,
+}
+
+impl ClusterInfo {
+    /// Adds the labels for its name and its region, unless the Cluster sets them itself.
+    pub fn new(name: &str, mut labels: Labels, spec: ClusterSpec) -> Self {
+        labels.entry(keys::CLUSTER.into()).or_insert_with(|| name.into());
+        if let Some(region) = &spec.region {
+            labels.entry(keys::REGION.into()).or_insert_with(|| region.clone());
+        }
+        Self { name: name.into(), labels, spec, suspended: None }
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.spec.draining().is_some()
+    }
+}
