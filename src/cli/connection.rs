@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use baton_api::{Phase, Release};
+use baton_api::{Cluster, Phase, Release};
 use baton_controller::runtime;
 use baton_controller::runtime::proxy::{self, LoadError};
 use kube::config::Kubeconfig;
 use kube::{Api, Client, Config, ResourceExt};
 
 use crate::forecast::Announcement;
-use crate::view::{Overview, is_unreadable, read, record_of, shell_word};
+use crate::view::{Overview, is_follow, is_under_way, is_unreadable, read, record_of, shell_word};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -116,18 +116,32 @@ impl HubClient {
         }
         let all = read::of_application(&self.client, &self.namespace, name).await?;
         ensure!(
-            named.is_none() || all.last().is_none_or(|newest| newest.name_any() == name),
+            named.is_none()
+                || all.iter().rfind(|it| !is_follow(it)).is_none_or(|newest| newest.name_any() == name),
             "{name} is both an application and one of its earlier Releases: write application/{name} or release/{name}"
         );
         Ok(all)
     }
 
-    pub async fn find(&self, name: &str) -> Result<Option<Release>> {
-        Ok(self.matches(name).await?.pop())
+    async fn newest(&self, name: &str, counts: impl Fn(&Release) -> bool) -> Result<Release> {
+        let all = self.matches(name).await?;
+        all.iter().rfind(|it| counts(it)).or(all.last()).cloned().ok_or_else(|| self.not_found(name))
     }
 
+    /// An application's name stands for a follow Release only while that is under way.
     pub async fn release(&self, name: &str) -> Result<Release> {
-        self.find(name).await?.ok_or_else(|| self.not_found(name))
+        self.newest(name, |it| !is_follow(it) || is_under_way(it)).await
+    }
+
+    /// An application's name stands for no follow Release.
+    pub async fn shipped_release(&self, name: &str) -> Result<Release> {
+        self.newest(name, |it| !is_follow(it)).await
+    }
+
+    /// False only if the hub says that there is none. Most people may not read Clusters.
+    pub async fn may_be_cluster(&self, name: &str) -> bool {
+        let api = Api::<Cluster>::all(self.client.clone());
+        check_name(name).is_ok() && !matches!(runtime::deadline(api.get_metadata_opt(name)).await, Ok(None))
     }
 
     /// Names the current Release, if that is another.
@@ -137,7 +151,8 @@ impl HubClient {
             return Ok(None);
         }
         let all = read::of_application(&self.client, &self.namespace, &release.spec.application).await?;
-        let current = all.iter().rfind(|it| record_of(it).is_some_and(|record| !record.retired));
+        let current =
+            all.iter().rfind(|it| !is_follow(it) && record_of(it).is_some_and(|record| !record.retired));
         Ok(current.filter(|it| it.uid() != release.uid()).map(|current| {
             let Overview { name, phase, .. } = Overview::of(current);
             Announcement::new(format!("The Release that decides what runs is {name}, which is {phase}."))
@@ -147,7 +162,10 @@ impl HubClient {
 
     /// Refuses a Release on which no command has any effect.
     pub async fn live_release(&self, name: &str) -> Result<Release> {
-        let release = self.release(name).await?;
+        self.ensure_live(self.release(name).await?).await
+    }
+
+    pub async fn ensure_live(&self, release: Release) -> Result<Release> {
         let Overview { name, phase, findings, .. } = Overview::of(&release);
         if matches!(phase, Phase::Superseded | Phase::Invalid)
             || record_of(&release).is_some_and(|it| it.retired)

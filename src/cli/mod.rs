@@ -1,6 +1,8 @@
 //! The command line: one file per verb, or per family of verbs.
 
 mod announce;
+mod cluster;
+mod cluster_table;
 mod connection;
 mod controller;
 mod convert;
@@ -12,7 +14,6 @@ mod edit;
 mod files;
 mod force;
 mod history;
-mod join;
 mod list;
 mod output;
 mod plan;
@@ -81,7 +82,7 @@ enum Verb {
     Convert(convert::Args),
     /// Manage members.
     #[command(subcommand)]
-    Cluster(ClusterVerb),
+    Cluster(cluster::Verb),
     /// Remove Baton from the hub, and leave every workload serving.
     Uninstall(uninstall::Args),
     /// Carry out Releases. The hub is the cluster of KUBECONFIG, or the one that this pod runs in.
@@ -94,12 +95,6 @@ enum Verb {
     Demo(demo::Args),
     /// Print a completion script for a shell.
     Completion { shell: clap_complete::Shell },
-}
-
-#[derive(Subcommand)]
-enum ClusterVerb {
-    /// Make an account for Baton in the cluster of --context, and register that as a member.
-    Join(join::Args),
 }
 
 /// Runs the `baton` program with the process's arguments.
@@ -162,7 +157,7 @@ async fn execute(Program { verb, hub }: Program) -> Result<ExitCode> {
         Verb::Dashboard(args) => dashboard::run(args, &hub).await,
         Verb::Plan(args) => plan::run(args, hub.namespace.as_deref().unwrap_or("default")).await,
         Verb::Convert(args) => convert::run(&args),
-        Verb::Cluster(ClusterVerb::Join(args)) => join::run(args, &hub).await,
+        Verb::Cluster(verb) => cluster::run(verb, &hub).await,
         Verb::Uninstall(args) => uninstall::run(args, &hub).await,
         Verb::Controller(args) => controller::run(args, &hub).await,
         #[cfg(feature = "sandbox")]

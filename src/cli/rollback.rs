@@ -26,7 +26,7 @@ pub struct Args {
 
 pub async fn run(args: Args, hub: &Connection) -> Result<()> {
     let hub = hub.open().await?;
-    let named = hub.release(&args.name).await?;
+    let named = hub.shipped_release(&args.name).await?;
     let plan = async || {
         let situation = hub.situation(&named).await?;
         let rollback = situation.rollback(&named, args.to.as_deref(), args.old_placement);

@@ -8,14 +8,13 @@ use baton_controller::runtime::deadline;
 use baton_core::plan::history::findings_of;
 use kube::{Api, ResourceExt};
 
+use super::cluster_table::cluster_table;
 use super::connection::{Connection, HubClient, explain};
 use super::output::{Output, Style, plain, print_while_read, table};
 use super::wait::{POLL, outcome_of};
 use super::workloads::{pods_table, ways_table};
 use crate::forecast::Announcement;
-use crate::view::{ClusterView, Detail, StepState, StepView, read, remedies, with_flags};
-
-const BAR: u64 = 10;
+use crate::view::{Detail, StepState, StepView, read, remedies, with_flags};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -105,11 +104,6 @@ fn fit_to_screen(mut text: String) -> String {
     text + "... the rest does not fit\n"
 }
 
-fn bar(part: u32, whole: u32, style: Style) -> String {
-    let filled = (u64::from(part) * BAR).div_ceil(u64::from(whole.max(1))).min(BAR) as usize;
-    style.paint("█".repeat(filled)) + &Style::Dim.paint("░".repeat(BAR as usize - filled))
-}
-
 fn render(detail: &Detail, flags: &str) -> String {
     let it = &detail.overview;
     let replaces = it.incumbent.as_ref().map(|name| format!(", incumbent {name}")).unwrap_or_default();
@@ -144,10 +138,7 @@ fn render(detail: &Detail, flags: &str) -> String {
     let sections = [
         section(["STEP", "PODS", "TRAFFIC", "GATE"], detail.steps.iter().map(step_row)),
         ways_table("", &detail.ways) + &unlisted.unwrap_or_default(),
-        section(
-            ["CLUSTER", "RELEASE", "PODS READY", "TRAFFIC"],
-            detail.clusters.iter().flat_map(cluster_rows),
-        ),
+        cluster_table(&detail.clusters, detail.batch),
         pods_table(&detail.clusters),
         section(["CLUSTER", "SAD POD", "CAUSE", ""], pods),
         section(["CLUSTER", "CHECK", "RESULT", ""], checks),
@@ -173,33 +164,17 @@ fn step_row(step: &StepView) -> Vec<String> {
         StepState::Achieved => Style::Green.paint("✓"),
         StepState::Moving => Style::Blue.paint("▶"),
         StepState::Ahead => Style::Dim.paint("·"),
+        StepState::PassedOver => Style::Dim.paint("-"),
+    };
+    let batch = step.batch.as_ref().map(|size| format!("in batches of {}", plain(size)));
+    let gate = match step.state {
+        StepState::PassedOver => "passed over: it selects no cluster".into(),
+        _ => Vec::from_iter(step.gate.clone().into_iter().chain(batch)).join(", "),
     };
     vec![
         format!("{mark} {}{}", plain(&step.name), if step.is_target { " (target)" } else { "" }),
         format!("{}% + {}%", step.capacity.incumbent, step.capacity.contender),
         format!("{} : {}", step.traffic.incumbent, step.traffic.contender),
-        step.gate.clone().unwrap_or_default(),
+        gate,
     ]
-}
-
-fn cluster_rows(cluster: &ClusterView) -> Vec<Vec<String>> {
-    let name =
-        plain(&format!("{}{}", cluster.name, if cluster.skipped.is_some() { " (skipped)" } else { "" }));
-    let Some(sides) = &cluster.sides else { return vec![vec![name, Style::Yellow.paint("no answer")]] };
-    let rows = sides.iter().enumerate().map(|(index, side)| {
-        let style = Style::of_role(side.role);
-        vec![
-            if index == 0 { name.clone() } else { String::new() },
-            format!("{} {}", style.paint(&side.release), Style::Dim.paint(side.role)),
-            format!(
-                "{} {}{}{}",
-                bar(side.ready, side.wanted, style),
-                side.ready,
-                if side.ready > side.wanted { " → " } else { "/" },
-                side.wanted
-            ),
-            format!("{} {}%", bar(side.traffic, 100, style), side.traffic),
-        ]
-    });
-    rows.collect()
 }

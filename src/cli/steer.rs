@@ -147,7 +147,7 @@ pub async fn back(args: ToStep, hub: &Connection) -> Result<()> {
 
 pub async fn abort(args: Abort, hub: &Connection) -> Result<()> {
     let hub = hub.open().await?;
-    let release = hub.live_release(&args.name).await?;
+    let release = hub.ensure_live(hub.shipped_release(&args.name).await?).await?;
     let name = release.name_any();
     if release.spec.aborted == Some(true) {
         return hub.announce(Announcement::new(format!("{name} is already aborted.")), &release).await;

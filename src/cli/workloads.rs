@@ -75,7 +75,7 @@ mod tests {
 
     use super::*;
     use crate::view::ways::{WorkloadWay, group};
-    use crate::view::{PodsView, WorkloadView};
+    use crate::view::{ClusterState, PodsView, WorkloadView};
 
     fn way(name: &str, way: Way) -> WorkloadWay {
         WorkloadWay { kind: WorkloadKind::Deployment, name: name.into(), way, why: format!("it is {way:?}") }
@@ -122,6 +122,8 @@ mod tests {
             name: format!("eu-{index}"),
             step: None,
             achieved: index != 77,
+            state: ClusterState::Done,
+            batch: None,
             skipped: None,
             sides: None,
             workloads: vec![WorkloadView {

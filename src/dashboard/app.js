@@ -3,6 +3,8 @@
 const POLL_MS = { fleet: 5000, release: 2000 };
 const MOST_ROWS = 500;
 const MOST_CLUSTERS_WITH_PODS = 10;
+const MOST_CLUSTER_ROWS = 10;
+const MOST_NAMED = 6;
 const WAYS = { Kept: "kept", SideBySide: "side by side", InPlace: "in place", Reload: "in place, with no restart" };
 const BLAME = {
   incumbent: ["The incumbent is unhealthy", "incumbent"],
@@ -96,22 +98,41 @@ function grid(it) {
     el("small", `pods ${step.capacity.incumbent}% + ${step.capacity.contender}%`),
     el("small", `traffic ${step.traffic.incumbent} : ${step.traffic.contender}`),
     step.gate && el("small", step.gate),
+    step.batch && el("small", `in batches of ${step.batch}`),
   ];
-  const row = (cluster) => {
+  const current = it.steps.findIndex((step) => step.state === "moving");
+  const cellsOf = (cluster) => {
     const at = it.steps.findIndex((step) => step.name === cluster.step);
     const now = !cluster.sides ? ["held", "no answer"] : cluster.achieved ? ["good", "achieved"]
       : it.blame ? [BLAME[it.blame][1], "held"] : ["moving", "moving"];
-    const cell = (_, index) => {
-      const [tone, word] = index < at ? ["done", "done"] : index === at ? now : ["ahead", "–"];
-      return el(`.cell.${tone}`, word);
-    };
-    return [[cluster.name, cluster.skipped && el("small", `skipped: ${cluster.skipped}`)], ...it.steps.map(cell)];
+    return it.steps.map((step, index) => step.state === "passedOver" ? ["ahead", "passed over"]
+      : index < at ? ["done", "done"] : index === at ? now
+      : ["ahead", index === current && cluster.batch ? "waiting" : "–"]);
   };
-  return card("Steps", el(".grid", table(["Cluster", ...it.steps.map(head)], it.clusters.map(row))));
+  // In a large fleet, clusters that are at the same place share a row.
+  const keyOf = (cluster) =>
+    it.clusters.length > MOST_CLUSTER_ROWS ? JSON.stringify([cellsOf(cluster), cluster.state, cluster.skipped]) : cluster.name;
+  const row = (group) => [
+    [namesOf(group, 3), group[0].skipped && el("small", `skipped: ${group[0].skipped}`)],
+    ...cellsOf(group[0]).map(([tone, word]) => el(`.cell.${tone}`, word)),
+  ];
+  const rows = [...Map.groupBy(it.clusters, keyOf).values()].map(row);
+  return card("Steps", el(".grid", table(["Cluster", ...it.steps.map(head)], rows)));
 }
 
 const kindOf = (side) => (["contender", "serving"].includes(side.role) ? "new" : "old");
 const andMore = (names, more) => [...names, ...(more > 0 ? [`and ${more} more`] : [])].join(", ");
+const namesOf = (clusters, most) => andMore(clusters.slice(0, most).map((it) => it.name), clusters.length - most);
+
+function progress(it) {
+  const row = ([state, word, tone]) => {
+    const own = it.clusters.filter((cluster) => cluster.state === state);
+    return [el(`span.pill.${tone}`, word), String(own.length), el("span.findings", namesOf(own, MOST_NAMED))];
+  };
+  const rows = [["done", "Done", "good"], ["moving", "Moving", "moving"], ["waiting", "Waiting", "past"]].map(row);
+  return (it.batch != null || it.clusters.length > MOST_CLUSTER_ROWS) &&
+    card(it.batch ? `Batch ${it.batch.number} of ${it.batch.count}` : "Clusters", table(["State", "Clusters", "Names"], rows));
+}
 
 function ways(it) {
   const rows = it.ways.map((group) => [
@@ -140,7 +161,10 @@ function podsInPlace(it) {
 }
 
 function clusters(it) {
-  const rows = it.clusters.flatMap((cluster) => cluster.sides?.map((side, index) => {
+  const urgency = (cluster) => (!cluster.sides ? 0 : !cluster.achieved ? 1 : cluster.state === "moving" ? 2 : 3);
+  const rest = it.clusters.length - MOST_CLUSTER_ROWS;
+  const shown = rest > 0 ? it.clusters.toSorted((a, b) => urgency(a) - urgency(b)).slice(0, MOST_CLUSTER_ROWS) : it.clusters;
+  const rows = shown.flatMap((cluster) => cluster.sides?.map((side, index) => {
     const kind = kindOf(side);
     return [
       index === 0 ? cluster.name : "",
@@ -149,7 +173,8 @@ function clusters(it) {
       bar(kind, side.traffic, 100, `${side.traffic}%`),
     ];
   }) ?? [[cluster.name, "no answer", "", ""]]);
-  return rows.length > 0 && card("Pods and traffic", table(["Cluster", "Release", "Pods ready", "Traffic"], rows));
+  return rows.length > 0 && card("Pods and traffic", table(["Cluster", "Release", "Pods ready", "Traffic"], rows),
+    rest > 0 && el("p.quiet", `And ${rest} more: baton status -o json has every cluster.`));
 }
 
 function timeline(it) {
@@ -169,7 +194,7 @@ function release(it) {
   return [
     el(".title", el("h1", it.name), pill(it.phase), el("span.quiet", about)),
     verdict(it),
-    el(".columns", el("", grid(it), ways(it), clusters(it), podsInPlace(it),
+    el(".columns", el("", grid(it), progress(it), ways(it), clusters(it), podsInPlace(it),
       pods.length > 0 && card("Sad pods", table(["Cluster", "Pod", "Cause", ""], pods)),
       checks.length > 0 && card("Checks", table(["Cluster", "Check", "Result", ""], checks)),
       it.notes.length > 0 && card("Notes", it.notes.map((note) => el("p", note)))), timeline(it)),

@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use super::course::reported_hold;
 use super::health::Health;
 use super::{Announcement, Situation, Warning, is_aborted};
-use crate::view::{Overview, command, record_of};
+use crate::view::{Overview, command, is_follow, record_of};
 
 fn distinct_incumbents(record: &Record) -> Vec<ReleaseRef> {
     let mut all = Vec::from_iter(record.incumbents().cloned());
@@ -22,6 +22,7 @@ impl Situation {
     /// What it replaces, or would replace if it started now. That can differ from cluster to cluster.
     pub(super) fn incumbents(&self, release: &Release) -> Vec<ReleaseRef> {
         match (record_of(release), self.current()) {
+            (None, _) if is_follow(release) => Vec::new(),
             (None, Some((_, current))) if current.state == State::Completed => vec![current.release],
             (None, Some((_, record))) | (Some(record), _) => distinct_incumbents(&record),
             (None, None) => Vec::new(),
@@ -73,6 +74,14 @@ impl Situation {
                 false => format!("Pods of {name} that serve stay until others are ready."),
             });
         }
+        if let Some(other) = self.follow_release_under_way().filter(|_| !is_follow(release)) {
+            let sentence = format!(
+                "This takes {name} back in every cluster, and not only where {} is moving it.",
+                other.name_any()
+            );
+            warning.text = warning.text.say(sentence).offer("To stop only that", command("abort", other, ""));
+            warning.asks = true;
+        }
         let clusters = || record.clusters.iter().filter(|_| !destinations.is_empty());
         let left =
             clusters().filter(|(_, it)| it.incumbent.is_some() && !it.placed && (it.left || record.vacating));
@@ -81,7 +90,8 @@ impl Situation {
         if !left.is_empty() {
             warning.text = warning
                 .text
-                .say(format!("The abort puts the application back in {left}, which {name} left."));
+                .say(format!("The abort puts the application back in {left}, which {name} left."))
+                .say("It stays out of a cluster that is draining.");
         }
         if !joined.is_empty() {
             warning.text = warning
@@ -92,6 +102,16 @@ impl Situation {
     }
 
     pub(super) fn course_of_abort(&self, release: &Release, record: Option<Record>) -> Announcement {
+        if is_follow(release) {
+            let sentence =
+                "The application goes from the clusters that it was joining, and stays in all the others.";
+            let delete = format!(
+                "kubectl -n {} delete release {}",
+                release.namespace().unwrap_or_default(),
+                release.name_any()
+            );
+            return Announcement::new(sentence).offer("To have it try again", delete);
+        }
         let current = self.current().filter(|(it, _)| it.metadata.name != release.metadata.name);
         let Some(record) = record else {
             let other = current.map(|(it, _)| {

@@ -49,7 +49,9 @@ impl Health {
 impl Situation {
     pub(super) fn health_of(&self, release: &ReleaseRef) -> Health {
         let own = self.find(release).map(|(it, _)| it);
-        let successor = self.newest(|it| it.incumbents().any(|incumbent| incumbent == release));
+        // Its bundle may differ from cluster to cluster.
+        let is_same = |it: &ReleaseRef| (&it.label, it.sequence) == (&release.label, release.sequence);
+        let successor = self.newest(|it| it.incumbents().any(is_same));
         let condition = |of: Option<&Release>, kind| of?.status.as_ref()?.condition(kind).cloned();
         let now =
             condition(successor.as_ref().map(|it| it.0), "IncumbentHealthy").or(condition(own, "Healthy"));

@@ -5,6 +5,7 @@
 
 mod abort;
 mod course;
+pub mod drain;
 mod health;
 mod rollback;
 #[cfg(test)]
@@ -16,11 +17,12 @@ use baton_core::plan::rollout::{Block, Record, State, UserAnnotations};
 use kube::ResourceExt;
 
 pub use self::rollback::Rollback;
-use crate::view::{command, record_of, with_flags};
+use crate::view::{command, is_follow, is_under_way, record_of, with_flags};
 
 const FLUX_LABEL: &str = "kustomize.toolkit.fluxcd.io/name";
 
 /// One application, as a command found it.
+#[derive(Default)]
 pub struct Situation {
     /// The oldest first.
     pub releases: Vec<Release>,
@@ -116,8 +118,17 @@ impl Situation {
         self
     }
 
+    /// Those that brought content, which is all but the follow Releases.
+    fn shipped(&self) -> impl DoubleEndedIterator<Item = &Release> {
+        self.releases.iter().filter(|it| !is_follow(it))
+    }
+
+    fn follow_release_under_way(&self) -> Option<&Release> {
+        self.releases.iter().rfind(|it| is_follow(it) && is_under_way(it))
+    }
+
     fn newest(&self, is_wanted: impl Fn(&Record) -> bool) -> Option<(&Release, Record)> {
-        let started = self.releases.iter().filter_map(|it| Some((it, record_of(it).filter(&is_wanted)?)));
+        let started = self.shipped().filter_map(|it| Some((it, record_of(it).filter(&is_wanted)?)));
         started.max_by_key(|(_, record)| record.release.sequence)
     }
 
@@ -131,7 +142,7 @@ impl Situation {
     }
 
     fn find(&self, release: &ReleaseRef) -> Option<(&Release, Record)> {
-        self.newest(|it| it.release == *release)
+        self.newest(|it| it.is_of(release))
     }
 
     /// The Release's name where the hub has it, or else the label that the members know.

@@ -6,7 +6,7 @@ use baton_core::plan::rollout::{State, list};
 use kube::ResourceExt;
 
 use super::{Announcement, Situation, Warning, is_aborted};
-use crate::view::{command, record_of, set_target};
+use crate::view::{command, is_follow, record_of, set_target};
 
 pub struct Rollback {
     pub release: Release,
@@ -32,17 +32,10 @@ impl Situation {
         let mut description =
             Announcement::new(format!("{name} is created, with the objects and pinned config of {from}."));
 
-        let (manifests, config, chart, values, target_step, aborted) = Default::default();
         let mut spec = ReleaseSpec {
             bundle_of: Some(from.clone()),
-            manifests,
-            config,
-            chart,
-            values,
-            target_step,
-            aborted,
-            adopt: false,
-            ..source.spec.clone()
+            placement: source.spec.placement.clone(),
+            ..ReleaseSpec::empty(application, source.spec.strategy.clone())
         };
         let today = self.serving().or_else(|| self.newest(|it| !it.retired && it.state == State::Rolling));
         let placement = |it: &Release| it.spec.placement.clone().unwrap_or_default();
@@ -105,12 +98,17 @@ impl Situation {
 
     fn source(&self, named: &Release, to: Option<&str>) -> Result<&Release, Announcement> {
         let (name, application, record) = (named.name_any(), &named.spec.application, record_of(named));
-        if let Some(newest) = self.releases.last().filter(|it| it.name_any() != name) {
+        if is_follow(named) {
+            let sentence = format!(
+                "{name} only changes the clusters of {application}: name the application to roll that back."
+            );
+            return Err(Announcement::new(sentence).offer_status(named));
+        }
+        if let Some(newest) = self.shipped().next_back().filter(|it| it.name_any() != name) {
             let sentence = format!("{} is newer than {name}, so nothing was done.", newest.name_any());
             return Err(Announcement::new(sentence).offer_status(newest));
         }
-        let started =
-            || self.releases.iter().filter(|it| record_of(it).is_some_and(|it| it.release.sequence > 0));
+        let started = || self.shipped().filter(|it| record_of(it).is_some_and(|it| it.release.sequence > 0));
         let refuse = |sentence: String| {
             let namespace = named.namespace().unwrap_or_default();
             Announcement::new(sentence)

@@ -93,7 +93,7 @@ fn at(second: i64) -> Timestamp {
 }
 
 /// `blocked; ` before the Releases adds a RolloutBlock.
-fn situation(text: &str) -> Situation {
+pub fn situation(text: &str) -> Situation {
     let block = Block { id: "ns/freeze".into(), message: "Not now.".into(), end: None };
     let blocks = Vec::from_iter(text.starts_with("blocked; ").then_some(block));
     Situation { releases: releases(text.trim_start_matches("blocked; ")), blocks, has_every_block: true }

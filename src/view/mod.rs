@@ -1,21 +1,24 @@
 //! A Release as the commands, the dashboard and the API show it. It never has manifests or values.
 
+pub mod changes;
+mod clusters;
 mod next;
 pub mod read;
 pub mod ways;
 
 use baton_api::{
-    CapacityTarget, CheckStatus, HistoryEntry, Percents, Phase, PodsFound, Release, ReleaseStatus,
-    ResolvedChart, SadPod, Step, TrafficTarget, Way, Weights, WorkloadFound,
+    BatchProgress, CapacityTarget, CheckStatus, HistoryEntry, Percents, Phase, PodsFound, Release,
+    ReleaseStatus, ResolvedChart, SadPod, Step, TrafficTarget, Way, Weights, WorkloadFound,
 };
 use baton_core::model::stored;
 use baton_core::plan::history::{Commands, findings_of};
-use baton_core::plan::rollout::{Record, UserAnnotations};
+use baton_core::plan::rollout::{Record, State, UserAnnotations};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
 use serde::Serialize;
 
+pub use self::clusters::ClusterState;
 use self::next::{Suggestion, suggestions};
 pub use self::next::{command, remedies, shell_word, with_flags};
 use self::ways::{WayGroup, WorkloadWay};
@@ -64,6 +67,8 @@ pub struct Detail {
     pub skipped_gates: Option<String>,
     pub chart: Option<ResolvedChart>,
     pub steps: Vec<StepView>,
+    /// The batch that the current step has come to.
+    pub batch: Option<BatchProgress>,
     pub clusters: Vec<ClusterView>,
     /// The workloads of all the clusters, by their way.
     pub ways: Vec<WayGroup>,
@@ -83,6 +88,8 @@ pub struct StepView {
     pub capacity: Percents,
     pub traffic: Weights,
     pub gate: Option<String>,
+    /// How many clusters take it at a time, such as `2` or `25%`.
+    pub batch: Option<String>,
     pub state: StepState,
     pub is_target: bool,
 }
@@ -93,6 +100,8 @@ pub enum StepState {
     Achieved,
     Moving,
     Ahead,
+    /// It selects no cluster.
+    PassedOver,
 }
 
 #[derive(Debug, Serialize)]
@@ -102,6 +111,9 @@ pub struct ClusterView {
     /// The step that it follows.
     pub step: Option<String>,
     pub achieved: bool,
+    pub state: ClusterState,
+    /// The number of its batch in the current step.
+    pub batch: Option<u32>,
     pub skipped: Option<String>,
     /// `None` where the cluster does not answer.
     pub sides: Option<Vec<SideView>>,
@@ -144,6 +156,24 @@ pub struct SideView {
 
 pub fn record_of(release: &Release) -> Option<Record> {
     stored::read(release.status.as_ref()?.record.as_ref()?).ok()
+}
+
+/// Whether it only takes what serves into clusters, or out of them.
+pub fn is_follow(release: &Release) -> bool {
+    release.spec.follow.is_some()
+}
+
+/// Whether it is waiting to start, or is rolling forwards.
+pub fn is_under_way(release: &Release) -> bool {
+    release.spec.aborted != Some(true)
+        && record_of(release).is_none_or(|it| !it.retired && it.state == State::Rolling)
+}
+
+pub fn batch_of(step: &Step) -> Option<String> {
+    step.batch.as_ref().map(|batch| match batch {
+        IntOrString::Int(count) => count.to_string(),
+        IntOrString::String(percent) => percent.clone(),
+    })
 }
 
 pub fn set_target(release: &mut Release, index: usize) {
@@ -240,6 +270,7 @@ impl Detail {
             let gate =
                 Vec::from_iter(step.soak.iter().map(|soak| format!("soak {soak}")).chain(checks)).join(", ");
             let state = match moving {
+                _ if status.passed_over.contains(&step.name) => StepState::PassedOver,
                 _ if achieved >= Some(index) || moving > Some(index) => StepState::Achieved,
                 Some(moving) if moving == index => StepState::Moving,
                 _ => StepState::Ahead,
@@ -250,10 +281,14 @@ impl Detail {
                 capacity: step.capacity,
                 traffic: step.traffic,
                 gate: step.has_gate().then_some(gate),
+                batch: batch_of(step),
                 state,
                 is_target,
             }
         });
+        let rolling = record.as_ref().filter(|it| it.state == State::Rolling);
+        let current_step =
+            rolling.and_then(|it| release.spec.strategy.steps.get(it.step)).map(|it| &*it.name);
         let is_complete = matches!(overview.phase, Phase::Complete | Phase::Degraded);
         let clusters = status.clusters.iter().map(|cluster| {
             let found = capacity
@@ -264,7 +299,7 @@ impl Detail {
                 it.status.as_ref()?.clusters.iter().find(|it| it.name == cluster.name)?.releases.as_ref()
             });
             let role = |label: &String| match &record {
-                Some(record) if record.release.label == *label => {
+                Some(record) if record.installs().label == *label => {
                     if is_complete {
                         "serving"
                     } else {
@@ -294,6 +329,8 @@ impl Detail {
                 name: cluster.name.clone(),
                 step: cluster.step.clone(),
                 achieved: cluster.achieved,
+                state: ClusterState::of(cluster, &status, current_step),
+                batch: cluster.batch,
                 skipped: cluster.skipped.clone(),
                 sides,
                 workloads: workloads.map(|it| WorkloadView::of(it, role)).collect(),
@@ -307,6 +344,7 @@ impl Detail {
         let next = suggestions(release, &overview, record.as_ref(), &status);
         Self {
             steps: steps.collect(),
+            batch: status.batch,
             ways: ways::group(ways),
             clusters,
             remedies: remedies(status.message.as_deref().unwrap_or_default(), &next),

@@ -1,12 +1,14 @@
 //! Reads views from the hub, with the caller's own rights. An object that cannot be decoded spoils no other.
 
 use std::cmp::Reverse;
+use std::fmt::Debug;
 use std::time::Duration;
 
 use baton_api::{CapacityTarget, Phase, Release, ReleaseSpec, ReleaseStatus, TargetStatus, TrafficTarget};
 use baton_controller::runtime::{Guarded, Unreadable, deadline, is_missing};
 use kube::api::ListParams;
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{Detail, Overview, record_of};
@@ -54,10 +56,18 @@ pub async fn releases<T>(
         || Api::<Guarded<Release>>::all(client.clone()),
         |it| Api::namespaced(client.clone(), it),
     );
+    pages(&api, |it| keep(decoded(it))).await
+}
+
+/// Lists a page at a time.
+pub async fn pages<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned, T>(
+    api: &Api<Guarded<K>>,
+    keep: impl Fn(Guarded<K>) -> Option<T>,
+) -> kube::Result<Vec<T>> {
     let (mut params, mut kept) = (ListParams::default().limit(PAGE), Vec::new());
     loop {
         let page = deadline(api.list(&params)).await?;
-        kept.extend(page.items.into_iter().map(decoded).filter_map(&keep));
+        kept.extend(page.items.into_iter().filter_map(&keep));
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
         if params.continue_token.is_none() {
             return Ok(kept);

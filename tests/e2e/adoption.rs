@@ -65,6 +65,16 @@ fn what_kubectl_started_becomes_the_incumbent_untouched_and_an_abort_hands_it_ba
     let v1 = app.release("v1").replicas(1).with(scaler).with(budget).set("spec/adopt", true).reach("staging");
     assert_eq!((v1.status().incumbent(), pods(&app, "web")), (Some("Adopted"), before.clone()));
     app.assert_runs(&BOTH, "v1=1 web=4", "web=4");
+    let diff = Person::with_role(&app, "viewer").run("diff v1");
+    let changed =
+        Vec::from_iter(diff.lines().filter(|it| it.starts_with(['+', '-'])).map(|it| it.replace(' ', "")));
+    let image = |sign, name| format!("{sign}-image:{}", app.image(name));
+    let expected = ["---Adopted:Deploymentweb", "+++v1:Deploymentweb", &image('-', "web"), &image('+', "v1")];
+    assert_eq!(
+        changed.into_iter().filter(|it| !it.contains("replicas")).collect::<Vec<_>>(),
+        expected,
+        "{diff}"
+    );
 
     v1.set_aborted(true);
     v1.wait_report("Aborted", &["handed back"]);

@@ -5,7 +5,7 @@ use std::process::Command;
 use crate::harness::*;
 
 /// The page as its script has drawn it.
-fn visit(served: &Served, fragment: &str, screenshot: &str) -> String {
+pub fn visit(served: &Served, fragment: &str, screenshot: &str) -> String {
     let profile = tempfile::tempdir().unwrap();
     let folder = std::env::var("BATON_E2E_DIR").unwrap_or(profile.path().display().to_string());
     let output = Command::new("chromium")

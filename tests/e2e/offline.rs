@@ -7,7 +7,7 @@ use crate::harness::*;
 const SHIPPER: &str = include_str!("../fixtures/shipper-objects.yaml");
 
 /// Runs a verb on a file called `in.yaml`, and gives its output if it succeeds, and its errors.
-fn run(verb: &str, text: impl ToString) -> (Option<String>, String) {
+pub fn run(verb: &str, text: impl ToString) -> (Option<String>, String) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("in.yaml"), text.to_string()).unwrap();
     let mut command = Command::new(baton());
@@ -21,7 +21,7 @@ fn run(verb: &str, text: impl ToString) -> (Option<String>, String) {
     (output.status.success().then(|| text(output.stdout)), text(output.stderr))
 }
 
-fn squeezed(text: Option<String>) -> String {
+pub fn squeezed(text: Option<String>) -> String {
     Vec::from_iter(text.unwrap().split_whitespace()).join(" ")
 }
 

@@ -81,6 +81,12 @@ fn an_upgrade_changes_nothing_and_each_rollout_can_then_finish() {
     assert_eq!(fleet.app("pinned").config_of(EARLY, "shop-2-web").1, SECRETS[1]);
     assert_eq!(weights(&fleet), "shop-v2=100");
     assert_same_password(&fleet);
+    let pinned = fleet.app("pinned");
+    let spec = json!({"application": "shop", "bundleOf": "shop-1", "placement": pinned.stamped("shop-1").object()["spec"]["placement"],
+        "strategy": {"drain": "1s", "steps": [step("full", [0, 100], [0, 100])]}});
+    pinned.hub().create(Kind::Release, json!({"metadata": {"name": "back"}, "spec": spec}));
+    pinned.stamped("back").wait_phase("Complete");
+    assert_eq!(pinned.config_of(EARLY, "back-web").1, SECRETS[0]);
 
     // A new render makes up another password, in place of which the released bundle's must be kept.
     let repository = Repository::of(&Chart::create().with("templates/login.yaml", PASSWORD), &["1.0.0"]);

@@ -26,6 +26,7 @@ const MEMBER: [&str; 3] = [
     include_str!("../../../deploy/member/roles/roles.yaml"),
     include_str!("../../../deploy/member/account.yaml"),
 ];
+pub const FIELD_MANAGER: &str = "baton-install";
 const MEMBER_TOKEN: &str = "baton-member-token";
 
 fn objects(files: &[&str]) -> Vec<Value> {
@@ -54,12 +55,9 @@ fn api_of(client: &Client, object: &Value) -> Result<(Api<DynamicObject>, Object
 async fn apply_all(client: &Client, objects: Vec<Value>) -> Result<()> {
     for object in objects {
         let (api, id) = api_of(client, &object)?;
-        let applied = deadline(api.patch(
-            &id.name,
-            &PatchParams::apply("baton-install").force(),
-            &Patch::Apply(object),
-        ))
-        .await;
+        let applied =
+            deadline(api.patch(&id.name, &PatchParams::apply(FIELD_MANAGER).force(), &Patch::Apply(object)))
+                .await;
         applied.map_err(|error| anyhow::anyhow!("cannot write {id}: {}", explain_about(&id, &error)))?;
     }
     Ok(())

@@ -95,7 +95,7 @@ fn two_hundred_clusters_of_three_kinds_roll_in_batches_and_then_ten_join_and_ten
     let (old, new, options) =
         (&names[..10], &names[200..], "with=big-eu,changed-in-us strategy.mode=Incremental");
     let set_up = edit(&names[..20], "spec.region=asia") + &edit(new, "spec.unschedulable=true");
-    play(&mut world, &format!("{set_up}follow 5s\nship v1 {options}"));
+    play(&mut world, &format!("{set_up}floor 4\nfollow 5s\nship v1 {options}"));
     assert_eq!(world.bundles(), 3);
 
     let batches = "steps=pairs strategy.steps.0.batch=25% targetStep=full";

@@ -11,6 +11,7 @@ use baton_core::plan::split::{SplitSide, split};
 use super::Preview;
 use super::workloads::{Foreseen, Pace};
 use crate::cli::output::{plain, table};
+use crate::view::batch_of;
 
 /// A share is far from its weight beyond this many points, or beyond this factor.
 const FAR_POINTS: f64 = 10.0;
@@ -89,10 +90,7 @@ impl Group<'_> {
             let percents =
                 |contender: f64| format!("{} + {}", percent(100.0 - contender), percent(contender));
             let name = plain(&step.name);
-            let mut row = vec![
-                format!("{name}{}", if step.clusters.is_some() { " (some clusters)" } else { "" }),
-                pair(pods),
-            ];
+            let mut row = vec![format!("{name}{}", scope(step)), pair(pods)];
             if let Some(share) = share.filter(|_| !self.services.is_empty()) {
                 row.extend([pair(serving), percents(weight), percents(share)]);
                 warnings.extend((follows_weights && weight > 0.0 && is_far(weight, share)).then(|| {
@@ -128,6 +126,13 @@ impl Group<'_> {
         let share = if self.traffic == Traffic::Weighted { Some(weight) } else { part(serving) };
         Outcome { pods, serving, weight, share }
     }
+}
+
+fn scope(step: &Step) -> String {
+    let some = step.clusters.as_ref().map(|_| "some clusters".to_owned());
+    let parts =
+        Vec::from_iter(some.into_iter().chain(batch_of(step).map(|size| format!("{size} at a time"))));
+    if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
 }
 
 struct Outcome {

@@ -44,6 +44,12 @@ impl App {
         Self { namespace, guards: guards.into(), _turn: turn }
     }
 
+    /// Watches the hub's endpoints too, for a test that makes it a member.
+    pub fn with_hub_as_member(mut self) -> Self {
+        self.guards.insert(HUB, Guard::start(self.hub()));
+        self
+    }
+
     pub fn hub(&self) -> Cluster {
         self.member(HUB)
     }

@@ -8,7 +8,7 @@ use baton::sandbox::HUB;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use super::{App, Kind, baton, block_on, member, tools, wait_until};
+use super::{App, Kind, baton, block_on, member, sandbox, tools, wait_until};
 
 pub struct Person {
     pub name: String,
@@ -37,6 +37,18 @@ impl Person {
         std::fs::write(&person.kubeconfig, config.to_string()).unwrap();
         wait_until("the role is in force", || person.try_run("list", "").0 == 0);
         person
+    }
+
+    /// The sandbox's own user, who may do anything.
+    pub fn admin(app: &App) -> Self {
+        let text = std::fs::read_to_string(sandbox().kubeconfig()).unwrap();
+        let mut config: Value = serde_saphyr::from_str(&text).unwrap();
+        for context in config["contexts"].as_array_mut().unwrap() {
+            context["context"]["namespace"] = app.namespace.as_str().into();
+        }
+        let (kubeconfig, namespace) = (NamedTempFile::new().unwrap(), app.namespace.clone());
+        std::fs::write(&kubeconfig, config.to_string()).unwrap();
+        Self { name: String::new(), token: String::new(), kubeconfig, namespace }
     }
 
     pub fn command(&self, line: &str) -> Command {

@@ -1,6 +1,7 @@
 //! A release's source, turned once into the objects that members get.
 
 mod acceptance;
+mod adopted_outline;
 mod advice;
 pub mod applicable;
 pub mod authorship;

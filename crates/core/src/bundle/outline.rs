@@ -12,7 +12,7 @@ use super::decode::Object;
 use super::{Bundle, Content, Key, Needs, Origin, WorkloadSpec};
 use crate::model::{FileDigests, ObjectId, stored};
 
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outline {
     /// By kind and name, as in `Deployment web`.
     pub objects: BTreeMap<String, Value>,

@@ -207,6 +207,11 @@ impl ParsedRelease {
         self.entries.iter().map(|entry| &entry.source)
     }
 
+    /// Leaves out the config that these sources lack, and names that.
+    pub fn without_absent(&mut self, sources: &Sources) -> Vec<SourceId> {
+        self.entries.extract_if(.., |it| !sources.contains_key(&it.source)).map(|it| it.source).collect()
+    }
+
     fn found<'a>(&'a self, sources: &'a Sources) -> Result<Vec<Found<'a>>, BundleError> {
         let absent = self.sources().filter(|id| !sources.contains_key(id));
         let absent: Vec<_> = absent.map(|id| id.absence_for(&self.namespace)).collect();

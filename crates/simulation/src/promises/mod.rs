@@ -342,7 +342,8 @@ pub fn on_completion(intent: &Intent, bundle: Option<&Bundle>, cluster: &Cluster
     let is_listed = intent.incremental && cluster.live.ledger.as_ref().is_some_and(|it| it.has(label));
     ensure!(is_listed || cluster.bundles.contains_key(label), "{label} completed, and is not installed");
     bundle.filter(|_| intent.incremental).map_or(Ok(()), |bundle| ways::has_only_pods_of(bundle, cluster))?;
-    let Some(web) = bundle.and_then(|it| it.workload(WEB)).filter(|it| it.services.contains(SERVICE)) else {
+    let web = bundle.and_then(|it| it.workload(WEB)).filter(|_| !cluster.foreign.contains_key(SERVICE));
+    let Some(web) = web.filter(|it| it.services.contains(SERVICE)) else {
         return Ok(());
     };
     let is_own = |pod: &Pod| match bundle.filter(|_| intent.incremental) {

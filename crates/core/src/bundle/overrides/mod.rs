@@ -166,7 +166,7 @@ impl Variant {
     }
 
     /// Each object that the hub is to give under another's name, and the index and the entry that say so.
-    fn config(&self) -> BTreeMap<ObjectId, (String, &str)> {
+    pub fn config(&self) -> BTreeMap<ObjectId, (String, &str)> {
         let entries = self.selected.0.iter().flat_map(|(index, entry)| {
             entry.config.iter().enumerate().map(move |(at, it)| {
                 let id = ObjectId::core(&format!("{:?}", it.kind), &it.name);

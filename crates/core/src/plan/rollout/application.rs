@@ -129,6 +129,19 @@ pub enum Connectivity {
 }
 
 impl Application {
+    /// One with no Release, among some Clusters, to ask where it would be placed. Each says whether it is reachable.
+    pub fn among(namespace: &str, name: &str, clusters: &[(Arc<ClusterInfo>, bool)]) -> Self {
+        let members =
+            clusters.iter().filter(|(it, _)| it.spec.takes(namespace)).map(|(info, is_reachable)| {
+                let connectivity = match is_reachable {
+                    true => Connectivity::Current { ledger: None, report: None },
+                    false => Connectivity::Unreachable { why: String::new() },
+                };
+                (info.name.clone(), Member { info: info.clone(), connectivity })
+            });
+        Self { namespace: namespace.into(), name: name.into(), members: members.collect(), ..Self::default() }
+    }
+
     /// The blocks that a Release does not override. Force passes none.
     pub fn blocks_on(&self, release: &ReleaseInfo) -> Vec<&Block> {
         self.blocks.iter().filter(|block| !release.annotations.overrides.contains(&block.id)).collect()

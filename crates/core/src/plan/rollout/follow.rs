@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use baton_api::ClusterChange;
+use baton_api::{ClusterChange, Placement};
 use jiff::{SignedDuration, Timestamp};
 
 use super::application::{Application, FollowSpec, Member, ReleaseInfo};
@@ -21,13 +21,25 @@ pub struct Drift {
     /// The clusters that it is placed in.
     pub running: BTreeSet<String>,
     pub wanted: Result<BTreeSet<String>, Unplaced>,
+    /// Its record's clusters, as the abort of a later Release has left them.
+    recorded: BTreeMap<String, ClusterRecord>,
 }
 
 impl Drift {
     pub fn of(app: &Application, Started { release, record }: Started) -> Self {
+        let mut record = record.clone();
+        if let Some(aborted) = Roles::of(app).current().filter(|it| it.release.name != release.name) {
+            record.take_back(aborted.record);
+        }
         let placed = record.placed().map(|(name, _)| name).filter(|name| app.members.contains_key(*name));
         let running = BTreeSet::from_iter(placed.cloned());
-        Self { wanted: place(app, &release.placement, |name| running.contains(name)), running }
+        let wanted = place(app, &release.placement, |name| running.contains(name));
+        Self { wanted, running, recorded: record.clusters }
+    }
+
+    /// One that it is still leaving comes back once that is done.
+    fn may_join(&self, cluster: &str) -> bool {
+        self.recorded.get(cluster).is_none_or(|recorded| recorded.left)
     }
 
     /// The clusters that match, and lack the application.
@@ -40,23 +52,32 @@ impl Drift {
     }
 }
 
+/// The clusters that an application can join now, of those that are free, and all that it is wanted in after that.
+pub fn next_placement(
+    app: &Application,
+    placement: &Placement,
+    running: &BTreeSet<String>,
+    is_free: impl Fn(&String) -> bool,
+) -> (Vec<String>, Result<BTreeSet<String>, Unplaced>) {
+    let reachable = place_among(app, placement, |name| running.contains(name), Member::is_reachable);
+    let join =
+        Vec::from_iter(reachable.into_iter().flatten().filter(|it| !running.contains(it) && is_free(it)));
+    let wanted = place(app, placement, |name| running.contains(name) || join.iter().any(|it| it == name));
+    (join, wanted)
+}
+
 /// What a follow Release would do now, without the clusters that are `held`.
 fn change_of(app: &Application, serving: Started, held: &ClusterChange) -> ClusterChange {
-    let running = Drift::of(app, serving).running;
-    let placement = &serving.release.placement;
-    let reachable = place_among(app, placement, |name| running.contains(name), Member::is_reachable);
-    // One that it is still leaving comes back once that is done.
-    let is_free = |name: &String| {
-        !held.join.contains(name) && serving.record.clusters.get(name).is_none_or(|recorded| recorded.left)
-    };
-    let join = Vec::from_iter(reachable.into_iter().flatten().filter(is_free));
-
-    let will_run = |name: &str| running.contains(name) || join.iter().any(|it| it == name);
-    let wanted = place(app, placement, will_run).ok().filter(|wanted| wanted.iter().all(|it| will_run(it)));
+    let drift = Drift::of(app, serving);
+    let (running, is_free) =
+        (&drift.running, |name: &String| !held.join.contains(name) && drift.may_join(name));
+    let (join, wanted) = next_placement(app, &serving.release.placement, running, is_free);
+    let wanted =
+        wanted.ok().filter(|wanted| wanted.iter().all(|it| running.contains(it) || join.contains(it)));
     let leaves = |name: &&String| {
         wanted.as_ref().is_some_and(|wanted| !wanted.contains(*name))
             && !held.leave.contains(name)
-            && !serving.record.clusters[*name].leaving
+            && !drift.recorded[*name].leaving
     };
     ClusterChange { leave: running.iter().filter(leaves).cloned().collect(), join }
 }
@@ -133,11 +154,7 @@ pub fn still_due<'a>(
     let is_candidate = |it: &Member| it.is_reachable() || spec.change.join.contains(&it.info.name);
     let runs_there = |name: &str| drift.running.contains(name);
     let wanted = place_among(app, &serving.release.placement, runs_there, is_candidate).ok()?;
-    let joins = |name: &&String| {
-        wanted.contains(*name)
-            && !is_taken(name)
-            && serving.record.clusters.get(*name).is_none_or(|it| it.left)
-    };
+    let joins = |name: &&String| wanted.contains(*name) && !is_taken(name) && drift.may_join(name);
     let leaves = |name: &&String| runs_there(name) && !wanted.contains(*name);
     let change = ClusterChange {
         join: spec.change.join.iter().filter(joins).cloned().collect(),

@@ -27,7 +27,7 @@ pub use application::{Application, Block, Bundled, Connectivity, FollowSpec, Mem
 pub use describe::{Health, Summary, describe};
 pub use placement::{left_out, place};
 use progress::Progress;
-pub use record::{Record, State};
+pub use record::{ClusterRecord, Record, State};
 pub use refusal::Refusal;
 use roles::{Roles, Started};
 pub use starting::{ExpectedPlacement, expected_placement};

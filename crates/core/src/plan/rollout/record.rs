@@ -254,6 +254,31 @@ impl Record {
         shared.all(|it| older.is_of(it)) && self.incumbents().any(|it| older.is_of(it))
     }
 
+    /// Brings its clusters up to date with those of an aborted Release, whose incumbent it is.
+    pub fn take_back(&mut self, aborted: &Self) {
+        let has_variants = self.variant_bundles().next().is_some();
+        for (name, aborted) in &aborted.clusters {
+            let is_placed = self.clusters.get(name).is_some_and(|it| it.placed);
+            let own = match &aborted.incumbent {
+                // It joined after this Release was replaced.
+                Some(incumbent) if self.is_of(incumbent) && !is_placed => {
+                    let variant = has_variants
+                        .then(|| VariantRef { bundle: incumbent.bundle.clone(), digest: String::new() });
+                    ClusterRecord { placed: true, variant, granted: Granted::Traffic, ..Default::default() }
+                }
+                // It was left for good.
+                None if is_placed => ClusterRecord { left: aborted.left, ..Default::default() },
+                // A skipped cluster may still run the aborted release.
+                None if !aborted.left => {
+                    let own = self.clusters.remove(name).unwrap_or_default();
+                    ClusterRecord { left: false, unseen_since: aborted.unseen_since, ..own }
+                }
+                _ => continue,
+            };
+            self.clusters.insert(name.clone(), own);
+        }
+    }
+
     /// How many batches the current step has.
     pub fn batches(&self) -> usize {
         self.clusters.values().filter_map(|recorded| recorded.batch).max().map_or(0, |last| last + 1)

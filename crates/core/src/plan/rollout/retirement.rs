@@ -1,11 +1,10 @@
 //! How a Release gives up its role: when it is overtaken, aborted or deleted.
 
 use super::application::{Application, ReleaseInfo};
-use super::record::{ClusterRecord, Granted, Record, State};
+use super::record::{ClusterRecord, Record, State};
 use super::roles::{Roles, Started};
 use super::starting::{NotStarted, try_start};
 use super::{Decision, follow};
-use crate::model::VariantRef;
 
 impl Started<'_> {
     fn rewrite(&self, change: impl FnOnce(&mut Record)) -> Decision {
@@ -124,35 +123,7 @@ impl<'a> Roles<'a> {
         Some(previous.rewrite(|record| {
             (record.epoch, record.latest, record.intents) = (current.record.epoch, current.record.latest, 0);
             record.vacating = false;
-            current.record.clusters.iter().for_each(|(name, recorded)| take_back(record, name, recorded));
+            record.take_back(current.record);
         }))
-    }
-}
-
-/// Brings the record of a Release that is current again up to date with one cluster of the aborted Release.
-fn take_back(record: &mut Record, cluster: &str, aborted: &ClusterRecord) {
-    let is_placed = record.clusters.get(cluster).is_some_and(|it| it.placed);
-    match &aborted.incumbent {
-        // It joined after this Release was replaced.
-        Some(incumbent) if record.is_of(incumbent) && !is_placed => {
-            let has_variants = record.variant_bundles().next().is_some();
-            let variant =
-                has_variants.then(|| VariantRef { bundle: incumbent.bundle.clone(), digest: String::new() });
-            let own =
-                ClusterRecord { placed: true, variant, granted: Granted::Traffic, ..Default::default() };
-            record.clusters.insert(cluster.into(), own);
-        }
-        // It was left for good.
-        None if is_placed => {
-            record
-                .clusters
-                .insert(cluster.into(), ClusterRecord { left: aborted.left, ..Default::default() });
-        }
-        // A skipped cluster may still run the aborted release.
-        None if !aborted.left => {
-            let own = record.clusters.entry(cluster.into()).or_default();
-            (own.left, own.unseen_since) = (false, aborted.unseen_since);
-        }
-        _ => {}
     }
 }

@@ -1,30 +1,35 @@
 //! `baton plan`
 
+mod bundler;
+mod clusters;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use baton_api as api;
 use baton_api::{ReleaseSpec, Template};
-use baton_controller::chart::{Capabilities, Charts, Credentials, Request};
+use baton_controller::chart::Charts;
 use baton_controller::{chart, install};
-use baton_core::bundle::{
-    Bundle, Content, Key, ParsedRelease, Source, SourceId, Sources, reuse_generated, unknown_fields,
-};
-use baton_core::model::ObjectId;
+use baton_core::bundle::{Bundle, ContentSpec, Source, SourceId, Sources};
+use baton_core::model::{ClusterInfo, ObjectId};
 use baton_core::plan::rights::{self, Account, Resources};
-use baton_core::plan::rollout::UserAnnotations;
+use baton_core::plan::rollout::{UserAnnotations, list};
+use baton_core::plan::stamp::why_not_follow;
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use self::bundler::Bundler;
 use super::files;
 use super::output::print;
 use super::preview::{Planned, Preview};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// YAML or JSON, or - for standard input. ConfigMaps and Secrets beside a Release stand in for the hub's.
+    /// YAML or JSON, or - for standard input. ConfigMaps, Secrets and Clusters beside a Release stand in for the hub's.
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The full size of DaemonSets and of what is autoscaled. Default: the least that a Deployment's bounds allow, or else 10.
@@ -40,8 +45,15 @@ pub struct Args {
     charts: chart::Options,
 }
 
-/// By namespace and application: the Release that came last in the files.
-type Incumbents = BTreeMap<(String, String), Planned>;
+/// The Release that came last in the files, by namespace and application, and then by cluster. `None` is any cluster.
+type Incumbents = BTreeMap<(String, String), BTreeMap<Option<String>, Rc<Planned>>>;
+
+/// What stands in for the hub.
+struct Inputs {
+    sources: Sources,
+    clusters: Vec<Arc<ClusterInfo>>,
+    charts: Charts,
+}
 
 pub async fn run(args: Args, namespace: &str) -> Result<()> {
     let mut objects = Vec::new();
@@ -57,7 +69,11 @@ pub async fn run(args: Args, namespace: &str) -> Result<()> {
             Source::read(&id, object)?.into(),
         ))
     });
-    let (sources, charts): (Sources, _) = (sources.collect(), Charts::new(args.charts.clone()));
+    let inputs = Inputs {
+        sources: sources.collect(),
+        clusters: clusters::read(objects.iter().map(|(_, object)| object)),
+        charts: Charts::new(args.charts.clone()),
+    };
 
     let (mut planned, mut failed, mut incumbents) = (0, 0, Incumbents::new());
     for (file, object) in &objects {
@@ -74,7 +90,7 @@ pub async fn run(args: Args, namespace: &str) -> Result<()> {
         let name = object["metadata"]["name"].as_str().unwrap_or_default();
         let outcome = match api::validate(object) {
             Ok(()) if !is_planned => continue,
-            Ok(()) => plan(object, &namespace_of(object), &sources, &charts, &args, &mut incumbents)
+            Ok(()) => plan(object, &namespace_of(object), &inputs, &args, &mut incumbents)
                 .await
                 .map_err(|it| vec![format!("{it:#}")]),
             Err(faults) => Err(faults),
@@ -109,54 +125,110 @@ pub async fn run(args: Args, namespace: &str) -> Result<()> {
 async fn plan(
     object: &Value,
     namespace: &str,
-    sources: &Sources,
-    charts: &Charts,
+    inputs: &Inputs,
     args: &Args,
     incumbents: &mut Incumbents,
 ) -> Result<String> {
     let name = object["metadata"]["name"].as_str().unwrap_or_default();
     let mut spec = object["spec"].clone();
     let (release, spec, field) = match object["kind"] == "Application" {
-        true => (
-            format!("{name}-1"),
-            read::<Template>(&mut spec["template"])?.into_release(name),
-            "spec.template",
-        ),
+        true => {
+            let template: Template = read(&mut spec["template"])?;
+            why_not_follow(&template).map_or(Ok(()), |why| Err(anyhow::anyhow!("spec.template: {why}")))?;
+            (format!("{name}-1"), template.into_release(name), "spec.template")
+        }
         false => (name.to_owned(), read::<ReleaseSpec>(&mut spec)?, "spec"),
     };
     ensure!(
         spec.bundle_of.is_none(),
         "spec.bundleOf: that bundle is on the hub, so there is nothing to plan from here"
     );
-    let source = if spec.chart.is_some() { "chart" } else { "manifests" };
-    let mut bundle = bundle(&spec, namespace, sources, charts, &args.api_versions)
-        .await
-        .with_context(|| format!("{field}.{source}"))?;
     let annotations = UserAnnotations::read(
         &Deserialize::deserialize(&object["metadata"]["annotations"]).unwrap_or_default(),
     );
-    bundle.notes.extend(annotations.mistakes);
-    bundle.check_against(&spec.strategy).context(field)?;
-    let application = (namespace.to_owned(), spec.application.clone());
-    let incumbent = incumbents.get(&application).map(|it| &it.bundle);
-    incumbent.map_or(Ok(()), |it| bundle.check_change_from(it, &spec.strategy)).context(field)?;
-    bundle.advise(&spec.strategy, incumbent);
-    let account = Account { cluster_wide: install::member_rules(), ..Account::default() };
-    let lacking = rights::lacking(&bundle, &account, &Resources::new());
-    if args.role {
-        return role(&bundle, &lacking);
+    let (placed, placement_note) = clusters::place(&spec, namespace, &inputs.clusters);
+    let content = Arc::new(ContentSpec::from(spec.clone()));
+    let plain = Arc::new(ContentSpec { overrides: Vec::new(), ..(*content).clone() });
+    let variants =
+        if placed.is_empty() { &plain } else { &content }.variants(placed.iter().copied()).context(field)?;
+    let notes = annotations.mistakes.into_iter().chain(placement_note);
+    let notes = Vec::from_iter(
+        notes.chain(content.unused_overrides(placed.iter().copied()).filter(|_| !placed.is_empty())),
+    );
+
+    let mut bundler = Bundler::new(&spec, namespace, inputs, &args.api_versions);
+    let mut bundles = Vec::<Bundle>::new();
+    for variant in &variants {
+        let source = match spec.chart {
+            _ if variant.has_overrides() => "",
+            Some(_) => ".chart",
+            None => ".manifests",
+        };
+        let mut bundle =
+            bundler.bundle(variant, bundles.first()).await.with_context(|| format!("{field}{source}"))?;
+        bundle.notes.extend(notes.clone());
+        let same_mode = bundles.first().map_or(Ok(()), |first| bundle.check_same_mode(first, &spec.strategy));
+        bundle
+            .check_against(&spec.strategy)
+            .and(same_mode)
+            .map_err(|why| variant.blame(why.into()))
+            .context(field)?;
+        bundles.push(bundle);
     }
-    let preview = Preview {
-        name: &release,
-        spec: &spec,
-        bundle: &bundle,
-        canary_pods: &annotations.canary_pods,
-        incumbent: incumbents.get(&application),
-        size: args.size,
+
+    let application = (namespace.to_owned(), spec.application.clone());
+    let earlier = incumbents.get(&application).cloned().unwrap_or_default();
+    // Each different text, with the clusters that it is true of.
+    let (mut texts, mut planned) = (Vec::<(String, Vec<&String>)>::new(), BTreeMap::new());
+    for (variant, bundle) in variants.iter().zip(&bundles) {
+        let clusters = variant.clusters.iter().map(Some).chain(variant.clusters.is_empty().then_some(None));
+        for cluster in clusters {
+            let incumbent = earlier.get(&cluster.cloned()).or(earlier.get(&None));
+            let (mut bundle, old) = (bundle.clone(), incumbent.map(|it| &it.bundle));
+            let change = old.map_or(Ok(()), |it| bundle.check_change_from(it, &spec.strategy));
+            change.map_err(|why| variant.blame(why.into())).context(field)?;
+            bundle.advise(&spec.strategy, old);
+            let preview = Preview {
+                name: &release,
+                spec: &spec,
+                bundle: &bundle,
+                canary_pods: &annotations.canary_pods,
+                incumbent: incumbent.map(Rc::as_ref),
+                size: args.size,
+            };
+            let text = preview.describe();
+            match texts.iter_mut().find(|it| it.0 == text) {
+                Some((_, clusters)) => clusters.extend(cluster),
+                None => texts.push((text, Vec::from_iter(cluster))),
+            }
+            planned.insert(cluster.filter(|_| variant.has_overrides()).cloned(), Rc::new(preview.planned()));
+        }
+    }
+    incumbents.insert(application, planned);
+
+    let account = Account { cluster_wide: install::member_rules(), ..Account::default() };
+    let mut lacking = Vec::new();
+    for rule in bundles.iter().flat_map(|it| rights::lacking(it, &account, &Resources::new())) {
+        if !lacking.contains(&rule) {
+            lacking.push(rule);
+        }
+    }
+    if args.role {
+        return role(namespace, &spec.application, &lacking);
+    }
+    // What the overrides are compared with. A Release may be whole only with them.
+    let base = match variants.iter().any(|it| it.has_overrides()) {
+        true => bundler.bundle(&plain.variants([])?[0], bundles.first()).await.ok(),
+        false => None,
     };
-    let text = preview.describe();
-    incumbents.insert(application, preview.planned());
-    Ok(text + &list_rights(&lacking))
+    let is_one = texts.len() == 1;
+    let texts = texts.into_iter().map(|(text, clusters)| match is_one {
+        true => text,
+        false => format!("\nIn {}\n{text}", list(clusters, ", ")),
+    });
+    Ok(clusters::describe(&variants, &bundles, base.as_ref())
+        + &String::from_iter(texts)
+        + &list_rights(&lacking))
 }
 
 fn list_rights(lacking: &[PolicyRule]) -> String {
@@ -165,8 +237,8 @@ fn list_rights(lacking: &[PolicyRule]) -> String {
     if lines.is_empty() { lines } else { format!("{heading}{lines}") }
 }
 
-fn role(bundle: &Bundle, rules: &[PolicyRule]) -> Result<String> {
-    let name = format!("baton-member:{}:{}", bundle.namespace, bundle.application);
+fn role(namespace: &str, application: &str, rules: &[PolicyRule]) -> Result<String> {
+    let name = format!("baton-member:{namespace}:{application}");
     Ok(serde_saphyr::to_string(&json!({
         "apiVersion": "rbac.authorization.k8s.io/v1",
         "kind": "ClusterRole",
@@ -175,7 +247,7 @@ fn role(bundle: &Bundle, rules: &[PolicyRule]) -> Result<String> {
     }))?)
 }
 
-/// A field that is null is one that was left out, except within manifests and values.
+/// A field that is null is one that was left out, except within manifests, values and patches.
 fn read<T: serde::de::DeserializeOwned>(spec: &mut Value) -> Result<T> {
     fn drop_nulls(value: &mut Value) {
         match value {
@@ -184,7 +256,7 @@ fn read<T: serde::de::DeserializeOwned>(spec: &mut Value) -> Result<T> {
                 fields.retain(|_, field| !field.is_null());
                 fields
                     .iter_mut()
-                    .filter(|(key, _)| *key != "manifests" && *key != "values")
+                    .filter(|(key, _)| !["manifests", "values", "merge", "json"].contains(&key.as_str()))
                     .for_each(|it| drop_nulls(it.1));
             }
             _ => {}
@@ -192,55 +264,4 @@ fn read<T: serde::de::DeserializeOwned>(spec: &mut Value) -> Result<T> {
     }
     drop_nulls(spec);
     T::deserialize(&*spec).context("spec")
-}
-
-async fn bundle(
-    spec: &ReleaseSpec,
-    namespace: &str,
-    sources: &Sources,
-    charts: &Charts,
-    apis: &[String],
-) -> Result<Bundle> {
-    let (known, unknown): (Vec<_>, Vec<_>) =
-        spec.config.iter().cloned().partition(|it| sources.contains_key(&SourceId::of(it, namespace)));
-    let bundle = |manifests: &[Value]| {
-        // The first finds what is wrong with the entries themselves.
-        ParsedRelease::read(namespace, &spec.application, manifests, &spec.config)?;
-        let mut bundle = ParsedRelease::read(namespace, &spec.application, manifests, &known)?
-            .bundle(sources, &Key(Vec::new()))?;
-        bundle.compress()?;
-        bundle.notes.extend(manifests.iter().flat_map(unknown_fields));
-        bundle.notes.extend(unknown.iter().map(|it| {
-            format!("{} is read from the hub, and is not checked here.", SourceId::of(it, namespace))
-        }));
-        anyhow::Ok(bundle)
-    };
-    let Some(chart) = &spec.chart else { return bundle(&spec.manifests) };
-    let credentials = chart.credentials_secret.as_ref().map(|name| {
-        let secret: Option<&Content> = sources
-            .get(&SourceId { namespace: namespace.into(), id: ObjectId::core("Secret", name) })
-            .map(|it| &it.content);
-        secret.and_then(Credentials::read).with_context(|| {
-            format!("give Secret {name}, with the keys username and password, as a further FILE")
-        })
-    });
-    let (values, application, credentials) =
-        (spec.values.as_ref(), spec.application.as_str(), credentials.transpose()?);
-    let rendered = charts
-        .render(&Request {
-            chart,
-            values,
-            credentials,
-            namespace,
-            application,
-            upgrade: false,
-            installed: &Default::default(),
-            capabilities: Capabilities::assumed(apis),
-        })
-        .await?;
-    let mut bundle =
-        bundle(&rendered.manifests).map_err(|why| anyhow!(rendered.redactor.scrub(&why.to_string())))?;
-    let reused = reuse_generated(&rendered.manifests, &rendered.again, |_, _| Vec::new(), &[]);
-    bundle.notes.extend(reused.iter().flat_map(|reused| reused.notes()));
-    Ok(Bundle { chart: Some(rendered.chart), ..bundle })
 }

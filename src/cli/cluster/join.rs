@@ -13,9 +13,9 @@ use kube::config::Kubeconfig;
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
-use super::connection::{Connection, check_name};
-use super::output::print;
-use super::wait::POLL;
+use crate::cli::connection::{Connection, check_name};
+use crate::cli::output::print;
+use crate::cli::wait::POLL;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(20);
 
@@ -39,6 +39,9 @@ pub struct Args {
     /// A label for the Cluster. Give it once for each.
     #[arg(long, short, value_name = "KEY=VALUE")]
     label: Vec<String>,
+    /// A variable for overrides. Give it once for each.
+    #[arg(long, value_name = "KEY=VALUE")]
+    var: Vec<String>,
     /// Let a Cluster that exists be pointed at another server.
     #[arg(long)]
     overwrite: bool,
@@ -48,12 +51,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<()> {
     let context = connection.context.as_ref().context("name the member's context with --context")?;
     let name = args.name.as_ref().unwrap_or(context);
     check_name(name).context("give the Cluster another name with --name")?;
-    let labels = args
-        .label
-        .iter()
-        .map(|it| it.split_once('=').with_context(|| format!("--label {it:?} is not KEY=VALUE")));
-    let labels = labels.map(|pair| pair.map(|(key, value)| (key.to_owned(), value.to_owned())));
-    let mut labels: Labels = labels.collect::<Result<_>>()?;
+    let (mut labels, mut vars) = (pairs("--label", &args.label)?, pairs("--var", &args.var)?);
     let hub = Connection { context: args.hub_context.clone(), ..connection.clone() }.open().await?.client;
     let member = connection.open().await?.client;
 
@@ -86,9 +84,13 @@ pub async fn run(args: Args, connection: &Connection) -> Result<()> {
         );
         // Placement rests on these, and the next Release would leave a cluster that lost them.
         labels = other.labels().clone().into_iter().chain(labels).collect();
+        vars = other.spec.vars.into_iter().chain(vars).collect();
         other.spec.region.iter().for_each(|region| spec["region"] = region.as_str().into());
     }
     args.region.iter().for_each(|region| spec["region"] = region.as_str().into());
+    if !vars.is_empty() {
+        spec["vars"] = json!(vars);
+    }
     install::join(
         &hub,
         &member,
@@ -123,6 +125,14 @@ pub async fn run(args: Args, connection: &Connection) -> Result<()> {
              To watch it: kubectl get clusters.baton.dev {name} -o wide --watch"
         ),
     }
+}
+
+fn pairs(flag: &str, given: &[String]) -> Result<Labels> {
+    let pair = |it: &String| {
+        let (key, value) = it.split_once('=').with_context(|| format!("{flag} {it:?} is not KEY=VALUE"))?;
+        Ok((key.to_owned(), value.to_owned()))
+    };
+    given.iter().map(pair).collect()
 }
 
 /// With its certificate authority inline, as the controller reads no files.
