@@ -78,7 +78,7 @@ fn members_that_differ_take_batches_an_abort_and_a_rollback_and_then_one_joins_a
     });
     assert!(BOTH.iter().all(|it| app.member(it).find(Kind::Namespace, &app.namespace).is_none()));
     set_db(LATE, "us");
-    assert_mentions(&admin.run("wait shop --timeout 1m"), &["shop-1 is Complete"]);
+    app.stamped("shop-1").wait_phase("Complete");
     wait_all_run(&app, "v1");
     MEMBERS.iter().for_each(|(member, size, _)| app.require_endpoints(&[member], *size));
     assert_eq!(MEMBERS.map(|it| host(&app, it.0)), ["member-1.test", "member-2.test", "third.test"]);
@@ -115,6 +115,8 @@ fn members_that_differ_take_batches_an_abort_and_a_rollback_and_then_one_joins_a
     assert_mentions(&admin.run("diff shop"), &["+++ shop-4: Deployment web, in member-2", "us-2"]);
     assert_mentions(&admin.run("diff shop --cluster third"), &["installs the same as shop-3 in third"]);
     admin.is_refused("diff shop --cluster nowhere", "member-1, member-2, third");
+
+    assert_mentions(&admin.run("wait shop --timeout 1m"), &["shop-4 is Complete"]);
 
     admin.run("rollback shop --to shop-1");
     wait_all_run(&app, "v1");

@@ -21,13 +21,13 @@ fn a_renamed_application_keeps_its_service_and_its_address_and_an_abort_gives_th
         .steps([])
         .apply();
     new.wait_achieved("switch");
-    app.wait_runs(&BOTH, "v1=2 w1=2", "w1=2");
+    app.wait_runs(&BOTH, "v2=2 w1=2", "w1=2");
     assert_eq!((owner(), addresses()), (json!("store"), before.clone()));
     giver.wait_report("Complete", &["handed to the application store"]);
 
     new.set_aborted(true);
     new.wait_phase("Aborted");
-    app.wait_runs(&BOTH, "v1=2", "v1=2");
+    app.wait_runs(&BOTH, "v2=2", "v2=2");
     assert_eq!(owner(), "shop");
 
     new.set_aborted(false);

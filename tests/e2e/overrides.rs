@@ -54,6 +54,17 @@ fn a_null_in_a_patch_removes_a_field_however_it_is_applied_and_mistakes_touch_no
         app.stamped(name).wait_phase("Complete");
         assert_eq!(BOTH.map(|it| app.sizes(it)), [1, 4].map(|size| format!("{name}={size}")));
     }
+    // An Application is edited, and kubectl then sends a patch.
+    for (name, replicas, size) in [("shop-1", json!(2), 2), ("shop-2", Value::Null, 1)] {
+        let spec = draft("v3", merge(json!({"spec": {"replicas": replicas}}))).into_application();
+        let (file, metadata) =
+            (tempfile::NamedTempFile::new().unwrap(), json!({"name": "shop", "namespace": app.namespace}));
+        let object = json!({"apiVersion": "baton.dev/v1alpha1", "kind": "Application", "metadata": metadata, "spec": spec});
+        std::fs::write(&file, object.to_string()).unwrap();
+        kubectl(&["apply", "-f", file.path().to_str().unwrap()]);
+        app.stamped(name).wait_phase("Complete");
+        assert_eq!(app.sizes(LATE), format!("shop={size}"));
+    }
     let refusal = app.release("v3").set("spec/strategy/steps/0/batch", "0%").kubectl_apply(&[]).unwrap_err();
     assert_mentions(&refusal, &["batch", "1% to 100%"]);
 }
@@ -79,6 +90,11 @@ fn a_plan_shows_what_each_cluster_of_its_files_gets() {
             "canary 15 + 15",
             "canary 2 + 2",
         ],
+    );
+    let example = squeezed(run("plan", include_str!("../../examples/shop-regions.yaml")).0);
+    assert_mentions(
+        &example,
+        &["member-2: overrides[0] ConfigMap settings data.DATABASE \"db.us.example.com\""],
     );
     assert_mentions(&squeezed(plan(&files[..1]).0), &["overrides are not checked"]);
     let (output, errors) = plan(&[release, us, cluster("eu-3", json!({"region": "eu"}))]);

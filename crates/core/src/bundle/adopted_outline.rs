@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::Outline;
 use super::claims::quantity;
@@ -82,42 +82,55 @@ fn align(live: &mut Value, written: &Value, has_quantities: bool) {
     }
 }
 
-/// Whether a field of a workload has the value that the API server gives it.
+/// Whether a field has the value that the API server gives it.
 fn is_default(key: &str, fields: &Map<String, Value>) -> bool {
-    let value = &fields[key];
-    match key {
-        "apiVersion" => value == "v1" && fields.contains_key("fieldPath"),
-        "defaultMode" => value == 0o644,
-        "divisor" => value == "0",
-        "dnsPolicy" => value == "ClusterFirst",
-        "failureThreshold" => value == 3,
+    let default = match key {
+        "allocateLoadBalancerNodePorts" => json!(true),
+        "apiVersion" if fields.contains_key("fieldPath") => json!("v1"),
+        "defaultMode" => json!(0o644),
+        "divisor" => json!("0"),
+        "dnsPolicy" => json!("ClusterFirst"),
+        "externalTrafficPolicy" | "internalTrafficPolicy" => json!("Cluster"),
+        "failureThreshold" => json!(3),
         "imagePullPolicy" => {
             let image = fields.get("image").and_then(Value::as_str).unwrap_or_default();
-            let is_latest =
-                image.ends_with(":latest") || !image.rsplit('/').next().is_some_and(|it| it.contains(':'));
-            value == if is_latest { "Always" } else { "IfNotPresent" }
+            let has_tag = image.rsplit('/').next().is_some_and(|it| it.contains(':'));
+            json!(if has_tag && !image.ends_with(":latest") { "IfNotPresent" } else { "Always" })
         }
-        "maxSurge" | "maxUnavailable" => value == "25%",
-        "periodSeconds" | "revisionHistoryLimit" => value == 10,
-        "progressDeadlineSeconds" => value == 600,
-        "protocol" => value == "TCP",
-        "replicas" | "successThreshold" | "timeoutSeconds" => value == 1,
-        "restartPolicy" => value == "Always" && fields.contains_key("containers"),
-        "schedulerName" => value == "default-scheduler",
-        "scheme" => value == "HTTP",
-        "serviceAccount" => fields.get("serviceAccountName") == Some(value),
-        "terminationGracePeriodSeconds" => value == 30,
-        "terminationMessagePath" => value == "/dev/termination-log",
-        "terminationMessagePolicy" => value == "File",
-        "type" => value == "RollingUpdate",
-        _ => false,
-    }
+        "maxSurge" | "maxUnavailable" => json!("25%"),
+        "metrics" => {
+            let cpu = json!({"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}});
+            json!([{"type": "Resource", "resource": cpu}])
+        }
+        "minReplicas" | "replicas" | "successThreshold" | "timeoutSeconds" => json!(1),
+        "partition" => json!(0),
+        "periodSeconds" | "revisionHistoryLimit" => json!(10),
+        "podManagementPolicy" => json!("OrderedReady"),
+        "progressDeadlineSeconds" => json!(600),
+        "protocol" => json!("TCP"),
+        "restartPolicy" if fields.contains_key("containers") => json!("Always"),
+        "schedulerName" => json!("default-scheduler"),
+        "scheme" => json!("HTTP"),
+        "serviceAccount" => json!(fields.get("serviceAccountName")),
+        "sessionAffinity" => json!("None"),
+        "targetPort" => json!(fields.get("port")),
+        "terminationGracePeriodSeconds" => json!(30),
+        "terminationMessagePath" => json!("/dev/termination-log"),
+        "terminationMessagePolicy" => json!("File"),
+        "type" if fields.contains_key("ports") => json!("ClusterIP"),
+        "type" => json!("RollingUpdate"),
+        "updateStrategy" => {
+            json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}})
+        }
+        "volumeMode" => json!("Filesystem"),
+        "whenDeleted" | "whenScaled" => json!("Retain"),
+        _ => return false,
+    };
+    fields[key] == default
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::bundle::tests::with;
 

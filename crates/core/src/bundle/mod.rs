@@ -65,7 +65,7 @@ pub use generated::{Reused, reuse_generated};
 pub use hooks::{Hook, HookPhase, job_name};
 pub use immutable::immutable_change;
 pub use outline::{ClusterOutlines, Outline};
-pub use overrides::{BundleSet, ContentSpec, Selected, Variant, VariantIndex};
+pub use overrides::{BundleSet, ContentSpec, Selected, Variant, VariantIndex, restore_nulls};
 pub use parsed::{BundleError, ParsedRelease, RefusalKind};
 pub use policies::PolicyCopy;
 pub use references::references;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use baton_api::{Application, ApplicationSpec, ApplicationStatus, Template, keys};
-use baton_core::bundle::{Invalid, ParsedRelease, nesting};
+use baton_core::bundle::{Invalid, ParsedRelease, nesting, restore_nulls};
 use baton_core::model::{AppKey, annotation, stored};
 use baton_core::plan::stamp::{self, Stamp};
 use kube::ResourceExt;
@@ -49,8 +49,11 @@ impl Cacheable for CachedApplication {
         let Application { metadata, mut spec, status } = application.clone();
         let key = AppKey { namespace: application.namespace()?, name: application.name_any() };
         let generation = metadata.generation.filter(|_| metadata.deletion_timestamp.is_none())?;
+        restore_nulls(&mut spec.template.overrides, &metadata, "/spec/template/overrides");
+        let is_same =
+            |it: &&Self| it.generation == generation && it.spec.template.overrides == spec.template.overrides;
         let (manifests, config) = (&spec.template.manifests, &spec.template.config);
-        let (template_text, template, parsed) = match previous.filter(|same| same.generation == generation) {
+        let (template_text, template, parsed) = match previous.filter(is_same) {
             Some(same) => (same.template_text.clone(), same.template.clone(), same.parsed.clone()),
             None => {
                 let text = json!(spec.template).to_string();

@@ -4,6 +4,7 @@
 //! overrides has one variant, for all its clusters.
 
 mod bundle_set;
+mod last_applied;
 mod patch;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::bundle_set::{BundleSet, VariantIndex};
+pub use self::last_applied::restore_nulls;
 use self::variables::{Mistake, Variables};
 use super::decode::{decode, is_plain};
 use super::{BundleError, Invalid, ParsedRelease, nesting};

@@ -5,7 +5,7 @@ mod cached;
 use std::sync::Arc;
 
 use baton_api::{Release, ReleaseSpec, keys};
-use baton_core::bundle::BundleError;
+use baton_core::bundle::{BundleError, restore_nulls};
 use baton_core::model::AppKey;
 use baton_core::plan::rollout::{Record, Refusal};
 use kube::api::Patch;
@@ -56,7 +56,10 @@ impl ReleaseStore {
     /// The cache has no manifests, so this asks the hub.
     pub async fn fetch_spec(&self, key: &AppKey, release: &ReleaseItem) -> Result<ReleaseSpec, BundleError> {
         let why = match deadline(self.api(key).get(&release.name)).await {
-            Ok(found) if found.metadata.uid.as_ref() == Some(&release.uid) => return Ok(found.spec),
+            Ok(mut found) if found.metadata.uid.as_ref() == Some(&release.uid) => {
+                restore_nulls(&mut found.spec.overrides, &found.metadata, "/spec/overrides");
+                return Ok(found.spec);
+            }
             Ok(_) => "it has been replaced".to_owned(),
             Err(error) => explain(&error),
         };
