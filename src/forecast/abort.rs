@@ -52,7 +52,7 @@ impl Situation {
         let destinations = self.destinations(&record);
         if destinations.is_empty() && record.state == State::Completed {
             let refusal = format!("{name} has no earlier release to go back to: apply a corrected Release.");
-            return Err(Announcement::new(refusal).offer_status(release));
+            return Err(Announcement::new(refusal).offer_status(release).and(self.offer_earlier(release)));
         }
         for destination in &destinations {
             let (health, other) = (self.health_of(destination), self.name_of(destination));
@@ -90,8 +90,7 @@ impl Situation {
         if !left.is_empty() {
             warning.text = warning
                 .text
-                .say(format!("The abort puts the application back in {left}, which {name} left."))
-                .say("It stays out of a cluster that is draining.");
+                .say(format!("The abort puts the application back in {left}, which {name} left."));
         }
         if !joined.is_empty() {
             warning.text = warning
@@ -152,7 +151,8 @@ impl Situation {
             let lagging = list(clusters.filter(|it| it.skipped.is_some()).map(|it| &it.name), ", ");
             Announcement::new(match record.state {
                 _ if destinations.is_empty() => {
-                    "It has no incumbent, so it goes to zero, and nothing serves.".into()
+                    "It has no incumbent, so it goes to zero, and nothing serves from this application."
+                        .into()
                 }
                 _ if first != back => {
                     format!("As {first} is aborted too, everything returns to that and then to {back}.")

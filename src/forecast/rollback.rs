@@ -96,6 +96,17 @@ impl Situation {
         Ok(Rollback { release, source: from, warning, description })
     }
 
+    /// For a Release that has no incumbent, as after a drain, though an earlier one did complete.
+    pub(super) fn offer_earlier(&self, release: &Release) -> Option<Announcement> {
+        let own = record_of(release)?.release.sequence;
+        let (earlier, _) = self.newest(|it| it.state == State::Completed && it.release.sequence < own)?;
+        let purpose = format!("To ship {} again", earlier.name_any());
+        Some(
+            Announcement::default()
+                .offer(&purpose, command("rollback", release, &format!(" --to {}", earlier.name_any()))),
+        )
+    }
+
     fn source(&self, named: &Release, to: Option<&str>) -> Result<&Release, Announcement> {
         let (name, application, record) = (named.name_any(), &named.spec.application, record_of(named));
         if is_follow(named) {
@@ -122,7 +133,10 @@ impl Situation {
                         "{name} is a rollback itself, and this would undo it: name a Release with --to."
                     )));
                 }
-                [] => return Err(refuse(format!("{name} replaced no Release."))),
+                [] => {
+                    let refusal = refuse(format!("{name} replaced no Release in the clusters that it has."));
+                    return Err(refusal.and(self.offer_earlier(named)));
+                }
                 [only] if only.is_adopted() => {
                     let sentence =
                         format!("{name} replaced what was adopted, which has no Release to ship again.");

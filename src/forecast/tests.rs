@@ -70,6 +70,7 @@ pub fn releases(text: &str) -> Vec<Release> {
             },
             "spec": {
                 "application": "shop", "targetStep": index("to"), "bundleOf": value("of"),
+                "follow": has("follow").then(|| json!({"join": ["asia"]})),
                 "aborted": has("aborted") || (record.is_undoing() && !has("retried")),
                 "placement": has("moved").then(|| json!({"regions": [{"name": "eu"}]})),
                 "strategy": {"steps": [step("staging", 100, 0), step("canary", 50, 50), step("full", 0, 100)]},

@@ -1,6 +1,6 @@
 //! Which clusters of a rollout are done, moving and waiting.
 
-use baton_api::{ClusterProgress, ReleaseStatus};
+use baton_api::{ClusterProgress, Phase, ReleaseStatus};
 use serde::Serialize;
 
 /// Where a cluster is, in the step that the rollout is at.
@@ -17,10 +17,12 @@ pub enum ClusterState {
 impl ClusterState {
     /// `step` is the one that the rollout is at. A rollout that is over, or goes back, has none.
     pub fn of(cluster: &ClusterProgress, status: &ReleaseStatus, step: Option<&str>) -> Self {
+        let has_passed =
+            matches!(status.phase, Some(Phase::Blocked | Phase::Queued | Phase::WaitingForCommand));
         match cluster.batch.zip(status.batch) {
             Some((own, current)) if own > current.number => Self::Waiting,
             _ if !cluster.achieved => Self::Moving,
-            Some((own, current)) if own == current.number && own < current.count => Self::Moving,
+            Some((own, current)) if own == current.number && !has_passed => Self::Moving,
             _ if step.is_some() && cluster.step.as_deref() != step => Self::Waiting,
             _ => Self::Done,
         }
@@ -48,7 +50,9 @@ mod tests {
         ] {
             let cluster =
                 from_value(json!({"name": "a", "step": follows, "achieved": achieved, "batch": batch}));
-            let status = from_value(json!({"batch": current.map(|it| json!({"number": it, "count": 3}))}));
+            let status = from_value(
+                json!({"phase": if current == Some(3) { "WaitingForCommand" } else { "Soaking" }, "batch": current.map(|it| json!({"number": it, "count": 3}))}),
+            );
             let found = ClusterState::of(&cluster.unwrap(), &status.unwrap(), Some("prod"));
             assert_eq!(found, expected, "batch {batch:?} of {current:?}, {follows}, {achieved}");
         }

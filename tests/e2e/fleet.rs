@@ -69,6 +69,15 @@ fn members_that_differ_take_batches_an_abort_and_a_rollback_and_then_one_joins_a
         app.hub().create(Kind::Secret, secret(name, value));
     }
 
+    // Its mistake is for one cluster alone, and it does not start when that cluster goes.
+    let entry = json!({"clusters": {"matchLabels": {"baton.dev/cluster": "third"}}, "patches": [{"target": {"kind": "Ingress"}, "merge": {}}]});
+    let mistyped = app
+        .release("mistyped")
+        .set("spec/application", "other")
+        .set("spec/overrides", json!([entry]))
+        .apply();
+    mistyped.wait_phase("Invalid");
+
     app.hub().create(Kind::Application, json!({"metadata": {"name": "shop"}, "spec": template(&app, "v1")}));
     wait_until("the Application names the missing variable", || {
         let status = app.hub().get(Kind::Application, "shop")["status"].to_string();
@@ -136,7 +145,7 @@ fn members_that_differ_take_batches_an_abort_and_a_rollback_and_then_one_joins_a
     // The replacement's pods are broken at first, and the cluster that it replaces keeps serving.
     let untouched = app.pod_uids(LATE, "web");
     app.break_pods(&[HUB], "v1", Fault::CrashAtOnce);
-    add_hub("fourth", json!({"region": "eu", "vars": {"db": "fourth"}}));
+    add_hub("fourth", json!({"region": "eu", "vars": {"db": "mistyped"}}));
     fleet.wait_reachable("fourth", true);
     admin.is_refused(
         "cluster drain member-1 --reason old --yes --timeout 4s",
@@ -144,6 +153,10 @@ fn members_that_differ_take_batches_an_abort_and_a_rollback_and_then_one_joins_a
     );
     wait_until("the join is held", || admin.json("status shop")["phase"] == "ContenderUnhealthy");
     assert_mentions(&admin.run("cluster list"), &["Reachable,Draining", "member-1 is draining: old"]);
+    set_db("fourth", "fourth");
+    wait_until("the join begins again with the corrected variable", || {
+        app.pods_of(HUB, "web").iter().any(|it| it["spec"]["containers"][0]["env"][0]["value"] == "fourth")
+    });
     app.require_endpoints(&[EARLY], 0);
     app.fix_pods(&[HUB], "v1");
     assert_mentions(
@@ -154,6 +167,8 @@ fn members_that_differ_take_batches_an_abort_and_a_rollback_and_then_one_joins_a
     assert_eq!((host(&app, HUB), app.pod_uids(LATE, "web")), (json!("fourth.test"), untouched));
     assert_eq!(app.config_in(HUB, &app.pods_of(HUB, "web")[0]["spec"]).1, "ZXU=");
     assert_mentions(admin.json("status shop")["name"].as_str().unwrap(), &["rollback"]);
+
+    assert_eq!(mistyped.status().phase(), "Invalid");
 
     admin.is_refused("cluster drain member-2 fourth --reason all --yes --timeout 1m", "nowhere else to go");
     assert_mentions(&admin.run("cluster uncordon member-2 fourth"), &["cluster/fourth uncordoned"]);

@@ -13,8 +13,8 @@ fn a_renamed_application_keeps_its_service_and_its_address_and_an_abort_gives_th
     app.require_endpoints(&BOTH, 2);
     let before = addresses();
 
-    let new = app.release("w1").replicas(2).incremental().set("spec/application", "store");
-    let new = new.steps([step("switch", [100, 100], [0, 100])]).apply();
+    let draft = |name| app.release(name).replicas(2).incremental().set("spec/application", "store");
+    let new = draft("w1").steps([step("switch", [100, 100], [0, 100])]).apply();
     new.wait_report("ContenderUnhealthy", &["Service shop", "baton.dev/hand-to"]);
     let giver = old("v2")
         .set("spec/manifests/1/metadata/annotations", json!({"baton.dev/hand-to": "store"}))
@@ -30,12 +30,14 @@ fn a_renamed_application_keeps_its_service_and_its_address_and_an_abort_gives_th
     app.wait_runs(&BOTH, "v2=2", "v2=2");
     assert_eq!(owner(), "shop");
 
-    new.set_aborted(false);
-    new.finish();
+    // The giver is uninstalled too early, and waits.
+    let new = draft("w2").steps([step("canary", [100, 50], [50, 50])]).reach("canary");
     giver.annotate("uninstall", "true");
     app.stamped("v1").delete();
     giver.delete();
+    giver.wait_mention("the application store is to take it");
+    new.finish();
     giver.wait_gone();
-    app.wait_runs(&BOTH, "w1=2", "w1=2");
+    app.wait_runs(&BOTH, "w2=2", "w2=2");
     assert_eq!((owner(), addresses()), (json!("store"), before));
 }

@@ -1,6 +1,10 @@
 //! Overrides on charts, in `baton plan`, and as the API server takes them.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+
 use crate::charts::MADE_UP;
+use crate::dashboard::visit;
 use crate::harness::*;
 use crate::offline::{run, squeezed};
 
@@ -28,6 +32,41 @@ fn a_chart_is_rendered_with_each_regions_values_and_a_made_up_password_is_the_sa
     assert_eq!(BOTH.map(|it| app.sizes(it)), ["v2=2", "v2=1"]);
     let annotation = |it| app.member(it).get(Kind::Service, "shop")["metadata"]["annotations"]["at"].take();
     assert_eq!(BOTH.map(annotation), ["eu", "us"]);
+}
+
+#[test]
+fn two_hundred_clusters_of_three_kinds_cost_three_renders_and_a_status_of_one_screen() {
+    let (fleet, folder) = (Exclusive::take(), tempfile::tempdir().unwrap());
+    let (helm, log) = (folder.path().join("helm"), folder.path().join("log"));
+    let script =
+        format!("#!/bin/sh\necho \"$1\" >> {}\nexec {} \"$@\"\n", log.display(), tools().helm.display());
+    std::fs::write(&helm, script).unwrap();
+    std::fs::set_permissions(&helm, Permissions::from_mode(0o700)).unwrap();
+    let regions = ["eu", "us", "asia"];
+    // They have no kubeconfig, and a Release is bundled for them all the same.
+    for index in 3..=200 {
+        let spec = json!({"region": regions[index % 3], "kubeconfigSecret": "none"});
+        hub().create(Kind::Cluster, json!({"metadata": {"name": format!("other-{index}")}, "spec": spec}));
+    }
+    fleet.start_controller(&["--helm", helm.to_str().unwrap()]);
+    let (app, repository) = (fleet.app(), Repository::of(&Chart::create(), &["1.0.0"]));
+    let overrides = Vec::from_iter(
+        (1..).zip(regions).map(|(size, it)| in_region(it, json!({"values": {"replicaCount": size}}))),
+    );
+    let draft = app.release("v1").chart(&repository.url, "1.0.0", json!({})).steps([]);
+    let v1 = draft.set("spec/overrides", overrides).set("spec/strategy/steps/0/batch", 2).apply();
+    v1.wait_report("ClusterUnreachable", &["batch 2 of 100", "2 done, 196 waiting"]);
+    assert_eq!(BOTH.map(|it| app.sizes(it)), ["v1=1", "v1=2"]);
+
+    // A render runs Helm twice, to find what the chart makes up.
+    assert_eq!(std::fs::read_to_string(log).unwrap().matches("template").count(), 3 * 2);
+    let is_own = |it: &&Value| it["metadata"]["labels"]["baton.dev/namespace"] == *app.namespace;
+    assert_eq!(hub().list(Kind::Secret).iter().filter(is_own).count(), 3);
+    let admin = Person::admin(&app);
+    let status = admin.run("status v1");
+    assert!(status.lines().count() < 40 && status.contains("And 192 more"), "{status}");
+    let page = visit(&admin.dashboard(), &format!("#/{}/v1", app.namespace), "large-fleet");
+    assert!(page.matches("<tr>").count() < 30 && page.contains("Batch 2 of 100"), "{page}");
 }
 
 #[test]

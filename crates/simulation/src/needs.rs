@@ -91,7 +91,7 @@ pub fn of(cluster: &Cluster, incremental: &Bundles) -> Vec<Need> {
             }
             let is_met = match object.id.kind.as_str() {
                 "ServiceAccount" => {
-                    cluster.objects.contains_key(&object.id) || cluster.foreign.contains_key(&object.id.name)
+                    cluster.objects.contains_key(&object.id) || cluster.foreign.contains_key(&object.id)
                 }
                 "Role" => installed("Role").any(|role| {
                     items(&object.manifest["rules"]).all(|rule| items(&role["rules"]).any(|it| it == rule))

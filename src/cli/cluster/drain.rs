@@ -52,7 +52,7 @@ pub async fn run(args: Args, hub: &HubClient) -> Result<()> {
     all.iter_mut()
         .filter(|it| names.contains(&it.name_any()))
         .for_each(|it| it.spec.draining = Some(why.clone()));
-    let outlooks = look(hub, &all, &names).await?;
+    let mut outlooks = look(hub, &all, &names).await?;
     print(&describe(&outlooks, &names))?;
     if args.dry_run {
         return Ok(());
@@ -67,10 +67,11 @@ pub async fn run(args: Args, hub: &HubClient) -> Result<()> {
 
     let limit = args.timeout.map_or(Duration::MAX, SignedDuration::unsigned_abs);
     let undo = format!("To end the drain: baton cluster uncordon {}{}", names.join(" "), hub.flags);
-    let Ok(left) = tokio::time::timeout(limit, watch(hub, &names, outlooks)).await else {
+    let Ok(watched) = tokio::time::timeout(limit, watch(hub, &names, &mut outlooks)).await else {
+        print(&describe(&outlooks, &names))?;
         bail!("timed out. That ends only the wait, and the drain goes on.\n{undo}");
     };
-    let left = left?;
+    let left = watched.map(|()| outlooks)?;
     for name in names.iter().filter(|name| left.keys().all(|(cluster, _)| cluster != *name)) {
         print(&format!("cluster/{name} drained\n"))?;
     }
@@ -113,8 +114,8 @@ fn describe(outlooks: &Outlooks, names: &[String]) -> String {
     }
 }
 
-/// Tells of each change until nothing more can move, and gives what stays.
-async fn watch(hub: &HubClient, names: &[String], mut last: Outlooks) -> Result<Outlooks> {
+/// Tells of each change until nothing more can move. `last` is then what stays.
+async fn watch(hub: &HubClient, names: &[String], last: &mut Outlooks) -> Result<()> {
     let mut failures = 0;
     loop {
         let began = Instant::now();
@@ -127,11 +128,11 @@ async fn watch(hub: &HubClient, names: &[String], mut last: Outlooks) -> Result<
         match looked.await {
             Ok((Some(name), _)) => bail!("someone has ended the drain of {name}, or removed that Cluster"),
             Ok((None, now)) => {
-                print(&progress(&last, &now))?;
-                if now.values().all(|it| matches!(it, Outlook::Stays(_))) {
-                    return Ok(now);
+                print(&progress(last, &now))?;
+                (*last, failures) = (now, 0);
+                if last.values().all(|it| matches!(it, Outlook::Stays(_))) {
+                    return Ok(());
                 }
-                (last, failures) = (now, 0);
             }
             Err(error) if failures == MOST_FAILURES => return Err(anyhow::Error::from(error)),
             Err(error) => {

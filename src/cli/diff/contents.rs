@@ -39,6 +39,12 @@ impl<'a> Contents<'a> {
         }
     }
 
+    /// The clusters that it takes the application out of. They are known once it has started.
+    pub fn leaves(&self) -> Vec<String> {
+        let clusters = self.record.iter().flat_map(|it| &it.clusters);
+        clusters.filter(|(_, it)| !it.placed).map(|(name, _)| name.clone()).collect()
+    }
+
     /// None if it has overrides, and was never placed in that cluster.
     pub fn own(&self, cluster: Option<&str>) -> Option<Content> {
         let owner = self.release.spec.bundle_of.clone().filter(|_| is_follow(self.release));

@@ -46,7 +46,12 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
     let hub = hub.open().await?;
     let release = hub.shipped_release(&args.name).await?;
     let name = release.name_any();
-    let pairs = pairs(&hub, &release, &args).await?;
+    let mut leaves = Contents::new(&release, Default::default()).leaves();
+    leaves.retain(|it| args.cluster.as_ref().is_none_or(|cluster| cluster == it));
+    let pairs = match args.cluster.is_some() && !leaves.is_empty() {
+        true => Pairs::new(),
+        false => pairs(&hub, &release, &args).await?,
+    };
     let contents = BTreeSet::from_iter(pairs.keys().flat_map(|(before, after)| before.iter().chain([after])));
     let read = stream::iter(contents).map(async |it| anyhow::Ok((it, outline(&hub, it).await?)));
     let outlines: BTreeMap<_, _> = read.buffered(READS_AT_ONCE).try_collect().await?;
@@ -69,15 +74,17 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
         }
     }
     let (items, against) = (changes(&comparisons), comparisons.first().and_then(|it| it.against.as_deref()));
-    let data =
-        json!({"release": name, "against": against, "workloads": workloads, "ways": groups, "items": items});
+    let data = json!({"release": name, "against": against, "workloads": workloads, "ways": groups, "items": items, "leaves": leaves});
     args.output.print(&data, || {
         let place = args.cluster.as_ref().map(|it| format!(" in {}", plain(it))).unwrap_or_default();
         let changes = match items.is_empty() {
+            true if pairs.is_empty() => String::new(),
             true => format!("{name} installs the same as {}{place}.\n", against.unwrap_or("nothing")),
             false => render(&name, &items, comparisons.iter().map(|it| it.clusters.len()).sum()),
         };
-        format!("{}\n{changes}", ways_table("", &groups))
+        let leaving = (!leaves.is_empty())
+            .then(|| format!("{name} takes the application out of {}.\n", list(&leaves, ", ")));
+        format!("{}\n{changes}{}", ways_table("", &groups), leaving.unwrap_or_default())
     })
 }
 

@@ -10,7 +10,7 @@ use baton_core::plan::stamp::{Candidate, Standing, standing};
 use kube::ResourceExt;
 
 use crate::forecast::Announcement;
-use crate::view::{Detail, Overview, command, record_of, remedies};
+use crate::view::{Detail, Overview, command, is_follow, record_of, remedies};
 
 /// Each is its exit code. 1 and 2 are errors and bad flags.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,7 +62,7 @@ impl Follower {
                 None if self.template.is_some() => {
                     return Some(failed("The Application was deleted.".into()));
                 }
-                None => releases.last()?,
+                None => releases.iter().rfind(|it| !is_follow(it)).or(releases.last())?,
             };
             self.followed = Some((release.name_any(), release.uid()));
         }
@@ -109,6 +109,7 @@ impl Follower {
         match (own, status.phase) {
             // Its status is written after its Release's, and still tells of the one before.
             (Some(own), _) if Some(own.name_any().as_str()) != named || tells_of(own) => Ok(own),
+            (Some(own), _) if releases.iter().any(|it| is_follow(it) && tells_of(it)) => Ok(own),
             (_, Some(Phase::Pending | Phase::Blocked)) => Err(said(message, None)),
             (_, Some(Phase::Invalid)) | (None, Some(Phase::Aborted)) => {
                 Err(said(message, Some(Outcome::Failed)))
@@ -164,6 +165,7 @@ fn of_release(release: &Release) -> Progress {
 
 /// `own` has the template. That it completed once is not enough, if another Release has taken its place.
 fn of_template(application: &Application, own: &Release, releases: &[Release]) -> Progress {
+    let releases = Vec::from_iter(releases.iter().filter(|it| !is_follow(it)).cloned());
     let read = Vec::from_iter(
         releases
             .iter()
@@ -219,8 +221,8 @@ mod tests {
     fn application(words: &str) -> Option<Application> {
         let [phase, release, image] = *Vec::from_iter(words.split(' ')) else { return None };
         let template = json!({"manifests": [{"image": image}], "strategy": {"steps": []}});
-        let status =
-            json!({"observedGeneration": 1, "phase": phase, "release": release, "message": "Its own."});
+        let message = if image == "follows" { "So it stands." } else { "Its own." };
+        let status = json!({"observedGeneration": 1, "phase": phase, "release": release, "message": message});
         let metadata = json!({"name": "shop", "namespace": "ns", "generation": 1});
         Some(
             from_value(json!({"metadata": metadata, "spec": {"template": template}, "status": status}))
@@ -255,6 +257,8 @@ mod tests {
             (&[(serves, "shop-2 Complete; hand Invalid unstarted")], Some(0)),
             (&[(serves, "shop-2 Complete; hand Aborted")], Some(0)),
             (&[(serves, "shop-2 Superseded; hand Superseded; back Complete of=shop-2")], Some(0)),
+            (&[("Invalid shop-1 follows", "shop-1 Complete; join Invalid unstarted follow")], Some(0)),
+            (&[("", "v1 Complete; join ContenderUnhealthy follow")], Some(0)),
             (&[("Invalid shop-9 b", "shop-9 Complete")], Some(4)),
             (&[("Invalid shop-9 b", "shop-10 Complete")], Some(0)),
             (&[("Aborted shop-10 b", "shop-9 Complete")], Some(4)),

@@ -9,14 +9,13 @@ use anyhow::Result;
 use baton_api::Application;
 use baton_controller::runtime::deadline;
 use jiff::SignedDuration;
-use kube::{Api, ResourceExt};
+use kube::Api;
 
 pub use self::follower::outcome_of;
 use self::follower::{Follower, Outcome, Progress};
 use super::connection::{Connection, HubClient, Kind, check_name, explain, split_kind};
 use super::print_error;
 use crate::forecast::Announcement;
-use crate::view::is_follow;
 
 pub const POLL: Duration = Duration::from_millis(500);
 /// An API server that is starting refuses everyone for a moment. An expired token is for good.
@@ -85,8 +84,7 @@ async fn poll(hub: &HubClient, given: &mut String, follower: &mut Follower) -> R
         Some(Kind::Release) => Ok(None),
         _ => deadline(Api::<Application>::namespaced(hub.client.clone(), &hub.namespace).get_opt(name)).await,
     };
-    let mut releases = hub.matches(given).await?;
-    releases.retain(|it| !is_follow(it) || it.name_any() == name);
+    let releases = hub.matches(given).await?;
     let is_application = kind != Some(Kind::Release) && releases.iter().all(|it| it.spec.application == name);
     let application = if is_application { application? } else { None };
     let progress = follower.see(application.as_ref(), &releases).ok_or_else(|| hub.not_found(given))?;

@@ -69,14 +69,20 @@ impl Rendered {
     /// An error about its objects can quote a value.
     pub fn scrub(&self, error: BundleError) -> BundleError {
         let scrubbed = |why: String| self.redactor.scrub(&why);
+        // The cluster and the entry come first, and a value may well be the cluster's name.
+        let after_entry = |text: String| {
+            let (entry, why) = text.split_once(": ").unwrap_or((&text, ""));
+            format!("{entry}: {}", scrubbed(why.into()))
+        };
         match error {
             BundleError::Invalid(why) => {
                 BundleError::InvalidConfig(Invalid::Chart(scrubbed(format!("in the chart's output, {why}"))))
             }
-            // The cluster and the entry come first, and a value may well be the cluster's name.
             BundleError::InvalidConfig(Invalid::Override(why)) => {
-                let (entry, why) = why.split_once(": ").unwrap_or((&why, ""));
-                BundleError::InvalidConfig(Invalid::Override(format!("{entry}: {}", scrubbed(why.into()))))
+                BundleError::InvalidConfig(Invalid::Override(after_entry(why)))
+            }
+            BundleError::InvalidConfig(Invalid::Variable(why)) => {
+                BundleError::InvalidConfig(Invalid::Variable(after_entry(why)))
             }
             other => other,
         }

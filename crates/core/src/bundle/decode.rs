@@ -39,9 +39,12 @@ pub enum Invalid {
     /// It names the cluster and the entry.
     #[error("{0}")]
     Override(String),
-    /// Likewise, for a variable that a Cluster lacks.
+    /// Likewise, where the cause may be in a Cluster's variables.
     #[error("{0}")]
     Variable(String),
+    /// Likewise, where it may be in the hub's config.
+    #[error("{0}")]
+    Config(String),
     #[error(
         "{0} has baton.dev/hand-to, and its pods cannot change application: annotate it baton.dev/shared: \"true\" too, in both"
     )]
@@ -274,6 +277,18 @@ pub fn typed<'a, T: Deserialize<'a>>(manifest: &'a Value) -> Result<T, String> {
 /// A warning for each field of a workload or a Service that Baton does not know. A later
 /// Kubernetes may, so only the member can refuse it.
 pub fn unknown_fields(manifest: &Value) -> Vec<String> {
+    let Some(id) = ObjectId::of(manifest) else { return Vec::new() };
+    let warn = |path| {
+        format!(
+            "Warning: {id} has {path}, which is {UNKNOWN_FIELD}. A cluster that does not know it refuses the Release."
+        )
+    };
+    unknown_paths(manifest).into_iter().map(warn).collect()
+}
+
+pub const UNKNOWN_FIELD: &str = "no field of Kubernetes 1.33";
+
+pub fn unknown_paths(manifest: &Value) -> Vec<String> {
     fn compare(given: &Value, known: &Value, path: &str) -> Vec<String> {
         match given {
             Value::Object(fields) if known.is_object() => fields
@@ -296,8 +311,7 @@ pub fn unknown_fields(manifest: &Value) -> Vec<String> {
         ("", "Service") => typed::<core::v1::Service>(manifest).map(|it| json!(it)),
         _ => return Vec::new(),
     };
-    let paths = known.into_iter().flat_map(|known| compare(&manifest["spec"], &known["spec"], "spec"));
-    paths.map(|path| format!("Warning: {id} has {path}, which is no field of Kubernetes 1.33. A cluster that does not know it refuses the Release.")).collect()
+    known.into_iter().flat_map(|known| compare(&manifest["spec"], &known["spec"], "spec")).collect()
 }
 
 fn check_deployment(manifest: &Value) -> Result<(), String> {

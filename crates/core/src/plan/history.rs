@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use serde::{Deserialize, Serialize};
 
-use super::rollout::reason;
+use super::rollout::{list, reason};
 use crate::model::{annotation, digest};
 
 const MOST_ENTRIES: usize = 64;
@@ -174,7 +174,15 @@ pub fn record(
         }));
     }
     if let Some(batch) = after.batch.filter(|batch| before.batch.map(|it| it.number) != Some(batch.number)) {
-        news.push(entry(after, "BatchStarted", &format!("{} of {}", batch.number, batch.count), now));
+        let own = Vec::from_iter(after.clusters.iter().filter(|it| it.batch == Some(batch.number)));
+        let step = own.iter().find_map(|it| it.step.as_deref()).unwrap_or_default();
+        let clusters = list(own.iter().map(|it| &it.name), ", ");
+        news.push(entry(
+            after,
+            "BatchStarted",
+            &format!("{step}, {} of {}: {clusters}", batch.number, batch.count),
+            now,
+        ));
     }
     if let Some(phase) = after.phase.filter(|phase| before.phase != Some(*phase)) {
         let message = after.message.as_deref().unwrap_or_default();

@@ -1,5 +1,6 @@
 //! What people, faults and autoscalers do in a member.
 
+use baton_core::model::ObjectId;
 use std::sync::Arc;
 
 use baton_api::WorkloadKind;
@@ -106,7 +107,9 @@ impl Cluster {
                 self.nodes += 1;
                 self.show_sets();
             }
-            Change::Offer(name) => _ = self.foreign.insert(name.clone(), true),
+            Change::Offer(name) => self
+                .foreign
+                .extend(["Service", "ServiceAccount"].map(|kind| (ObjectId::core(kind, name), true))),
             Change::Take(name) => {
                 let offered =
                     self.objects.values().find(|(_, it)| it.id.name == *name && it.handed_to().is_some());

@@ -61,8 +61,8 @@ pub struct Cluster {
     pub route: Route,
     /// What runs without Baton, and its pods.
     pub unmanaged: Option<(Arc<Bundle>, Vec<Arc<Pod>>)>,
-    /// The names of the objects that the application `other` has, and whether it offers each.
-    pub foreign: BTreeMap<String, bool>,
+    /// The objects that the application `other` has, and whether it offers each.
+    pub foreign: BTreeMap<ObjectId, bool>,
     /// By what `break` has named.
     pub broken: BTreeMap<String, PodFault>,
     pub refused: BTreeSet<String>,

@@ -31,7 +31,7 @@ impl Cluster {
     pub fn rejection(&self, write: &Move, view: &Observed) -> Option<Failure> {
         let id = match write {
             Move::Apply { id, .. } | Move::DryRun { id, .. }
-                if let Some(is_offered) = self.foreign.get(&id.name) =>
+                if let Some(is_offered) = self.foreign.get(id) =>
             {
                 let handover = view.ledger.as_ref().and_then(|it| it.handover(id));
                 let is_taken = *is_offered && handover.is_some_and(|it| it.state == HandoverState::Taken);
@@ -185,7 +185,7 @@ impl Cluster {
 
     fn apply(&mut self, release: &str, object: &Shared, selects: Option<Selects>, request: &Request) {
         let Shared { id, provides, .. } = object;
-        let is_overlapping = self.foreign.remove(&id.name).is_some() && provides.is_routed();
+        let is_overlapping = self.foreign.remove(id).is_some() && provides.is_routed();
         if id.is_service() {
             let (selects, provides) =
                 (if is_overlapping { Some(Selects::Split) } else { selects }, provides.clone());
@@ -203,7 +203,7 @@ impl Cluster {
     /// The application `other` has the object from now on.
     pub(super) fn give_away(&mut self, id: &ObjectId, is_offered: bool) {
         self.remove(id);
-        self.foreign.insert(id.name.clone(), is_offered);
+        self.foreign.insert(id.clone(), is_offered);
         self.reselect();
     }
 

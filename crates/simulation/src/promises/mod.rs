@@ -132,7 +132,7 @@ impl Checker {
                 };
                 let mut webs = cluster.live.workloads.iter().filter(|it| it.name == WEB);
                 ensure!(
-                    !cluster.foreign.contains_key(&id.name) || webs.any(|it| is_ready(it)),
+                    !cluster.foreign.contains_key(id) || webs.any(|it| is_ready(it)),
                     "{id} was taken before the pods for it were ready"
                 );
                 let has_role = cluster.objects.keys().any(|it| it.kind == "Role");
@@ -342,7 +342,8 @@ pub fn on_completion(intent: &Intent, bundle: Option<&Bundle>, cluster: &Cluster
     let is_listed = intent.incremental && cluster.live.ledger.as_ref().is_some_and(|it| it.has(label));
     ensure!(is_listed || cluster.bundles.contains_key(label), "{label} completed, and is not installed");
     bundle.filter(|_| intent.incremental).map_or(Ok(()), |bundle| ways::has_only_pods_of(bundle, cluster))?;
-    let web = bundle.and_then(|it| it.workload(WEB)).filter(|_| !cluster.foreign.contains_key(SERVICE));
+    let web =
+        bundle.and_then(|it| it.workload(WEB)).filter(|_| !cluster.foreign.keys().any(|id| id.is_service()));
     let Some(web) = web.filter(|it| it.services.contains(SERVICE)) else {
         return Ok(());
     };

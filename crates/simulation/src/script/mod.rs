@@ -100,7 +100,7 @@ pub enum Change {
     Pause(String, u32),
     /// Creates a Service outside the Release that selects `app: web`.
     OtherService(String),
-    /// Another application has the object of this name, and hands it to this one.
+    /// Another application has the Service and the ServiceAccount of this name, and hands them to this one.
     Offer(String),
     /// Another application takes the object of this name, if that has `baton.dev/hand-to`.
     Take(String),

@@ -9,17 +9,35 @@ use jiff::Timestamp;
 use kube::api::PostParams;
 
 use super::{ApplicationReconciler, Stamping, owned_by, release_name};
-use crate::runtime::{AFTER_A_FAILURE, AFTER_A_STALE_VIEW, deadline, explain, is_outdated};
+use crate::hub::store::ReleaseItem;
+use crate::runtime::{AFTER_A_FAILURE, AFTER_A_STALE_VIEW, deadline, explain, if_same, is_outdated};
 
 impl ApplicationReconciler {
     pub fn follows(&self, key: &AppKey) -> bool {
         self.get(key).is_some_and(|it| it.value.follows())
     }
 
+    /// A follow Release's content is fixed. So one that fails for a wrong variable makes way for another.
+    async fn delete_corrected(&self, key: &AppKey, rollout: &Application) -> kube::Result<()> {
+        let is_corrected = |it: &ReleaseItem| {
+            let record = it.value.info.record().filter(|own| own.unhealthy && !it.value.info.deleting)?;
+            let first = self.bundles.get(key, &record.installs().bundle)?;
+            Some(follow::is_corrected(rollout, record, &first.variants.as_ref()?.spec.overrides))
+        };
+        for release in self.releases.of(key).iter().filter(|it| is_corrected(it) == Some(true)) {
+            deadline(self.releases.api(key).delete_opt(&release.name, &if_same(&release.uid))).await?;
+        }
+        Ok(())
+    }
+
     /// Never fails, as nothing here may hold up a rollout or an abort.
     pub async fn follow(&self, key: &AppKey, rollout: &Application, stamping: &mut Stamping) {
         let mut settling = self.cluster_settling.lock().remove(key).unwrap_or_default();
         let Some(application) = self.get(key).filter(|it| it.value.follows()) else { return };
+        if self.delete_corrected(key, rollout).await.is_err() {
+            stamping.follow_again = Some(AFTER_A_FAILURE);
+            return;
+        }
         let Some((serving, change)) = follow::unreleased(rollout) else { return };
         let clock = Clock::at(Timestamp::now());
         let change = settling.settled(change, application.value.spec.settle.0, &clock);

@@ -36,6 +36,19 @@ impl Executor<'_> {
         if was_given { foreign(false) } else { Err(MoveError::not_ours(id, found)) }
     }
 
+    /// An object is not deleted while the application that it is offered to is on its way to take it.
+    pub(super) fn ensure_nobody_waits_for(&self, id: &ObjectId, found: &ObjectMeta) -> Result<(), MoveError> {
+        let Some(name) = annotation(found, keys::HAND_TO) else { return Ok(()) };
+        let taker = self.session.observed(&AppKey { name: name.into(), ..self.application.clone() });
+        if taker.pods.is_empty() || taker.ledger.as_ref().is_none_or(|it| it.handover(id).is_none()) {
+            return Ok(());
+        }
+        let why = format!(
+            "{id} is not deleted, as the application {name} is to take it: finish that rollout, or abort it"
+        );
+        Err(Failure::Unfinished(why).into())
+    }
+
     /// Writes the object as the application that it came from has it. Succeeds only if that has it no longer.
     pub(super) async fn give_back(&self, id: &ObjectId, forced: bool) -> Result<(), MoveError> {
         let handover =

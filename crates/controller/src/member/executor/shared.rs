@@ -186,6 +186,7 @@ impl Executor<'_> {
                 if id.is_scaled_object() {
                     self.ensure_pause_is_recorded(id, &found.metadata)?;
                 }
+                self.ensure_nobody_waits_for(id, &found.metadata)?;
                 let resource_version = version_if_offered(&found.metadata);
                 let params = DeleteParams::background()
                     .preconditions(Preconditions { uid: found.metadata.uid, resource_version });

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{ContentSpec, Variant};
-use crate::bundle::{Bundle, BundleError};
+use crate::bundle::{Bundle, BundleError, Reused};
 use crate::model::{VariantRef, VariantRefs};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -116,7 +116,11 @@ impl BundleSet {
 
     /// Gives the first bundle the index, and the notes of them all, for the Release's status.
     pub fn write_index(&mut self, spec: &ContentSpec, is_without_hooks: bool, note: Option<String>) {
-        let notes = Vec::from_iter(self.bundles.values().flat_map(|it| it.notes.clone()).chain(note));
+        // The others have their made-up values from the first, and would call them installed.
+        let others =
+            self.bundles.values().flat_map(|it| &it.notes).filter(|it| !it.starts_with(Reused::NOTE));
+        let notes = self.first().into_iter().flat_map(|it| &it.notes).chain(others);
+        let notes = Vec::from_iter(notes.cloned().chain(note));
         let Some(first) = self.bundles.get_mut(&self.name).filter(|_| !spec.overrides.is_empty()) else {
             return;
         };

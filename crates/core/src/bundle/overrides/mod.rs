@@ -4,6 +4,7 @@
 //! overrides has one variant, for all its clusters.
 
 mod bundle_set;
+mod faults;
 mod last_applied;
 mod patch;
 #[cfg(test)]
@@ -52,11 +53,6 @@ pub struct Variant {
     /// See [`Selected::digest`].
     pub digest: String,
     selected: Selected,
-}
-
-/// A Cluster can be corrected, and it decides which overrides apply. So no such mistake is final.
-fn invalid(path: &str, cluster: &str, why: &str) -> BundleError {
-    BundleError::InvalidConfig(Invalid::Override(format!("in cluster {cluster}, {path}{why}")))
 }
 
 impl Selected {
@@ -140,7 +136,7 @@ impl ContentSpec {
         let used = BTreeSet::from_iter(selected.flat_map(|it| it.0).map(|(index, _)| index));
         let unused = (0..self.overrides.len()).filter(|index| !used.contains(index));
         let unused = Vec::from_iter(unused.take(10).map(|index| format!("overrides[{index}]"))).join(", ");
-        (!unused.is_empty()).then(|| format!("No cluster of this Release gets {unused}."))
+        (!unused.is_empty()).then(|| format!("None of the clusters that it began with gets {unused}."))
     }
 }
 
@@ -156,6 +152,24 @@ impl Variant {
 
     fn cluster(&self) -> &str {
         self.clusters.first().map_or("", String::as_str)
+    }
+
+    /// Whether a variable has been filled in, in some part of one of its overrides.
+    fn is_filled<T: PartialEq>(&self, index: usize, part: impl Fn(&Override) -> T) -> bool {
+        self.selected
+            .0
+            .iter()
+            .any(|(own, entry)| *own == index && part(entry) != part(&self.spec.overrides[index]))
+    }
+
+    /// A mistake is final, unless it may be in a variable. Otherwise a cordon or a drain could start the Release.
+    fn invalid(&self, has_variables: bool, path: &str, why: &str) -> BundleError {
+        let why = format!("in cluster {}, {path}{why}", self.cluster());
+        BundleError::InvalidConfig(if has_variables {
+            Invalid::Variable(why)
+        } else {
+            Invalid::Override(why)
+        })
     }
 
     /// For the chart.
@@ -179,23 +193,31 @@ impl Variant {
     }
 
     /// Applies the patches to the Release's manifests, or to what its chart rendered.
-    pub fn patch(&self, namespace: &str, manifests: &[Value]) -> Result<Vec<Value>, BundleError> {
-        let mut manifests = manifests.to_vec();
-        // By the index of an object: the patches that have changed it.
-        let mut patched = BTreeMap::<_, Vec<_>>::new();
+    pub fn patch(&self, namespace: &str, written: &[Value]) -> Result<Vec<Value>, BundleError> {
+        let mut manifests = written.to_vec();
+        // By the index of an object: the patches that have changed it, and whether any has a variable.
+        let mut patched = BTreeMap::<_, (Vec<_>, bool)>::new();
         for (index, entry) in &self.selected.0 {
             for (at, patch) in entry.patches.iter().enumerate() {
                 let path = format!("overrides[{index}].patches[{at}]");
-                let targets =
-                    apply(patch, &mut manifests).map_err(|why| invalid(&path, self.cluster(), &why))?;
-                targets.into_iter().for_each(|target| patched.entry(target).or_default().push(path.clone()));
+                let has_variables = self.is_filled(*index, |it| it.patches.get(at).cloned());
+                for target in
+                    apply(patch, &mut manifests).map_err(|why| self.invalid(has_variables, &path, &why))?
+                {
+                    let own = patched.entry(target).or_default();
+                    own.0.push(path.clone());
+                    own.1 |= has_variables;
+                }
             }
         }
         // Only now, since one patch may complete what another began.
-        for (target, paths) in patched {
-            let latest = paths[paths.len().saturating_sub(3)..].join(" and ");
+        for (target, (paths, has_variables)) in patched {
+            let latest = format!("after {}", paths[paths.len().saturating_sub(3)..].join(" and "));
+            let invalid = |why: String| self.invalid(has_variables, &latest, &format!(": {why}"));
             decode(namespace, vec![(target, manifests[target].clone())])
-                .map_err(|why| invalid(&format!("after {latest}"), self.cluster(), &format!(": {why}")))?;
+                .map_err(|why| invalid(why.to_string()))?;
+            faults::first_new(&written[target], &manifests[target])
+                .map_or(Ok(()), |why| Err(invalid(why)))?;
         }
         Ok(manifests)
     }
@@ -211,7 +233,8 @@ impl Variant {
             .map_err(|why| self.blame(why.into()))?;
         parsed.has_overrides = self.has_overrides();
         for (id, (path, from)) in self.config() {
-            let mistake = |why: String| invalid(&path, self.cluster(), &why);
+            let has_variables = self.entries().any(|index| self.is_filled(index, |it| it.config.clone()));
+            let mistake = |why: String| self.invalid(has_variables, &path, &why);
             if from.is_empty() || !is_plain(from) {
                 return Err(mistake(".from: Kubernetes allows no such name".into()));
             } else if !parsed.take_from(&id, from) {
@@ -234,9 +257,24 @@ impl Variant {
         };
         match error {
             _ if !self.has_overrides() => error,
-            BundleError::InvalidConfig(Invalid::Override(_)) => error,
-            BundleError::Invalid(why) | BundleError::InvalidConfig(why) => {
-                invalid(&with, self.cluster(), &format!(": {why}"))
+            BundleError::InvalidConfig(Invalid::Override(_) | Invalid::Variable(_) | Invalid::Config(_)) => {
+                error
+            }
+            BundleError::Invalid(why) => {
+                let changes = |it: &Override| Override { clusters: None, ..it.clone() };
+                self.invalid(
+                    self.entries().any(|index| self.is_filled(index, changes)),
+                    &with,
+                    &format!(": {why}"),
+                )
+            }
+            BundleError::InvalidConfig(why) => {
+                let text = format!("in cluster {}, {with}: {why}", self.cluster());
+                BundleError::InvalidConfig(if matches!(why, Invalid::Chart(_)) {
+                    Invalid::Chart(text)
+                } else {
+                    Invalid::Config(text)
+                })
             }
             BundleError::MissingConfig(all) => BundleError::MissingConfig(
                 all.into_iter()

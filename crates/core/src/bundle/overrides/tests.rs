@@ -109,7 +109,7 @@ fn clusters_with_equal_overrides_are_one_variant_and_equal_content_is_one_bundle
     let stored = |name: &str| Some(Arc::new(Bundle::expand(&set.bundles[name].compress().unwrap()).unwrap()));
     let loaded = BundleSet::load("first", [].into(), stored).unwrap();
     assert_eq!((&loaded.clusters, &loaded.bundles), (&set.clusters, &set.bundles));
-    assert_eq!(loaded.first().unwrap().notes, ["No cluster of this Release gets overrides[5]."]);
+    assert_eq!(loaded.first().unwrap().notes, ["None of the clusters that it began with gets overrides[5]."]);
 }
 
 #[test]

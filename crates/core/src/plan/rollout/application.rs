@@ -159,6 +159,11 @@ impl Application {
         names.into_iter().filter_map(|name| Some(&*self.members.get(name)?.info))
     }
 
+    /// Whether a member is seen to have nothing of it.
+    pub fn is_absent_from(&self, cluster: &str) -> bool {
+        self.members.get(cluster).is_some_and(|it| it.is_reachable() && it.ledger().is_none())
+    }
+
     /// What keeps a Release from taking a slot. Force passes the queue.
     pub fn wait_of(&self, release: &ReleaseInfo) -> Option<&Wait> {
         self.queued.as_ref().filter(|_| release.annotations.force.is_none())

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use baton_api::{ClusterChange, Placement};
+use baton_api::{ClusterChange, Override, Placement};
 use jiff::{SignedDuration, Timestamp};
 
 use super::application::{Application, FollowSpec, Member, ReleaseInfo};
@@ -14,7 +14,8 @@ use super::placement::{Unplaced, place, place_among};
 use super::progress::Progress;
 use super::record::{ClusterRecord, Follow, Record, State};
 use super::roles::{Roles, Started};
-use crate::model::{Clock, ReleaseRef};
+use crate::bundle::Selected;
+use crate::model::{Clock, ReleaseRef, VariantRef};
 
 /// Where a Release runs, against where it would be placed now.
 pub struct Drift {
@@ -29,7 +30,7 @@ impl Drift {
     pub fn of(app: &Application, Started { release, record }: Started) -> Self {
         let mut record = record.clone();
         if let Some(aborted) = Roles::of(app).current().filter(|it| it.release.name != release.name) {
-            record.take_back(aborted.record);
+            record.take_back(aborted.record, |it| app.is_absent_from(it));
         }
         let placed = record.placed().map(|(name, _)| name).filter(|name| app.members.contains_key(*name));
         let running = BTreeSet::from_iter(placed.cloned());
@@ -183,6 +184,18 @@ pub fn drop_draining(app: &Application, record: &mut Record) {
     }
 }
 
+/// Whether a join that is failing would get other content if it began again, as a variable has been corrected.
+pub fn is_corrected(app: &Application, record: &Record, overrides: &[Override]) -> bool {
+    let has_changed = |(name, bundled): (&String, &VariantRef)| {
+        let now = app.members.get(name).and_then(|it| Selected::of(overrides, &it.info).ok());
+        now.is_some_and(|it| it.digest() != bundled.digest)
+    };
+    record.follow.is_some()
+        && !record.retired
+        && record.unhealthy
+        && record.variants().iter().any(has_changed)
+}
+
 /// Whether a follow Release has done its work, or has to make way.
 pub fn is_over(roles: &Roles, follow_release: Started) -> bool {
     let serving = roles.current().filter(|it| it.record.state == State::Completed && !it.release.deleting);
@@ -200,14 +213,13 @@ pub fn pass_clusters(app: &Application, from: &Record, to: &mut Record) {
     }
     let has_joined = from.state == State::Completed && to.is_of(&follow.serving);
     for (name, own) in &from.clusters {
-        let is_empty = app.members.get(name).is_some_and(|it| it.is_reachable() && it.ledger().is_none());
         let passed = match has_joined && own.placed {
             true => {
                 let incumbent = follow.incumbents.get(name).or(own.incumbent.as_ref()).cloned();
                 ClusterRecord { incumbent, ..own.clone() }
             }
             // What ran there before is not this Release's to remove.
-            false if is_empty || own.incumbent.is_some() => continue,
+            false if app.is_absent_from(name) || own.incumbent.is_some() => continue,
             false => ClusterRecord { unseen_since: own.unseen_since, ..ClusterRecord::default() },
         };
         if to.clusters.get(name).is_none_or(|recorded| recorded.left) {

@@ -255,7 +255,7 @@ impl Record {
     }
 
     /// Brings its clusters up to date with those of an aborted Release, whose incumbent it is.
-    pub fn take_back(&mut self, aborted: &Self) {
+    pub fn take_back(&mut self, aborted: &Self, is_empty: impl Fn(&str) -> bool) {
         let has_variants = self.variant_bundles().next().is_some();
         for (name, aborted) in &aborted.clusters {
             let is_placed = self.clusters.get(name).is_some_and(|it| it.placed);
@@ -269,10 +269,12 @@ impl Record {
                 // It was left for good.
                 None if is_placed => ClusterRecord { left: aborted.left, ..Default::default() },
                 // A skipped cluster may still run the aborted release.
-                None if !aborted.left => {
+                None if !aborted.left && !is_empty(name) => {
                     let own = self.clusters.remove(name).unwrap_or_default();
                     ClusterRecord { left: false, unseen_since: aborted.unseen_since, ..own }
                 }
+                // It has been emptied, of what a follow Release had put there too.
+                None if let Some(own) = self.clusters.remove(name) => ClusterRecord { left: true, ..own },
                 _ => continue,
             };
             self.clusters.insert(name.clone(), own);

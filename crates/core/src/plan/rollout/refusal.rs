@@ -92,8 +92,10 @@ impl Refusal {
     ) -> (Result<T, BundleError>, Option<Self>) {
         let refusal = |kind, message| Self { subject: identity.into(), build: build.into(), kind, message };
         let found = outcome.as_ref().err().and_then(|error| {
-            let kind =
-                if matches!(error, BundleError::Invalid(_)) { Kind::Content } else { Kind::Correctable };
+            let kind = match error {
+                BundleError::Invalid(_) | BundleError::InvalidConfig(Invalid::Override(_)) => Kind::Content,
+                _ => Kind::Correctable,
+            };
             Some(refusal(kind, Self::message_of(error)?))
         });
         let earlier = earlier.filter(|it| it.kind != Kind::Lifted);

@@ -123,7 +123,7 @@ impl<'a> Roles<'a> {
         Some(previous.rewrite(|record| {
             (record.epoch, record.latest, record.intents) = (current.record.epoch, current.record.latest, 0);
             record.vacating = false;
-            record.take_back(current.record);
+            record.take_back(current.record, |it| app.is_absent_from(it));
         }))
     }
 }

@@ -111,7 +111,11 @@ fn is_moving(progress: &Progress, record: &Record) -> bool {
         || (lagging().next().is_some() && lagging().all(|it| it.is_lost() || it.is_blocked()))
         || progress.awaited().any(ClusterRollout::is_held_by_incumbent);
     let position = |it: &Record| (it.state, it.step, it.batch);
-    let just_moved = position(record) != position(progress.rollout.record);
+    let old = progress.rollout.record;
+    // No cluster is waited for until it has been granted something, so a first step would seem to lack evidence.
+    let is_granted_more =
+        progress.clusters.iter().any(|it| record.clusters[it.name].granted > it.recorded.granted);
+    let just_moved = position(record) != position(old) || is_granted_more;
     record.state == State::Rolling
         && (record.achieved != Some(record.step) || progress.is_gated(record))
         && !record.unhealthy

@@ -2,10 +2,10 @@
 
 use baton_api::OnFailure;
 
-use super::application::{Application, Member, ReleaseInfo};
+use super::application::{Application, ReleaseInfo};
 use super::gates::NoEvidence;
 use super::progress::{ClusterRollout, Progress};
-use super::record::{ClusterRecord, Failure, Gate, Granted, Record, State};
+use super::record::{Failure, Gate, Granted, Record, State};
 use super::strategy::Rollout;
 use super::{batches, follow, slot};
 use crate::model::Stage;
@@ -137,10 +137,11 @@ fn failure(progress: &Progress) -> Option<Failure> {
 
 fn serve(progress: &Progress, record: &mut Record) {
     let Rollout { app, release, .. } = progress.rollout;
-    let can_go_back = record.clusters.iter().any(|(name, recorded)| {
-        let is_open = |it: &Member| !stays_out(it, recorded, record.vacating);
-        recorded.incumbent.is_some() && app.members.get(name).is_some_and(is_open)
-    });
+    close_draining(app, record);
+    let can_go_back = record
+        .clusters
+        .iter()
+        .any(|(name, recorded)| recorded.incumbent.is_some() && app.members.contains_key(name));
     if release.aborted && can_go_back {
         return abort(app, record);
     }
@@ -154,16 +155,18 @@ fn serve(progress: &Progress, record: &mut Record) {
     }
 }
 
-/// No abort goes back into a draining cluster that the application has begun to leave.
-fn stays_out(member: &Member, recorded: &ClusterRecord, is_vacating: bool) -> bool {
-    member.info.is_draining() && !recorded.placed && (recorded.left || is_vacating)
+/// No abort goes back into a draining cluster that the application has begun to leave. That outlasts the drain, or
+/// an abort that had nowhere to go would begin when the cluster is uncordoned.
+fn close_draining(app: &Application, record: &mut Record) {
+    for (name, recorded) in &mut record.clusters {
+        let is_draining = app.members.get(name).is_some_and(|it| it.info.is_draining());
+        recorded.incumbent.take_if(|_| is_draining && !recorded.placed && (recorded.left || record.vacating));
+    }
 }
 
 fn abort(app: &Application, record: &mut Record) {
-    for (name, recorded) in &mut record.clusters {
-        if app.members.get(name).is_some_and(|member| stays_out(member, recorded, record.vacating)) {
-            recorded.incumbent = None;
-        }
+    close_draining(app, record);
+    for recorded in record.clusters.values_mut() {
         recorded.left &= recorded.incumbent.is_none();
         recorded.leaving = false;
     }

@@ -140,6 +140,7 @@ impl Settling {
 }
 
 /// The follow Releases that have done their work, beyond the newest `keep`. They count against no other Release.
+/// The newest always stays, or the next Release would get its name.
 pub fn follow_releases_to_prune(app: &Application, keep: usize) -> Vec<&ReleaseInfo> {
     let is_idle = |it: &&ReleaseInfo| {
         it.follow.is_some()
@@ -147,7 +148,7 @@ pub fn follow_releases_to_prune(app: &Application, keep: usize) -> Vec<&ReleaseI
             && it.record().is_some_and(|record| record.retired)
             && follow::serving(app).is_some_and(|serving| !follow::holds_clusters(it, serving))
     };
-    app.releases.iter().rev().map(AsRef::as_ref).filter(is_idle).skip(keep).collect()
+    app.releases.iter().rev().map(AsRef::as_ref).filter(is_idle).skip(keep.max(1)).collect()
 }
 
 /// Why a template cannot have `placement.follow`, if it has that and cannot.

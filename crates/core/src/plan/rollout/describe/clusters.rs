@@ -3,9 +3,10 @@
 use baton_api::{BatchProgress, ClusterChange};
 
 use super::words::about;
+use crate::model::Report;
 use crate::plan::rollout::follow::{Drift, awaited_before_leaving, holds_clusters};
-use crate::plan::rollout::progress::Progress;
-use crate::plan::rollout::record::Record;
+use crate::plan::rollout::progress::{ClusterRollout, Progress};
+use crate::plan::rollout::record::{ClusterRecord, Record};
 use crate::plan::rollout::strategy::Rollout;
 use crate::plan::rollout::text::{list, quote};
 
@@ -14,11 +15,13 @@ pub fn batch(record: &Record) -> Option<BatchProgress> {
     (count > 0).then_some(BatchProgress { number, count })
 }
 
-/// Such as `Of its clusters, 4 are done, 2 are in this batch (e, f) and 34 are waiting.`
+/// Such as `Clusters: 4 done, 34 waiting, and in this batch e, f.`
 pub fn batches(progress: &Progress) -> Option<String> {
     let current = progress.rollout.record.batch?;
-    let batches = || progress.clusters.iter().filter_map(|it| Some((it.name, it.recorded.batch?)));
-    let (done, waiting) = (batches().filter(|it| it.1 < current), batches().filter(|it| it.1 > current));
+    let batches = || progress.clusters.iter().filter_map(|it| Some((it.name, it.recorded.batch?, it)));
+    let is_sound = |it: &ClusterRollout| it.latest.is_some_and(Report::achieved);
+    let done = batches().filter(|it| it.1 < current && is_sound(it.2));
+    let waiting = batches().filter(|it| it.1 > current);
     about(batches().filter(|it| it.1 == current).map(|it| it.0), ", ", |list| {
         format!("Clusters: {} done, {} waiting, and in this batch {list}.", done.count(), waiting.count())
     })
@@ -63,5 +66,16 @@ pub fn drift(progress: &Progress) -> Vec<String> {
         };
         format!("Cluster {clusters} is draining, and the application leaves it{when}.")
     });
-    [lacking, staying, leaving].into_iter().flatten().collect()
+    let is_unmatched = |(name, recorded): &(&String, &ClusterRecord)| {
+        recorded.leaving && app.members.get(*name).is_some_and(|it| !it.info.is_draining())
+    };
+    let unmatched = about(record.clusters.iter().filter(is_unmatched).map(|it| it.0), ", ", |clusters| {
+        format!(
+            "It leaves {clusters} once it serves in {}.",
+            list(awaited_before_leaving(progress, &drift), ", ")
+        )
+    });
+    let unplaced = drift.wanted.as_ref().err().filter(|_| app.follows && staying.is_none());
+    let unplaced = unplaced.map(|why| format!("It stays where it runs, as {why}."));
+    [lacking, staying, leaving, unmatched, unplaced].into_iter().flatten().collect()
 }
