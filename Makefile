@@ -7,7 +7,7 @@ MAIN_STORY = steps:: forcing:: aborting:: pinned_config::after_an_abort upgrade:
 	surface::crds surface::help
 # A test that disturbs its fleet has that to itself, so the tests run in two halves, with a fleet each.
 FIRST_HALF = adoption:: applications:: audit:: autoscaling:: bad_input:: blocks:: budgets:: charts:: \
-	cluster_policy:: commands:: crashes:: dashboard:: deleting:: deploying:: drift:: neighbours:: random_operator:: \
+	cluster_policy:: commands:: crashes:: dashboard:: deleting:: deploying:: drift:: fleet:: neighbours:: random_operator:: \
 	readiness:: redaction:: kept::
 
 # The API servers use most of the CPU, and less of it when they collect their garbage less often.

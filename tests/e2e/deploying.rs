@@ -33,7 +33,8 @@ fn baton_is_installed_joined_to_a_member_and_removed_with_the_workloads_left_ser
     kubectl("--context member-1 delete clusterrolebinding baton-member").unwrap();
     let controller = fleet.spawn_controller(baton(), "controller", &[]).unwrap();
     assert_mentions(
-        &baton_with("cluster join --context member-1 --name eu-1 --region eu -l wave=early").unwrap(),
+        &baton_with("cluster join --context member-1 --name eu-1 --region eu -l wave=early --var db=a=b")
+            .unwrap(),
         &["eu-1 has joined"],
     );
     assert_mentions(
@@ -46,8 +47,11 @@ fn baton_is_installed_joined_to_a_member_and_removed_with_the_workloads_left_ser
     );
     baton_with("cluster join --context member-1 --name eu-1").unwrap();
     assert_eq!(
-        kubectl("get clusters.baton.dev eu-1 -o jsonpath={.spec.region},{.metadata.labels.wave}").unwrap(),
-        "eu,early"
+        kubectl(
+            "get clusters.baton.dev eu-1 -o jsonpath={.spec.region},{.metadata.labels.wave},{.spec.vars.db}"
+        )
+        .unwrap(),
+        "eu,early,a=b"
     );
     assert_mentions(&baton_with("uninstall --context member-1 --yes").unwrap_err(), &["is it the hub?"]);
     for (context, account, action) in [

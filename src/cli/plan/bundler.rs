@@ -1,16 +1,22 @@
 //! Bundles a Release with files in place of the hub.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 use baton_api::{Chart, ReleaseSpec};
 use baton_controller::chart::{Capabilities, Credentials, Rendered, Request};
-use baton_core::bundle::{Bundle, BundleError, Key, SourceId, Variant, reuse_generated, unknown_fields};
+use baton_core::bundle::{
+    Bundle, BundleError, ContentSpec, Key, SourceId, Variant, reuse_generated, unknown_fields,
+};
 use baton_core::model::ObjectId;
 use serde_json::Value;
 
-use super::Inputs;
+use super::{Inputs, clusters};
 
 pub struct Bundler<'a> {
     spec: &'a ReleaseSpec,
+    /// Where the spec is in its object.
+    field: &'static str,
     namespace: &'a str,
     inputs: &'a Inputs,
     apis: &'a [String],
@@ -19,12 +25,55 @@ pub struct Bundler<'a> {
 }
 
 impl<'a> Bundler<'a> {
-    pub fn new(spec: &'a ReleaseSpec, namespace: &'a str, inputs: &'a Inputs, apis: &'a [String]) -> Self {
-        Self { spec, namespace, inputs, apis, renders: Vec::new() }
+    pub fn new(
+        spec: &'a ReleaseSpec,
+        field: &'static str,
+        namespace: &'a str,
+        inputs: &'a Inputs,
+        apis: &'a [String],
+    ) -> Self {
+        Self { spec, field, namespace, inputs, apis, renders: Vec::new() }
+    }
+
+    /// For the Clusters in the files. Where it has none, it is bundled without its overrides.
+    pub async fn bundle_all(&mut self, mut notes: Vec<String>) -> Result<Vec<(Variant, Bundle)>> {
+        let (ReleaseSpec { chart, strategy, .. }, field) = (self.spec, self.field);
+        let (placed, note) = clusters::place(self.spec, self.namespace, &self.inputs.clusters);
+        let content = self.content(!placed.is_empty());
+        notes.extend(note.into_iter().chain(content.unused_overrides(placed.iter().copied())));
+        let mut bundled = Vec::<(Variant, Bundle)>::new();
+        for variant in content.variants(placed).context(field)? {
+            let source = match chart {
+                _ if variant.has_overrides() => "",
+                Some(_) => ".chart",
+                None => ".manifests",
+            };
+            let first = bundled.first().map(|(_, it)| it);
+            let mut bundle =
+                self.bundle(&variant, first).await.with_context(|| format!("{field}{source}"))?;
+            bundle.notes.extend(notes.clone());
+            let same_mode = first.map_or(Ok(()), |first| bundle.check_same_mode(first, strategy));
+            let checked = bundle.check_against(strategy).and(same_mode);
+            checked.map_err(|why| variant.blame(why.into())).context(field)?;
+            bundled.push((variant, bundle));
+        }
+        Ok(bundled)
+    }
+
+    /// None if it has no overrides, or is whole only with them.
+    pub async fn without_overrides(&mut self, bundled: &[(Variant, Bundle)]) -> Option<Bundle> {
+        let (_, first) = bundled.first().filter(|(it, _)| it.has_overrides())?;
+        self.bundle(&self.content(false).variants([]).ok()?.pop()?, Some(first)).await.ok()
+    }
+
+    fn content(&self, has_overrides: bool) -> Arc<ContentSpec> {
+        let mut content = ContentSpec::from(self.spec.clone());
+        content.overrides.retain(|_| has_overrides);
+        Arc::new(content)
     }
 
     /// `first` is another variant's bundle, whose made-up values this one has too.
-    pub async fn bundle(&mut self, variant: &Variant, first: Option<&Bundle>) -> Result<Bundle> {
+    async fn bundle(&mut self, variant: &Variant, first: Option<&Bundle>) -> Result<Bundle> {
         let Some(chart) = &self.spec.chart else {
             let manifests = variant.patch(self.namespace, &self.spec.manifests)?;
             return Ok(self.bundle_manifests(variant, &manifests)?);

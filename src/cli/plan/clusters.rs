@@ -60,14 +60,14 @@ pub fn place<'a>(
 }
 
 /// What each variant has that `base` does not. Without a base, they are compared with the first.
-pub fn describe(variants: &[Variant], bundles: &[Bundle], base: Option<&Bundle>) -> String {
+pub fn describe(bundled: &[(Variant, Bundle)], base: Option<&Bundle>) -> String {
     let outline = |bundle: &Bundle| {
         let mut outline = bundle.outline(&Key(Vec::new()));
         outline.unpin();
         outline
     };
-    let base = base.or(bundles.first()).map(outline).unwrap_or_default();
-    let placed = variants.iter().zip(bundles).filter(|(it, _)| !it.clusters.is_empty());
+    let base = base.or(bundled.first().map(|(_, it)| it)).map(outline).unwrap_or_default();
+    let placed = bundled.iter().filter(|(it, _)| !it.clusters.is_empty());
     let parts = String::from_iter(placed.map(|(variant, bundle)| {
         let entries = Vec::from_iter(variant.entries().map(|index| format!("overrides[{index}]"))).join(", ");
         let gets = match entries.is_empty() {

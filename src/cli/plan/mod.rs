@@ -2,10 +2,10 @@
 
 mod bundler;
 mod clusters;
+mod previews;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -13,19 +13,19 @@ use baton_api as api;
 use baton_api::{ReleaseSpec, Template};
 use baton_controller::chart::Charts;
 use baton_controller::{chart, install};
-use baton_core::bundle::{Bundle, ContentSpec, Source, SourceId, Sources};
+use baton_core::bundle::{Source, SourceId, Sources};
 use baton_core::model::{ClusterInfo, ObjectId};
 use baton_core::plan::rights::{self, Account, Resources};
-use baton_core::plan::rollout::{UserAnnotations, list};
+use baton_core::plan::rollout::UserAnnotations;
 use baton_core::plan::stamp::why_not_follow;
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::bundler::Bundler;
+use self::previews::{PlannedByCluster, Previews};
 use super::files;
 use super::output::print;
-use super::preview::{Planned, Preview};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,8 +45,8 @@ pub struct Args {
     charts: chart::Options,
 }
 
-/// The Release that came last in the files, by namespace and application, and then by cluster. `None` is any cluster.
-type Incumbents = BTreeMap<(String, String), BTreeMap<Option<String>, Rc<Planned>>>;
+/// The Release that came last in the files, by namespace and application.
+type Incumbents = BTreeMap<(String, String), PlannedByCluster>;
 
 /// What stands in for the hub.
 struct Inputs {
@@ -146,69 +146,16 @@ async fn plan(
     let annotations = UserAnnotations::read(
         &Deserialize::deserialize(&object["metadata"]["annotations"]).unwrap_or_default(),
     );
-    let (placed, placement_note) = clusters::place(&spec, namespace, &inputs.clusters);
-    let content = Arc::new(ContentSpec::from(spec.clone()));
-    let plain = Arc::new(ContentSpec { overrides: Vec::new(), ..(*content).clone() });
-    let variants =
-        if placed.is_empty() { &plain } else { &content }.variants(placed.iter().copied()).context(field)?;
-    let notes = annotations.mistakes.into_iter().chain(placement_note);
-    let notes = Vec::from_iter(
-        notes.chain(content.unused_overrides(placed.iter().copied()).filter(|_| !placed.is_empty())),
-    );
-
-    let mut bundler = Bundler::new(&spec, namespace, inputs, &args.api_versions);
-    let mut bundles = Vec::<Bundle>::new();
-    for variant in &variants {
-        let source = match spec.chart {
-            _ if variant.has_overrides() => "",
-            Some(_) => ".chart",
-            None => ".manifests",
-        };
-        let mut bundle =
-            bundler.bundle(variant, bundles.first()).await.with_context(|| format!("{field}{source}"))?;
-        bundle.notes.extend(notes.clone());
-        let same_mode = bundles.first().map_or(Ok(()), |first| bundle.check_same_mode(first, &spec.strategy));
-        bundle
-            .check_against(&spec.strategy)
-            .and(same_mode)
-            .map_err(|why| variant.blame(why.into()))
-            .context(field)?;
-        bundles.push(bundle);
-    }
-
-    let application = (namespace.to_owned(), spec.application.clone());
-    let earlier = incumbents.get(&application).cloned().unwrap_or_default();
-    // Each different text, with the clusters that it is true of.
-    let (mut texts, mut planned) = (Vec::<(String, Vec<&String>)>::new(), BTreeMap::new());
-    for (variant, bundle) in variants.iter().zip(&bundles) {
-        let clusters = variant.clusters.iter().map(Some).chain(variant.clusters.is_empty().then_some(None));
-        for cluster in clusters {
-            let incumbent = earlier.get(&cluster.cloned()).or(earlier.get(&None));
-            let (mut bundle, old) = (bundle.clone(), incumbent.map(|it| &it.bundle));
-            let change = old.map_or(Ok(()), |it| bundle.check_change_from(it, &spec.strategy));
-            change.map_err(|why| variant.blame(why.into())).context(field)?;
-            bundle.advise(&spec.strategy, old);
-            let preview = Preview {
-                name: &release,
-                spec: &spec,
-                bundle: &bundle,
-                canary_pods: &annotations.canary_pods,
-                incumbent: incumbent.map(Rc::as_ref),
-                size: args.size,
-            };
-            let text = preview.describe();
-            match texts.iter_mut().find(|it| it.0 == text) {
-                Some((_, clusters)) => clusters.extend(cluster),
-                None => texts.push((text, Vec::from_iter(cluster))),
-            }
-            planned.insert(cluster.filter(|_| variant.has_overrides()).cloned(), Rc::new(preview.planned()));
-        }
-    }
-    incumbents.insert(application, planned);
+    let mut bundler = Bundler::new(&spec, field, namespace, inputs, &args.api_versions);
+    let bundled = bundler.bundle_all(annotations.mistakes).await?;
+    let previews =
+        Previews { name: &release, spec: &spec, canary_pods: &annotations.canary_pods, size: args.size };
+    let earlier = incumbents.entry((namespace.to_owned(), spec.application.clone())).or_default();
+    let steps = previews.describe(&bundled, earlier).context(field)?;
 
     let account = Account { cluster_wide: install::member_rules(), ..Account::default() };
     let mut lacking = Vec::new();
-    for rule in bundles.iter().flat_map(|it| rights::lacking(it, &account, &Resources::new())) {
+    for rule in bundled.iter().flat_map(|(_, it)| rights::lacking(it, &account, &Resources::new())) {
         if !lacking.contains(&rule) {
             lacking.push(rule);
         }
@@ -216,19 +163,8 @@ async fn plan(
     if args.role {
         return role(namespace, &spec.application, &lacking);
     }
-    // What the overrides are compared with. A Release may be whole only with them.
-    let base = match variants.iter().any(|it| it.has_overrides()) {
-        true => bundler.bundle(&plain.variants([])?[0], bundles.first()).await.ok(),
-        false => None,
-    };
-    let is_one = texts.len() == 1;
-    let texts = texts.into_iter().map(|(text, clusters)| match is_one {
-        true => text,
-        false => format!("\nIn {}\n{text}", list(clusters, ", ")),
-    });
-    Ok(clusters::describe(&variants, &bundles, base.as_ref())
-        + &String::from_iter(texts)
-        + &list_rights(&lacking))
+    let base = bundler.without_overrides(&bundled).await;
+    Ok(clusters::describe(&bundled, base.as_ref()) + &steps + &list_rights(&lacking))
 }
 
 fn list_rights(lacking: &[PolicyRule]) -> String {
