@@ -267,7 +267,9 @@ impl Record {
                     ClusterRecord { placed: true, variant, granted: Granted::Traffic, ..Default::default() }
                 }
                 // It was left for good.
-                None if is_placed => ClusterRecord { left: aborted.left, ..Default::default() },
+                None if is_placed => {
+                    ClusterRecord { left: aborted.left || is_empty(name), ..Default::default() }
+                }
                 // A skipped cluster may still run the aborted release.
                 None if !aborted.left && !is_empty(name) => {
                     let own = self.clusters.remove(name).unwrap_or_default();
