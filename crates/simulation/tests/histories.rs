@@ -71,6 +71,12 @@ fn histories_keep_the_promises_end_as_they_do_without_faults_and_reach_everythin
     );
 }
 
+/// An abort comes between a lost reply and the watch's news. Few histories have that.
+#[test]
+fn a_release_stays_in_the_ledger_while_it_may_have_an_unseen_deployment() {
+    check(32_189, moves::plan, &mut Coverage::default()).unwrap();
+}
+
 #[test]
 fn a_planner_that_shrinks_before_traffic_has_moved_is_caught() {
     let hasty: Planner = |intent, observed, artifacts, state, clock| {

@@ -187,8 +187,12 @@ pub fn ledger_before(
     };
     let sides = cluster.intent.sides().map(|side| &side.release);
     let others = old.releases.iter().filter(|release| cluster.role_of(&release.label) == Role::Leftover);
-    let stays =
-        |label: &str| is_here(label) || is_named(label) || versions::has_left_a_route(cluster, label, state);
+    let stays = |label: &str| {
+        is_here(label)
+            || is_named(label)
+            || state.unanswered.may_have_run(label)
+            || versions::has_left_a_route(cluster, label, state)
+    };
     let mut releases: Vec<_> = others.chain(sides).filter(|it| stays(&it.label)).cloned().collect();
     releases.sort_by_key(|release| release.sequence);
 

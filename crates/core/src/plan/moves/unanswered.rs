@@ -83,6 +83,11 @@ impl UnansweredWrites {
         })
     }
 
+    /// Whether a release may have a Deployment that the watch has yet to show.
+    pub fn may_have_run(&self, release: &str) -> bool {
+        self.workloads().any(|(owner, _)| owner == release)
+    }
+
     pub fn may_have_evicted(&self, pod: &Pod) -> bool {
         self.0.iter().any(|(write, _)| matches!(write, Move::EvictPod { pod: name, .. } if *name == pod.name))
     }
