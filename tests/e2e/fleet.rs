@@ -173,6 +173,8 @@ fn members_that_differ_take_batches_an_abort_and_a_rollback_and_then_one_joins_a
     admin.is_refused("cluster drain member-2 fourth --reason all --yes --timeout 1m", "nowhere else to go");
     assert_mentions(&admin.run("cluster uncordon member-2 fourth"), &["cluster/fourth uncordoned"]);
     assert_mentions(&admin.run("cluster cordon member-1"), &["cluster/member-1 cordoned"]);
+    // An earlier test may have put its kubeconfig back by hand.
+    admin.run("cluster join --context member-2");
     assert_mentions(
         &admin.run("cluster remove member-2 --leave-running"),
         &["still runs", "secret/member-2 deleted"],

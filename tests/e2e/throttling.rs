@@ -35,6 +35,10 @@ fn a_busy_member_stays_reachable_until_its_watches_stay_broken_and_is_listed_onl
     let fleet = Exclusive::take();
     let (app, proxy) = (fleet.app(), Proxy::start(LATE));
     app.ship_v1(2);
+    wait_until("the Cluster's status has this application alone", || {
+        hub().get(Kind::Cluster, LATE)["status"]["applications"]["names"]
+            == json!([format!("{}/shop", app.namespace)])
+    });
     let version = || hub().get(Kind::Cluster, LATE)["metadata"]["resourceVersion"].take();
     let before = version();
     let assert_reachable = || assert_eq!(version(), before, "{}", hub().get(Kind::Cluster, LATE)["status"]);

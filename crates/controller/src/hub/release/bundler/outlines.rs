@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use baton_api::{Release, ReleaseContent, ReleaseContentSpec};
-use baton_core::bundle::{Bundle, BundleSet, ClusterOutlines};
+use baton_core::bundle::{Bundle, BundleSet, ClusterOutlines, Outline};
 use baton_core::model::AppKey;
 use k8s_openapi::ByteString;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
@@ -25,10 +25,8 @@ impl Outlines {
         Self { client: stores.client.clone(), digest_key: stores.digest_key.clone() }
     }
 
-    async fn exists(&self, key: &AppKey, release: &ReleaseItem) -> bool {
-        let api = Api::<ReleaseContent>::namespaced(self.client.clone(), &key.namespace);
-        let found = deadline(api.get_opt(&release.name)).await.ok().flatten();
-        found.is_some_and(|it| it.owner_references().iter().any(|owner| owner.uid == release.uid))
+    fn api(&self, key: &AppKey) -> Api<ReleaseContent> {
+        Api::namespaced(self.client.clone(), &key.namespace)
     }
 
     /// Writes the one that has the Release's name, and that lists the others. `adopted` are its snapshots.
@@ -44,18 +42,18 @@ impl Outlines {
             |cluster| Some(set.name_in(cluster)).filter(|it| **it != set.name).unwrap_or(&release.name);
         let own = set.clusters.keys().map(|cluster| (cluster.clone(), content_of(cluster).clone()));
         let clusters = ClusterOutlines { own: own.collect(), adopted: adopted.clone() };
-        let is_current = match outlined.insert(release.uid.clone(), clusters.clone()) {
-            _ if set.unstored.contains(&set.name) => false,
-            Some(written) => written == clusters,
+        let Some(first) = set.first() else { return };
+        match outlined.insert(release.uid.clone(), clusters.clone()) {
+            _ if set.unstored.contains(&set.name) => {
+                self.write(key, release, &release.name, first, clusters).await
+            }
+            Some(written) if written == clusters => {}
             // The controller that stored the bundle may have got no further.
-            None => clusters.is_empty() && self.exists(key, release).await,
-        };
-        if let Some(first) = set.first().filter(|_| !is_current) {
-            self.publish(key, release, &release.name, first, clusters).await;
+            _ => self.publish(key, release, &release.name, first, clusters).await,
         }
     }
 
-    /// Only `baton diff` reads it, so a failure holds nothing up.
+    /// Writes one, unless an earlier controller has.
     pub async fn publish(
         &self,
         key: &AppKey,
@@ -64,9 +62,30 @@ impl Outlines {
         bundle: &Bundle,
         clusters: ClusterOutlines,
     ) {
-        let Ok(digest_key) = self.digest_key.get().await else { return };
-        let mut outline = bundle.outline(digest_key);
+        let found = deadline(self.api(key).get_opt(name)).await.ok().flatten();
+        let found = found.filter(|it| it.owner_references().iter().any(|owner| owner.uid == release.uid));
+        let found = found.and_then(|it| Outline::expand(&it.spec.outline.0).ok());
+        if found.is_none() || found != self.outline(bundle, clusters.clone()).await {
+            self.write(key, release, name, bundle, clusters).await;
+        }
+    }
+
+    async fn outline(&self, bundle: &Bundle, clusters: ClusterOutlines) -> Option<Outline> {
+        let mut outline = bundle.outline(self.digest_key.get().await.ok()?);
         outline.clusters = clusters;
+        Some(outline)
+    }
+
+    /// Only `baton diff` reads it, so a failure holds nothing up.
+    async fn write(
+        &self,
+        key: &AppKey,
+        release: &ReleaseItem,
+        name: &str,
+        bundle: &Bundle,
+        clusters: ClusterOutlines,
+    ) {
+        let Some(outline) = self.outline(bundle, clusters).await else { return };
         let mut content =
             ReleaseContent::new(name, ReleaseContentSpec { outline: ByteString(outline.compress()) });
         content.metadata.owner_references = Some(vec![OwnerReference {
@@ -76,8 +95,8 @@ impl Outlines {
             uid: release.uid.clone(),
             ..OwnerReference::default()
         }]);
-        let api = Api::<ReleaseContent>::namespaced(self.client.clone(), &key.namespace);
-        if let Err(error) = deadline(api.patch(name, &apply_params(), &Patch::Apply(content))).await {
+        if let Err(error) = deadline(self.api(key).patch(name, &apply_params(), &Patch::Apply(content))).await
+        {
             tracing::warn!(
                 "{key}: cannot write the ReleaseContent of {}: {}",
                 release.name,

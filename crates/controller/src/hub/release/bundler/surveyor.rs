@@ -104,13 +104,13 @@ impl Surveyor {
                 .is_some_and(|it| matches!(it.value.info.record, Ok(None)))
         {
             let compressed = snapshot.compress().map_err(|why| waiting(format!("{why}.")))?;
+            self.outlines.publish(key, release, name, &snapshot, ClusterOutlines::default()).await;
             self.bundles.put(key, name, compressed).await.map_err(|error| {
                 BundleError::Failing(format!(
                     "Baton cannot store a snapshot in the hub: {}.",
                     explain(&error)
                 ))
             })?;
-            self.outlines.publish(key, release, name, &snapshot, ClusterOutlines::default()).await;
         }
         Ok(Some(Snapshot { bundle: Arc::new(snapshot), stored_as }))
     }
