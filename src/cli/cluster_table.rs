@@ -1,6 +1,7 @@
 //! The table of a rollout's clusters, which stays small however many there are.
 
 use baton_api::BatchProgress;
+use baton_core::plan::rollout::list_up_to;
 
 use super::output::{Style, plain, table};
 use crate::view::{ClusterState, ClusterView};
@@ -38,9 +39,7 @@ fn summary(clusters: &[ClusterView]) -> String {
         [("Done", ClusterState::Done), ("Moving", ClusterState::Moving), ("Waiting", ClusterState::Waiting)];
     let rows = states.map(|(word, state)| {
         let all = Vec::from_iter(clusters.iter().filter(|it| it.state == state).map(|it| plain(&it.name)));
-        let rest = all.len().checked_sub(MOST_NAMED).filter(|it| *it > 0).map(|it| format!("and {it} more"));
-        let names = Vec::from_iter(all.iter().take(MOST_NAMED).cloned().chain(rest)).join(", ");
-        vec![word.into(), all.len().to_string(), names]
+        vec![word.into(), all.len().to_string(), list_up_to(MOST_NAMED, &all, ", ")]
     });
     table("  ", &rows)
 }

@@ -100,6 +100,10 @@ impl HubClient {
         Api::namespaced(self.client.clone(), &self.namespace)
     }
 
+    pub fn clusters(&self) -> Api<Cluster> {
+        Api::all(self.client.clone())
+    }
+
     /// The Release of that name, or else the application's Releases, oldest first.
     pub async fn matches(&self, given: &str) -> Result<Vec<Release>> {
         let (kind, name) = split_kind(given);
@@ -140,8 +144,8 @@ impl HubClient {
 
     /// False only if the hub says that there is none. Most people may not read Clusters.
     pub async fn may_be_cluster(&self, name: &str) -> bool {
-        let api = Api::<Cluster>::all(self.client.clone());
-        check_name(name).is_ok() && !matches!(runtime::deadline(api.get_metadata_opt(name)).await, Ok(None))
+        check_name(name).is_ok()
+            && !matches!(runtime::deadline(self.clusters().get_metadata_opt(name)).await, Ok(None))
     }
 
     /// Names the current Release, if that is another.

@@ -31,6 +31,9 @@ pub const RECORD: &str = "baton.dev/record";
 pub const INVALID: &str = "baton.dev/invalid";
 pub const FINALIZER: &str = "baton.dev/release";
 
+/// What a client-side `kubectl apply` keeps of a file.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 // Labels that selectors see on every Cluster.
 pub const CLUSTER: &str = "baton.dev/cluster";
 pub const REGION: &str = "baton.dev/region";

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use baton_api::{Application, Cluster, Release};
-use baton_core::model::AppKey;
+use baton_core::model::{AppKey, ClusterInfo};
 use baton_core::plan::stamp::why_not_follow;
 use kube::{Api, ResourceExt};
 
-use super::selection::info;
 use crate::cli::connection::HubClient;
 use crate::forecast::Situation;
 use crate::forecast::drain::{Fleet, Outlook};
@@ -40,8 +39,8 @@ impl HubClient {
                 .push(release);
         }
         let distinct = clusters.iter().filter(|it| !it.status.as_ref().is_some_and(|it| it.is_duplicate()));
-        let clusters =
-            distinct.map(|it| (Arc::new(info(it)), it.status.as_ref().is_some_and(|it| it.reachable)));
+        let clusters = distinct
+            .map(|it| (Arc::new(ClusterInfo::of(it)), it.status.as_ref().is_some_and(|it| it.reachable)));
         Ok(Fleet {
             clusters: clusters.collect(),
             releases: situations,

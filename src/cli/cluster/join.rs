@@ -5,10 +5,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use baton_api::{Cluster, Labels, SYSTEM_NAMESPACE};
 use baton_controller::install;
-use baton_controller::runtime::{Guarded, KUBE_SYSTEM, deadline, proxy};
+use baton_controller::runtime::{KUBE_SYSTEM, deadline, proxy};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::{Namespace, Secret};
-use kube::api::ListParams;
 use kube::config::Kubeconfig;
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
@@ -52,20 +51,19 @@ pub async fn run(args: Args, connection: &Connection) -> Result<()> {
     let name = args.name.as_ref().unwrap_or(context);
     check_name(name).context("give the Cluster another name with --name")?;
     let (mut labels, mut vars) = (pairs("--label", &args.label)?, pairs("--var", &args.var)?);
-    let hub = Connection { context: args.hub_context.clone(), ..connection.clone() }.open().await?.client;
+    let hub = Connection { context: args.hub_context.clone(), ..connection.clone() }.open().await?;
     let member = connection.open().await?.client;
 
     let mut endpoint = endpoint(connection.kubeconfig()?, context)?;
     endpoint.server = args.server.clone().or(endpoint.server);
     endpoint.proxy_url = proxy_url(args.proxy_url.clone(), endpoint.proxy_url)?;
-    let clusters = Api::<Cluster>::all(hub.clone());
     // Also shows that this is a hub, before anything is made in the member.
     let mut spec = json!({"kubeconfigSecret": name});
-    let others = deadline(Api::<Guarded<Cluster>>::all(hub.clone()).list(&ListParams::default())).await?;
+    let others = hub.all_clusters().await?;
     let id = deadline(Api::<Namespace>::all(member.clone()).get_metadata(KUBE_SYSTEM)).await?.metadata.uid;
-    for other in others.into_iter().filter_map(|it| it.0.ok()) {
+    for other in others {
         // Through two proxies, one address can be two servers.
-        let is_same_server = endpoint_of(&hub, &other)
+        let is_same_server = endpoint_of(&hub.client, &other)
             .await?
             .is_some_and(|it| it.server == endpoint.server && it.proxy_url == endpoint.proxy_url);
         if other.name_any() != *name {
@@ -92,7 +90,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<()> {
         spec["vars"] = json!(vars);
     }
     install::join(
-        &hub,
+        &hub.client,
         &member,
         json!(endpoint),
         json!({"metadata": {"name": name, "labels": labels}, "spec": spec}),
@@ -103,7 +101,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<()> {
     let reached = async {
         loop {
             tokio::time::sleep(POLL).await;
-            match deadline(clusters.get(name)).await?.status {
+            match deadline(hub.clusters().get(name)).await?.status {
                 // After --overwrite, the status is at first that of the other server.
                 Some(status)
                     if status.reachable && status.cluster_id.is_some() && status.cluster_id != id => {}

@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 use baton_api::{Cluster, ClusterStatus, Labels, Selector};
+use baton_core::model::ClusterInfo;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::json;
 
-use super::selection::{info, selector};
+use super::selection::selector;
 use crate::cli::connection::HubClient;
 use crate::cli::output::{Output, age, plain, table};
 
@@ -43,7 +44,7 @@ struct Overview {
 
 impl Overview {
     fn of(cluster: &Cluster) -> Self {
-        let (info, status) = (info(cluster), cluster.status.as_ref());
+        let (info, status) = (ClusterInfo::of(cluster), cluster.status.as_ref());
         Self {
             reachable: status.is_some_and(|it| it.reachable),
             reason: status.map(|it| it.reason.clone()),
@@ -88,7 +89,7 @@ impl Overview {
 pub async fn run(args: Args, hub: &HubClient) -> Result<()> {
     let mut clusters = hub.all_clusters().await?;
     let has_any = !clusters.is_empty();
-    clusters.retain(|it| args.selector.iter().all(|selector| selector.matches(&info(it).labels)));
+    clusters.retain(|it| args.selector.iter().all(|selector| selector.matches(&ClusterInfo::of(it).labels)));
     let all = Vec::from_iter(clusters.iter().map(Overview::of));
     args.output.print(&json!({"items": all}), || {
         let heads =

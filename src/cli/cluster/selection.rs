@@ -30,7 +30,7 @@ impl Selection {
             anyhow::bail!("there is no Cluster {name:?}.\n{see}");
         }
         let is_selected = |it: &&Cluster| match &self.selector {
-            Some(selector) => selector.matches(&info(it).labels),
+            Some(selector) => selector.matches(&ClusterInfo::of(it).labels),
             None => names.contains(&it.name_any().as_str()),
         };
         let selected = Vec::from_iter(all.iter().filter(is_selected).cloned());
@@ -43,10 +43,6 @@ fn without_kind(given: &str) -> &str {
     let is_cluster =
         |kind: &str| kind.to_lowercase().trim_end_matches(".baton.dev").trim_end_matches('s') == "cluster";
     given.split_once('/').filter(|(kind, _)| is_cluster(kind)).map_or(given, |(_, name)| name)
-}
-
-pub fn info(cluster: &Cluster) -> ClusterInfo {
-    ClusterInfo::new(&cluster.name_any(), cluster.labels().clone(), cluster.spec.clone())
 }
 
 /// It is read here, as the API server does not know the labels for a Cluster's name and region.
@@ -90,10 +86,6 @@ fn requirement(term: &str) -> Option<Value> {
 }
 
 impl HubClient {
-    pub fn clusters(&self) -> Api<Cluster> {
-        Api::all(self.client.clone())
-    }
-
     /// By name.
     pub async fn all_clusters(&self) -> kube::Result<Vec<Cluster>> {
         let all =

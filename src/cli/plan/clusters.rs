@@ -7,7 +7,6 @@ use baton_api::{Cluster, ReleaseSpec};
 use baton_core::bundle::{Bundle, Key, Outline, Variant};
 use baton_core::model::ClusterInfo;
 use baton_core::plan::rollout::{self, Application, list};
-use kube::ResourceExt;
 use serde_json::Value;
 
 use crate::cli::output::{plain, table};
@@ -22,11 +21,8 @@ pub fn read<'a>(objects: impl Iterator<Item = &'a Value>) -> Vec<Arc<ClusterInfo
     let clusters = own.filter_map(|object| {
         let mut object = serde_json::json!({"metadata": object["metadata"], "spec": object["spec"]});
         object["spec"] = object["spec"].as_object().cloned().unwrap_or_default().into();
-        let cluster: Cluster = super::read(&mut object).ok()?;
-        Some((
-            cluster.name_any(),
-            ClusterInfo::new(&cluster.name_any(), cluster.labels().clone(), cluster.spec),
-        ))
+        let info = ClusterInfo::of(&super::read::<Cluster>(&mut object).ok()?);
+        Some((info.name.clone(), info))
     });
     BTreeMap::from_iter(clusters).into_values().map(Arc::new).collect()
 }

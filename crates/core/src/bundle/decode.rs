@@ -345,7 +345,7 @@ fn without_server_fields(id: &ObjectId, manifest: &Value) -> Value {
     clean["metadata"] = json!({"name": id.name});
     for field in ["labels", "annotations"] {
         let mut entries = manifest["metadata"][field].as_object().cloned().unwrap_or_default();
-        entries.remove("kubectl.kubernetes.io/last-applied-configuration");
+        entries.remove(keys::LAST_APPLIED);
         entries.remove("deployment.kubernetes.io/revision");
         clean["metadata"][field] = entries.into();
     }

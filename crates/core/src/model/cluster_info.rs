@@ -1,4 +1,4 @@
-use baton_api::{ClusterSpec, Labels, keys};
+use baton_api::{Cluster, ClusterSpec, Labels, keys};
 
 /// What admins have said of a Cluster.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -18,6 +18,11 @@ impl ClusterInfo {
             labels.entry(keys::REGION.into()).or_insert_with(|| region.clone());
         }
         Self { name: name.into(), labels, spec, suspended: None }
+    }
+
+    pub fn of(Cluster { metadata, spec, .. }: &Cluster) -> Self {
+        let (name, labels) = (metadata.name.as_deref(), metadata.labels.clone());
+        Self::new(name.unwrap_or_default(), labels.unwrap_or_default(), spec.clone())
     }
 
     pub fn is_draining(&self) -> bool {

@@ -40,7 +40,7 @@ impl Cacheable for CachedCluster {
     fn read(cluster: &Cluster, previous: Option<&Self>) -> Option<((), Self)> {
         let info = ClusterInfo {
             suspended: annotation(&cluster.metadata, keys::SUSPEND).and_then(reason_to_suspend),
-            ..ClusterInfo::new(&cluster.name_any(), cluster.labels().clone(), cluster.spec.clone())
+            ..ClusterInfo::of(cluster)
         };
         let (generation, status) = (cluster.metadata.generation, cluster.status.clone());
         let version = cluster.resource_version()?.parse().unwrap_or_default();

@@ -3,13 +3,12 @@
 //! In a merge patch or in values, a null removes a field. kubectl keeps the file as it was written in an annotation.
 
 use baton_api::Override;
+use baton_api::keys::LAST_APPLIED;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::model::annotation;
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// `pointer` is the place of the overrides in their object. An annotation that differs in more than nulls is outdated.
 pub fn restore_nulls(overrides: &mut Vec<Override>, metadata: &ObjectMeta, pointer: &str) {

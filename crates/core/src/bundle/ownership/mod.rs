@@ -97,8 +97,7 @@ pub fn reclaimed(live: &Value, next: &Value, replaces: Replaces) -> Option<Value
 /// The `managedFields` of an adopted object, in which all that its last manifest had is Baton's,
 /// whichever person or tool has edited it since.
 pub fn with_source_taken_over(live: &Value, recorded_by_helm: &[Value]) -> Value {
-    let applied =
-        live["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"].as_str();
+    let applied = live["metadata"]["annotations"][baton_api::keys::LAST_APPLIED].as_str();
     let applied: Option<Value> = applied.and_then(|text| serde_json::from_str(text).ok());
     let mut owners = Owners::of(live);
     for source in recorded_by_helm.iter().chain(&applied).filter(|it| ObjectId::of(it) == ObjectId::of(live))

@@ -4,6 +4,7 @@
 //! beside the current one. When it completes, its clusters pass to the serving Release's record, and it is retired.
 //! So it is nobody's incumbent, and an abort or a rollback never meets it.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use baton_api::{ClusterChange, Override, Placement};
@@ -18,29 +19,29 @@ use crate::bundle::Selected;
 use crate::model::{Clock, ReleaseRef, VariantRef};
 
 /// Where a Release runs, against where it would be placed now.
-pub struct Drift {
+pub struct Drift<'a> {
     /// The clusters that it is placed in.
     pub running: BTreeSet<String>,
     pub wanted: Result<BTreeSet<String>, Unplaced>,
-    /// Its record's clusters, as the abort of a later Release has left them.
-    recorded: BTreeMap<String, ClusterRecord>,
+    /// Its record, as the abort of a later Release has left its clusters.
+    record: Cow<'a, Record>,
 }
 
-impl Drift {
-    pub fn of(app: &Application, Started { release, record }: Started) -> Self {
-        let mut record = record.clone();
+impl<'a> Drift<'a> {
+    pub fn of(app: &Application, Started { release, record }: Started<'a>) -> Self {
+        let mut record = Cow::Borrowed(record);
         if let Some(aborted) = Roles::of(app).current().filter(|it| it.release.name != release.name) {
-            record.take_back(aborted.record, |it| app.is_absent_from(it));
+            record.to_mut().take_back(aborted.record, |it| app.is_absent_from(it));
         }
         let placed = record.placed().map(|(name, _)| name).filter(|name| app.members.contains_key(*name));
         let running = BTreeSet::from_iter(placed.cloned());
         let wanted = place(app, &release.placement, |name| running.contains(name));
-        Self { wanted, running, recorded: record.clusters }
+        Self { wanted, running, record }
     }
 
     /// One that it is still leaving comes back once that is done.
     fn may_join(&self, cluster: &str) -> bool {
-        self.recorded.get(cluster).is_none_or(|recorded| recorded.left)
+        self.record.clusters.get(cluster).is_none_or(|recorded| recorded.left)
     }
 
     /// The clusters that match, and lack the application.
@@ -78,7 +79,7 @@ fn change_of(app: &Application, serving: Started, held: &ClusterChange) -> Clust
     let leaves = |name: &&String| {
         wanted.as_ref().is_some_and(|wanted| !wanted.contains(*name))
             && !held.leave.contains(name)
-            && !drift.recorded[*name].leaving
+            && !drift.record.clusters[*name].leaving
     };
     ClusterChange { leave: running.iter().filter(leaves).cloned().collect(), join }
 }

@@ -32,7 +32,7 @@ pub use refusal::Refusal;
 use roles::{Roles, Started};
 pub use starting::{ExpectedPlacement, expected_placement};
 use strategy::Rollout;
-pub use text::list;
+pub use text::{list, list_up_to};
 pub use usage::{is_in_use, usage, wants_slot};
 
 use crate::model::{CheckRequest, Intents, digest_of_intents, stored};

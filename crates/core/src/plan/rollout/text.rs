@@ -5,8 +5,12 @@ pub const MOST_LISTED: usize = 3;
 const LONGEST_QUOTE: usize = 200;
 
 pub fn list(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
+    list_up_to(MOST_LISTED, items, separator)
+}
+
+pub fn list_up_to(most: usize, items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
     let mut items = items.into_iter();
-    let mut listed: Vec<_> = items.by_ref().take(MOST_LISTED).map(|item| item.to_string()).collect();
+    let mut listed: Vec<_> = items.by_ref().take(most).map(|item| item.to_string()).collect();
     let rest = items.count();
     listed.extend((rest > 0).then(|| format!("and {rest} more")));
     listed.join(separator)

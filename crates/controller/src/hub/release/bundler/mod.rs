@@ -145,7 +145,7 @@ impl Bundler {
             .find(|it| it.value.info.follow.is_none() && it.value.bundle_name() == Some(&set.name));
         for (name, bundle) in set.to_store() {
             if let Some(owner) = owner.filter(|_| *name != set.name) {
-                self.outlines.publish(key, owner, name, bundle, ClusterOutlines::default()).await;
+                self.outlines.publish(key, owner, name, bundle).await;
             }
             self.bundles.put(key, name, bundle.compress()?).await.map_err(cannot_store)?;
         }

@@ -42,50 +42,39 @@ impl Outlines {
             |cluster| Some(set.name_in(cluster)).filter(|it| **it != set.name).unwrap_or(&release.name);
         let own = set.clusters.keys().map(|cluster| (cluster.clone(), content_of(cluster).clone()));
         let clusters = ClusterOutlines { own: own.collect(), adopted: adopted.clone() };
-        let Some(first) = set.first() else { return };
-        match outlined.insert(release.uid.clone(), clusters.clone()) {
-            _ if set.unstored.contains(&set.name) => {
-                self.write(key, release, &release.name, first, clusters).await
-            }
-            Some(written) if written == clusters => {}
-            // The controller that stored the bundle may have got no further.
-            _ => self.publish(key, release, &release.name, first, clusters).await,
-        }
-    }
-
-    /// Writes one, unless an earlier controller has.
-    pub async fn publish(
-        &self,
-        key: &AppKey,
-        release: &ReleaseItem,
-        name: &str,
-        bundle: &Bundle,
-        clusters: ClusterOutlines,
-    ) {
-        let found = deadline(self.api(key).get_opt(name)).await.ok().flatten();
-        let found = found.filter(|it| it.owner_references().iter().any(|owner| owner.uid == release.uid));
-        let found = found.and_then(|it| Outline::expand(&it.spec.outline.0).ok());
-        if found.is_none() || found != self.outline(bundle, clusters.clone()).await {
-            self.write(key, release, name, bundle, clusters).await;
-        }
-    }
-
-    async fn outline(&self, bundle: &Bundle, clusters: ClusterOutlines) -> Option<Outline> {
-        let mut outline = bundle.outline(self.digest_key.get().await.ok()?);
+        let is_new = set.unstored.contains(&set.name);
+        let is_written = outlined.insert(release.uid.clone(), clusters.clone()).as_ref() == Some(&clusters);
+        let Some(first) = set.first().filter(|_| is_new || !is_written) else { return };
+        let Some(mut outline) = self.outline(first).await else { return };
         outline.clusters = clusters;
-        Some(outline)
+        // The controller that stored the bundle may have got no further.
+        if is_new || !self.has(key, release, &release.name, &outline).await {
+            self.write(key, release, &release.name, &outline).await;
+        }
+    }
+
+    /// Writes that of a further bundle or a snapshot, unless an earlier controller has.
+    pub async fn publish(&self, key: &AppKey, release: &ReleaseItem, name: &str, bundle: &Bundle) {
+        if let Some(outline) = self.outline(bundle).await
+            && !self.has(key, release, name, &outline).await
+        {
+            self.write(key, release, name, &outline).await;
+        }
+    }
+
+    async fn outline(&self, bundle: &Bundle) -> Option<Outline> {
+        Some(bundle.outline(self.digest_key.get().await.ok()?))
+    }
+
+    async fn has(&self, key: &AppKey, release: &ReleaseItem, name: &str, outline: &Outline) -> bool {
+        deadline(self.api(key).get_opt(name)).await.ok().flatten().is_some_and(|it| {
+            it.owner_references().iter().any(|owner| owner.uid == release.uid)
+                && Outline::expand(&it.spec.outline.0).is_ok_and(|found| found == *outline)
+        })
     }
 
     /// Only `baton diff` reads it, so a failure holds nothing up.
-    async fn write(
-        &self,
-        key: &AppKey,
-        release: &ReleaseItem,
-        name: &str,
-        bundle: &Bundle,
-        clusters: ClusterOutlines,
-    ) {
-        let Some(outline) = self.outline(bundle, clusters).await else { return };
+    async fn write(&self, key: &AppKey, release: &ReleaseItem, name: &str, outline: &Outline) {
         let mut content =
             ReleaseContent::new(name, ReleaseContentSpec { outline: ByteString(outline.compress()) });
         content.metadata.owner_references = Some(vec![OwnerReference {

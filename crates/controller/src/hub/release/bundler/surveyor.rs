@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use baton_core::bundle::{Bundle, BundleError, ClusterOutlines, ParsedRelease, Variant};
+use baton_core::bundle::{Bundle, BundleError, ParsedRelease, Variant};
 use baton_core::model::AppKey;
 use baton_core::plan::rollout::ExpectedPlacement;
 
@@ -104,7 +104,7 @@ impl Surveyor {
                 .is_some_and(|it| matches!(it.value.info.record, Ok(None)))
         {
             let compressed = snapshot.compress().map_err(|why| waiting(format!("{why}.")))?;
-            self.outlines.publish(key, release, name, &snapshot, ClusterOutlines::default()).await;
+            self.outlines.publish(key, release, name, &snapshot).await;
             self.bundles.put(key, name, compressed).await.map_err(|error| {
                 BundleError::Failing(format!(
                     "Baton cannot store a snapshot in the hub: {}.",

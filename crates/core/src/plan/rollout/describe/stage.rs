@@ -33,6 +33,7 @@ pub fn tell_stage(progress: &Progress, message: &mut Message) -> Phase {
         record.failure.as_ref().map(|it| format!(" as it was unhealthy in {}: {}", it.cluster, it.cause));
     let cause = cause.unwrap_or_default();
     let free = message.phase.is_none();
+    let holds = || progress.awaited().flat_map(ClusterRollout::holds);
 
     let (phase, finding) = match record.state {
         State::Rolling if record.achieved == Some(record.step) => {
@@ -52,20 +53,10 @@ pub fn tell_stage(progress: &Progress, message: &mut Message) -> Phase {
         }
         State::Rolling => (Phase::Progressing, format!("Moving to {step}.")),
         State::Completed if roles.is_uninstalling(app) => (Phase::Progressing, "Uninstalling.".into()),
-        State::Completed
-            if progress
-                .awaited()
-                .flat_map(ClusterRollout::holds)
-                .any(|it| matches!(it, Hold::Hook { .. })) =>
-        {
+        State::Completed if holds().any(|it| matches!(it, Hold::Hook { .. })) => {
             (Phase::Progressing, "It has all the traffic, and its post hooks have yet to end.".into())
         }
-        State::Completed
-            if progress
-                .awaited()
-                .flat_map(ClusterRollout::holds)
-                .any(|it| matches!(it, Hold::Handover { .. })) =>
-        {
+        State::Completed if holds().any(|it| matches!(it, Hold::Handover { .. })) => {
             (Phase::Progressing, "An object is passing to or from another application.".into())
         }
         State::Completed => {
