@@ -62,7 +62,7 @@ $(UNPACKED)/usr/bin/promtool:
 test-alerts: $(PROMTOOL)
 	"$(PROMTOOL)" test rules tests/alerts.yaml
 
-# The figures of docs/compare.md.
+# The figures of docs/guides/compare-a-canary.md.
 compare:
 	BATON_COMPARISONS=2000 $(TEST) --test compare -- --nocapture
 

@@ -1,6 +1,6 @@
 # Optional, for members that take operators and other cluster-wide software through Baton.
 # With `escalate` and `bind`, a deployer can grant any right in their own namespace, and
-# in the whole cluster if the namespace is in spec.clusterScopedNamespaces. See docs/security.md.
+# in the whole cluster if the namespace is in spec.clusterScopedNamespaces. See docs/reference/security.md.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

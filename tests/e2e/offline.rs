@@ -187,7 +187,7 @@ fn shippers_objects_become_ones_that_the_hub_accepts_and_the_rest_is_named() {
 
 #[test]
 fn a_plan_checks_the_rules_of_a_platform_team_and_holds_a_release_to_them() {
-    let blocks = include_str!("../../docs/platform-teams.md").split("```yaml\n").skip(1);
+    let blocks = include_str!("../../docs/guides/set-rules-for-teams.md").split("```yaml\n").skip(1);
     let objects = blocks.filter_map(|it| it.split("```").next()).filter(|it| it.starts_with("apiVersion"));
     let rules = Vec::from_iter(objects).join("---\n");
     assert_mentions(&run("plan", &rules).0.unwrap(), &["No mistake"]);

@@ -114,7 +114,7 @@ impl Node {
         });
     }
 
-    /// As docs/installing.md says. Only the image and a volume for the claim are supplied.
+    /// As docs/guides/install-baton.md says. Only the image and a volume for the claim are supplied.
     fn install_baton(&self) {
         self.add_volume("history", HISTORY);
         // The kubelet does not apply `fsGroup` to a hostPath, as it does to a provisioned volume.
