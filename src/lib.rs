@@ -7,7 +7,9 @@ mod cli;
 mod dashboard;
 mod forecast;
 mod http_api;
+mod hub;
 mod shipper;
+mod text;
 mod view;
 
 #[cfg(feature = "sandbox")]

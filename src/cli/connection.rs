@@ -1,16 +1,17 @@
-//! kubectl's flags for finding a cluster, and the Release that a name stands for.
+//! kubectl's flags for finding a cluster.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
-use baton_api::{Cluster, Phase, Release};
+use anyhow::{Context, Result};
 use baton_controller::runtime;
 use baton_controller::runtime::proxy::{self, LoadError};
+use kube::Config;
 use kube::config::Kubeconfig;
-use kube::{Api, Client, Config, ResourceExt};
 
-use crate::forecast::Announcement;
-use crate::view::{Overview, is_follow, is_under_way, is_unreadable, read, record_of, shell_word};
+use super::output::Terminal;
+use crate::hub::{HubClient, check_name};
+use crate::view::shell_word;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -24,14 +25,6 @@ pub struct Connection {
     /// The kubeconfig [default: KUBECONFIG, or ~/.kube/config]
     #[arg(long, global = true, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
-}
-
-/// The hub, and a namespace in it.
-pub struct HubClient {
-    pub client: Client,
-    pub namespace: String,
-    /// The flags that a suggested command needs, to reach the same hub.
-    pub flags: String,
 }
 
 impl Connection {
@@ -58,7 +51,12 @@ impl Connection {
         config.default_retry = false;
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         check_name(&namespace)?;
-        Ok(HubClient { client: runtime::client(config)?, namespace, flags: self.flags() })
+        Ok(HubClient {
+            client: runtime::client(config)?,
+            namespace,
+            flags: self.flags(),
+            dialog: Arc::new(Terminal),
+        })
     }
 
     /// What another command needs, to reach the same cluster.
@@ -67,152 +65,5 @@ impl Connection {
         let kubeconfig =
             self.kubeconfig.iter().map(|it| format!(" --kubeconfig {}", shell_word(&it.to_string_lossy())));
         context.chain(kubeconfig).collect()
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
-    Release,
-    Application,
-}
-
-/// Parts a name from the kind that kubectl puts before it, as in `release.baton.dev/shop-v1`.
-pub fn split_kind(given: &str) -> (Option<Kind>, &str) {
-    let Some((kind, name)) = given.split_once('/') else { return (None, given) };
-    match kind.to_lowercase().trim_end_matches(".baton.dev").trim_end_matches('s') {
-        "release" => (Some(Kind::Release), name),
-        "application" => (Some(Kind::Application), name),
-        _ => (None, given),
-    }
-}
-
-pub fn check_name(name: &str) -> Result<()> {
-    let is_plain = name.chars().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || "-.".contains(it));
-    ensure!(
-        is_plain && name.starts_with(char::is_alphanumeric),
-        "{name:?} is not a name that Kubernetes allows"
-    );
-    Ok(())
-}
-
-impl HubClient {
-    pub fn releases(&self) -> Api<Release> {
-        Api::namespaced(self.client.clone(), &self.namespace)
-    }
-
-    pub fn clusters(&self) -> Api<Cluster> {
-        Api::all(self.client.clone())
-    }
-
-    /// The Release of that name, or else the application's Releases, oldest first.
-    pub async fn matches(&self, given: &str) -> Result<Vec<Release>> {
-        let (kind, name) = split_kind(given);
-        check_name(name)?;
-        let named = match kind {
-            Some(Kind::Application) => None,
-            _ => read::release(&self.client, &self.namespace, name)
-                .await
-                .map(Some)
-                .or_else(read::if_missing)?,
-        };
-        if kind == Some(Kind::Release) || named.as_ref().is_some_and(|it| it.spec.application != name) {
-            return Ok(named.into_iter().collect());
-        }
-        let all = read::of_application(&self.client, &self.namespace, name).await?;
-        ensure!(
-            named.is_none()
-                || all.iter().rfind(|it| !is_follow(it)).is_none_or(|newest| newest.name_any() == name),
-            "{name} is both an application and one of its earlier Releases: write application/{name} or release/{name}"
-        );
-        Ok(all)
-    }
-
-    async fn newest(&self, name: &str, counts: impl Fn(&Release) -> bool) -> Result<Release> {
-        let all = self.matches(name).await?;
-        all.iter().rfind(|it| counts(it)).or(all.last()).cloned().ok_or_else(|| self.not_found(name))
-    }
-
-    /// An application's name stands for a follow Release only while that is under way.
-    pub async fn release(&self, name: &str) -> Result<Release> {
-        self.newest(name, |it| !is_follow(it) || is_under_way(it)).await
-    }
-
-    /// An application's name stands for no follow Release.
-    pub async fn shipped_release(&self, name: &str) -> Result<Release> {
-        self.newest(name, |it| !is_follow(it)).await
-    }
-
-    /// False only if the hub says that there is none. Most people may not read Clusters.
-    pub async fn may_be_cluster(&self, name: &str) -> bool {
-        check_name(name).is_ok()
-            && !matches!(runtime::deadline(self.clusters().get_metadata_opt(name)).await, Ok(None))
-    }
-
-    /// Names the current Release, if that is another.
-    pub async fn started_instead(&self, release: &Release) -> Result<Option<Announcement>> {
-        // Only the current one lists clusters.
-        if release.status.as_ref().is_some_and(|it| !it.clusters.is_empty()) {
-            return Ok(None);
-        }
-        let all = read::of_application(&self.client, &self.namespace, &release.spec.application).await?;
-        let current =
-            all.iter().rfind(|it| !is_follow(it) && record_of(it).is_some_and(|record| !record.retired));
-        Ok(current.filter(|it| it.uid() != release.uid()).map(|current| {
-            let Overview { name, phase, .. } = Overview::of(current);
-            Announcement::new(format!("The Release that decides what runs is {name}, which is {phase}."))
-                .offer_status(current)
-        }))
-    }
-
-    /// Refuses a Release on which no command has any effect.
-    pub async fn live_release(&self, name: &str) -> Result<Release> {
-        self.ensure_live(self.release(name).await?).await
-    }
-
-    pub async fn ensure_live(&self, release: Release) -> Result<Release> {
-        let Overview { name, phase, findings, .. } = Overview::of(&release);
-        if matches!(phase, Phase::Superseded | Phase::Invalid)
-            || record_of(&release).is_some_and(|it| it.retired)
-            || is_unreadable(&release)
-        {
-            let why = Announcement::new(format!("{name} is {phase}: {findings}"));
-            return Err(self.refusal(why.and(self.started_instead(&release).await?)));
-        }
-        Ok(release)
-    }
-
-    pub fn not_found(&self, name: &str) -> anyhow::Error {
-        let list = format!("baton -n {} list", self.namespace);
-        self.refusal(Announcement::new(self.lacks(name) + ".").offer("To see what there is", list))
-    }
-
-    pub fn lacks(&self, name: &str) -> String {
-        let (kind, name) = split_kind(name);
-        let what = match kind {
-            Some(Kind::Release) => "Release",
-            Some(Kind::Application) => "application",
-            None => "Release or application",
-        };
-        format!("there is no {what} {name} in the namespace {}", self.namespace)
-    }
-}
-
-pub fn explain(error: &kube::Error) -> String {
-    match error {
-        kube::Error::Api(status) if status.message.starts_with("404 page") => {
-            "this cluster does not have Baton's kinds: is it the hub?".into()
-        }
-        kube::Error::Api(_) => runtime::explain(error),
-        _ => format!("cannot reach the cluster: {}", runtime::explain(error)),
-    }
-}
-
-/// Where the wrong cluster may be the cause, it ends in the command that names the one that was asked.
-pub fn explain_and_advise(error: &kube::Error, flags: &str) -> String {
-    match error {
-        kube::Error::Api(status) if status.code != 401 && !status.message.starts_with("404 page") => {
-            explain(error)
-        }
-        _ => format!("{}\nTo see which cluster that is: kubectl config view --minify{flags}", explain(error)),
     }
 }

@@ -6,8 +6,9 @@ use jiff::SignedDuration;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::connection::{Connection, HubClient, split_kind};
+use super::connection::Connection;
 use super::output::{Output, Style, plain, table};
+use crate::hub::{HubClient, split_kind};
 use crate::view::read;
 
 #[derive(clap::Args)]

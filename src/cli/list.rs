@@ -4,8 +4,9 @@ use anyhow::Result;
 use baton_api::Phase;
 use serde_json::json;
 
-use super::connection::{Connection, split_kind};
+use super::connection::Connection;
 use super::output::{Output, Style, age, plain, table};
+use crate::hub::split_kind;
 use crate::view::read;
 
 #[derive(clap::Args)]

@@ -1,6 +1,5 @@
 //! The command line: one file per verb, or per family of verbs.
 
-mod announce;
 mod cluster;
 mod cluster_table;
 mod connection;
@@ -10,9 +9,7 @@ mod dashboard;
 #[cfg(feature = "sandbox")]
 mod demo;
 mod diff;
-mod edit;
 mod files;
-mod force;
 mod history;
 mod list;
 mod output;
@@ -37,6 +34,7 @@ use jiff::{SignedDuration, Span, SpanRelativeTo};
 use tracing_subscriber::EnvFilter;
 
 use self::connection::Connection;
+use crate::hub;
 
 /// A release orchestrator for Kubernetes.
 ///
@@ -73,7 +71,7 @@ enum Verb {
     /// Ship an earlier Release's objects and pinned config again, as a new Release.
     Rollback(rollback::Args),
     /// Go on without an unhealthy incumbent.
-    Force(force::Args),
+    Force(hub::Force),
     /// Wait for a Release. Exits with 0 if complete, 3 if it waits for a command, 4 if it failed or was overtaken, 5 on timeout.
     Wait(wait::Args),
     /// Serve a read-only dashboard on this machine.
@@ -119,7 +117,7 @@ pub fn run() -> ExitCode {
         }
         Err(error) => {
             let words = match error.downcast_ref() {
-                Some(error) => connection::explain_and_advise(error, &flags),
+                Some(error) => hub::explain_and_advise(error, &flags),
                 None => format!("{error:#}"),
             };
             _ = writeln!(stderr(), "error: {words}");
@@ -150,13 +148,15 @@ async fn execute(Program { verb, hub }: Program) -> Result<ExitCode> {
         Verb::List(args) => list::run(args, &hub).await,
         Verb::Diff(args) => diff::run(args, &hub).await,
         Verb::History(args) => history::run(args, &hub).await,
-        Verb::Advance(args) => steer::advance(args, &hub).await,
-        Verb::Approve(args) => steer::approve(args, &hub).await,
-        Verb::Back(args) => steer::back(args, &hub).await,
-        Verb::Abort(args) => steer::abort(args, &hub).await,
-        Verb::Retry(args) => steer::retry(args, &hub).await,
+        Verb::Advance(args) => hub::steer::advance(&hub.open().await?, &args.name, args.to.as_deref()).await,
+        Verb::Approve(args) => {
+            hub::steer::approve(&hub.open().await?, &args.name, args.step.as_deref()).await
+        }
+        Verb::Back(args) => hub::steer::back(&hub.open().await?, &args.name, args.to.as_deref()).await,
+        Verb::Abort(args) => hub::steer::abort(&hub.open().await?, &args.name, args.yes).await,
+        Verb::Retry(args) => hub::steer::retry(&hub.open().await?, &args.name).await,
         Verb::Rollback(args) => rollback::run(args, &hub).await,
-        Verb::Force(args) => force::run(args, &hub).await,
+        Verb::Force(args) => hub::force(&hub.open().await?, args).await,
         Verb::Dashboard(args) => dashboard::run(args, &hub).await,
         Verb::Plan(args) => plan::run(args, hub.namespace.as_deref().unwrap_or("default")).await,
         Verb::Convert(args) => convert::run(&args),

@@ -8,6 +8,9 @@ use baton_api::Phase;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::hub::Dialog;
+pub use crate::text::plain;
+
 #[derive(Clone, Copy, clap::Args)]
 pub struct Output {
     /// Print data in place of text.
@@ -49,11 +52,6 @@ pub fn print(text: &str) -> Result<()> {
 
 pub fn print_while_read(text: &str) -> std::io::Result<()> {
     stdout().write_all(text.as_bytes()).and_then(|()| stdout().flush())
-}
-
-/// Users' text, with nothing in it that a terminal would act on.
-pub fn plain(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 pub fn is_coloured(is_terminal: bool) -> bool {
@@ -122,6 +120,18 @@ pub fn age(time: Option<Timestamp>) -> String {
         seconds @ ..7200 => format!("{}m", seconds / 60),
         seconds @ ..172_800 => format!("{}h", seconds / 3600),
         seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+pub struct Terminal;
+
+impl Dialog for Terminal {
+    fn tell(&self, lines: Vec<String>) -> Result<()> {
+        print(&String::from_iter(lines.into_iter().map(|line| line + "\n")))
+    }
+
+    fn confirm(&self, question: &str) -> Result<()> {
+        confirm(question)
     }
 }
 

@@ -9,11 +9,12 @@ use baton_core::plan::history::findings_of;
 use kube::{Api, ResourceExt};
 
 use super::cluster_table::cluster_table;
-use super::connection::{Connection, HubClient, explain};
+use super::connection::Connection;
 use super::output::{Output, Style, plain, print_while_read, table};
 use super::wait::{POLL, outcome_of};
 use super::workloads::{pods_table, ways_table};
 use crate::forecast::Announcement;
+use crate::hub::{HubClient, explain};
 use crate::view::{Detail, StepState, StepView, read, remedies, with_flags};
 
 #[derive(clap::Args)]

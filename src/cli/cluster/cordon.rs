@@ -6,8 +6,8 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::selection::Selection;
-use crate::cli::connection::HubClient;
 use crate::cli::output::print;
+use crate::hub::HubClient;
 
 #[derive(clap::Args)]
 pub struct Args {

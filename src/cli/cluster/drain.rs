@@ -12,11 +12,11 @@ use serde_json::json;
 
 use super::installed::installed;
 use super::selection::Selection;
-use crate::cli::connection::{HubClient, explain};
 use crate::cli::output::{confirm, plain, print, table};
 use crate::cli::wait::POLL;
 use crate::cli::{duration, print_error};
 use crate::forecast::drain::Outlook;
+use crate::hub::{HubClient, explain};
 
 /// Each look lists every Release, so it waits this many times as long as the last one took.
 const PAUSE_FACTOR: u32 = 10;

@@ -9,9 +9,9 @@ use baton_core::model::{AppKey, ClusterInfo};
 use baton_core::plan::stamp::{needs_incremental, why_not_follow};
 use kube::{Api, ResourceExt};
 
-use crate::cli::connection::HubClient;
 use crate::forecast::Situation;
 use crate::forecast::drain::{Fleet, Outlook};
+use crate::hub::HubClient;
 use crate::view::{is_follow, read, record_of};
 
 impl HubClient {

@@ -12,9 +12,10 @@ use kube::config::Kubeconfig;
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
-use crate::cli::connection::{Connection, check_name};
+use crate::cli::connection::Connection;
 use crate::cli::output::print;
 use crate::cli::wait::POLL;
+use crate::hub::check_name;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(20);
 

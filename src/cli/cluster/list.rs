@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::selection::selector;
-use crate::cli::connection::HubClient;
 use crate::cli::output::{Output, age, plain, table};
+use crate::hub::HubClient;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -11,8 +11,8 @@ use kube::{Api, ResourceExt};
 
 use super::installed::installed;
 use super::selection::Selection;
-use crate::cli::connection::HubClient;
 use crate::cli::output::{plain, print};
+use crate::hub::HubClient;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,7 +8,7 @@ use kube::api::{ListParams, Patch};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
-use crate::cli::connection::HubClient;
+use crate::hub::HubClient;
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]

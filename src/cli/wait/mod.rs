@@ -6,16 +6,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use baton_api::Application;
 use baton_controller::runtime::deadline;
 use jiff::SignedDuration;
-use kube::Api;
 
 pub use self::follower::outcome_of;
 use self::follower::{Follower, Outcome, Progress};
-use super::connection::{Connection, HubClient, Kind, check_name, explain, split_kind};
+use super::connection::Connection;
 use super::print_error;
 use crate::forecast::Announcement;
+use crate::hub::{HubClient, Kind, check_name, explain, split_kind};
 
 pub const POLL: Duration = Duration::from_millis(500);
 /// An API server that is starting refuses everyone for a moment. An expired token is for good.
@@ -82,7 +81,7 @@ async fn poll(hub: &HubClient, given: &mut String, follower: &mut Follower) -> R
     // It is read first, so that a Release that it names is among those read next.
     let application = match kind {
         Some(Kind::Release) => Ok(None),
-        _ => deadline(Api::<Application>::namespaced(hub.client.clone(), &hub.namespace).get_opt(name)).await,
+        _ => deadline(hub.applications().get_opt(name)).await,
     };
     let releases = hub.matches(given).await?;
     let is_application = kind != Some(Kind::Release) && releases.iter().all(|it| it.spec.application == name);

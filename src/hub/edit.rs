@@ -12,7 +12,7 @@ use kube::api::{Patch, PostParams};
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
-use super::connection::{HubClient, explain};
+use super::{HubClient, explain};
 use crate::forecast::Announcement;
 use crate::view::record_of;
 

@@ -10,9 +10,9 @@ use jiff::Timestamp;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 
-use super::connection::HubClient;
-use super::output::{confirm, plain, print};
+use super::HubClient;
 use crate::forecast::{Announcement, Situation, Warning};
+use crate::text::plain;
 use crate::view::{Overview, read};
 
 /// How long a command waits for Baton's answer, which tells of holds that the person cannot read.
@@ -74,14 +74,18 @@ impl HubClient {
 
     pub fn warn(&self, warning: &Warning, yes: bool, question: &str) -> Result<()> {
         self.tell(&warning.text)?;
-        if warning.asks && !yes { confirm(question) } else { Ok(()) }
+        if warning.asks && !yes { self.dialog.confirm(question) } else { Ok(()) }
     }
 
     pub fn tell(&self, text: &Announcement) -> Result<()> {
-        print(&String::from_iter(text.lines(&self.flags).iter().map(|line| plain(line) + "\n")))
+        self.dialog.tell(self.lines(text))
     }
 
     pub fn refusal(&self, why: Announcement) -> anyhow::Error {
-        anyhow!(Vec::from_iter(why.lines(&self.flags).iter().map(|line| plain(line))).join("\n"))
+        anyhow!(self.lines(&why).join("\n"))
+    }
+
+    fn lines(&self, text: &Announcement) -> Vec<String> {
+        text.lines(&self.flags).iter().map(|line| plain(line)).collect()
     }
 }

@@ -1,38 +1,36 @@
-//! `baton force`
+//! Forcing a Release past its incumbent.
 
 use anyhow::{Context, Result};
 use baton_api::{Release, keys};
 use baton_core::plan::rollout::reason;
 use kube::ResourceExt;
 
-use super::connection::Connection;
-use super::output::confirm;
+use super::HubClient;
 use super::steer::ensure_rolling;
 use crate::forecast::{Announcement, is_aborted};
 use crate::view::{Detail, record_of, set_last_target};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct Force {
     /// A Release, or an application for its newest.
-    name: String,
+    pub name: String,
     /// Why. It goes into the history.
     #[arg(long, value_name = "TEXT")]
-    reason: String,
+    pub reason: String,
     /// Also go to the last step, and skip every soak, check and approval.
     #[arg(long)]
-    finish: bool,
+    pub finish: bool,
     /// Do not ask.
     #[arg(long, short)]
-    yes: bool,
+    pub yes: bool,
 }
 
-pub async fn run(args: Args, hub: &Connection) -> Result<()> {
+pub async fn force(hub: &HubClient, args: Force) -> Result<()> {
     reason(&args.reason).context("no reason, no force: say why in --reason, in your own words")?;
-    let hub = hub.open().await?;
     let release = hub.live_release(&args.name).await?;
     // An abort that waits for its incumbent can be forced too.
     if args.finish || !is_aborted(&release) && !record_of(&release).is_some_and(|it| it.is_undoing()) {
-        ensure_rolling(&hub, &release)?;
+        ensure_rolling(hub, &release)?;
     }
     let (name, shown) = (release.name_any(), Detail::of(&release, None, None));
     let situation = hub.situation(&release).await?;
@@ -64,7 +62,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
         let mut forced = release.clone();
         change(&mut forced);
         hub.tell(&text.say(format!("If {name} is forced:")).and(situation.course(&forced)))?;
-        confirm(&format!("Force {name}?"))?;
+        hub.dialog.confirm(&format!("Force {name}?"))?;
     }
 
     let is_as_shown = |now: &Release| {
