@@ -24,17 +24,17 @@ use crate::http_api::Reader;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where to serve /healthz, /readyz, /metrics and /api.
+    /// The address on which to serve /healthz, /readyz, /metrics and the HTTP API.
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
-    /// Work only while holding the Lease. Turn it off only if no second controller can ever run.
+    /// Work only while holding the leader's Lease. Turn this off only if a second controller can never run.
     #[arg(long, value_name = "BOOL", default_value_t = true, action = ArgAction::Set)]
     leader_elect: bool,
-    /// Let a member's kubeconfig run a command for its credentials. Whoever can write Secrets in
+    /// Let a member's kubeconfig run a command to get its credentials. Anyone who can write Secrets in
     /// baton-system can then run commands as the controller.
     #[arg(long)]
     allow_exec_credentials: bool,
-    /// Where the audit trail is kept: a sqlite: or postgres:// URL.
+    /// The database that keeps the audit trail, as a sqlite: or postgres:// URL.
     #[arg(
         long,
         value_name = "URL",
@@ -43,10 +43,11 @@ pub struct Args {
         default_value = "sqlite:baton-history.db?mode=rwc"
     )]
     database_url: String,
-    /// How long the audit trail is kept, as in 400d or 12h.
+    /// How long the database keeps each entry of the audit trail, such as 400d or 12h.
     #[arg(long, value_name = "DURATION", default_value = "400d", value_parser = super::duration)]
     history_retention: SignedDuration,
-    /// Add three series for each application to /metrics: its phase, its time in that phase, and its step.
+    /// Add up to three series for each application to /metrics: its phase, its time in that phase, and its
+    /// step.
     #[arg(long)]
     application_metrics: bool,
     #[command(flatten)]

@@ -13,7 +13,8 @@ use crate::{
     StrategyRef,
 };
 
-/// What each Release is made from, and when.
+/// What each Release of the application is made from, and when Baton makes one. The Application's name is the
+/// application's name. It has at most 48 characters and no dot.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
 #[kube(group = "baton.dev", version = "v1alpha1", kind = "Application", namespaced, category = "baton")]
 #[kube(
@@ -31,13 +32,15 @@ use crate::{
 )]
 #[serde(rename_all = "camelCase")]
 pub struct ApplicationSpec {
-    /// The spec of each new Release.
+    /// The spec of each new Release. Changing it makes a Release.
     pub template: Template,
-    /// How long the template and the config must be quiet before a Release is made. Changes that
-    /// keep coming are shipped after ten times this. A change of the clusters counts once it has lasted this long.
+    /// How long the template and its config must stay unchanged before Baton makes a Release, such as 5s.
+    /// Changes within that time ship together. If changes keep coming, Baton ships them after ten times this
+    /// long. A change of the clusters counts once it has lasted this long.
     #[serde(default = "default_settle")]
     pub settle: Duration,
-    /// How many of its old Releases to keep, besides those that are in use.
+    /// How many old Releases to keep, besides those that are in use. At 0, a completed Release has nothing to
+    /// go back to.
     #[serde(default = "default_history")]
     #[schemars(range(max = 1000))]
     pub revision_history_limit: u32,
@@ -62,40 +65,49 @@ fn default_history() -> u32 {
 )]
 #[serde(rename_all = "camelCase")]
 pub struct Template {
-    /// How far each new Release goes by itself: a step's name, or its index from 0. Default: the first.
-    /// With strategyRef, -1 is the last step.
+    /// How far each new Release goes without a command. Give a step's name, or its index from 0. With
+    /// strategyRef, -1 means the last step. Default: the first step.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "step_reference")]
     pub target_step: Option<IntOrString>,
-    /// The clusters to run in. Default: every schedulable one.
+    /// The clusters to run in. A cluster must meet every part that is given. Default: every schedulable
+    /// cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub placement: Option<Placement>,
-    /// The objects to install, at most 500, in this namespace. At least one is a Deployment, StatefulSet or DaemonSet.
+    /// The Kubernetes objects to install, in the Application's namespace. At least one must be a Deployment,
+    /// StatefulSet or DaemonSet. Together with pinned and Reload config, they may take 1,000,000 bytes
+    /// compressed and 64 MiB uncompressed. Give either manifests or chart.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "manifests")]
     pub manifests: Vec<Value>,
-    /// A Helm chart to render, in place of manifests. Its version is resolved when the template changes.
+    /// A Helm chart to render. Baton resolves its version when the template changes. Give either manifests or
+    /// chart.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chart: Option<Chart>,
-    /// The chart's values.
+    /// Values for the chart, as in a file for `helm -f`. They may be nested at most 100 levels deep.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "values")]
     pub values: Option<Value>,
-    /// True makes what already runs under the same names the incumbent, in each cluster that has none.
+    /// If true, Baton takes over the objects that already run under the names in the manifests. They become
+    /// the incumbent in each cluster that has none. Default: false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
-    /// ConfigMaps and Secrets on the hub that ship with each Release, at most 100.
+    /// ConfigMaps and Secrets on the hub that ship with each Release. A change of pinned or Reload config
+    /// makes a Release.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100))]
     pub config: Vec<ConfigEntry>,
-    /// What some clusters get differently, at most 256 entries. A later entry goes on top of an earlier one.
+    /// Changes that apply only in some clusters. A cluster gets every entry that selects it, in order, so a
+    /// later entry goes on top of an earlier one. Variables may add at most 4 MiB to the overrides of one
+    /// cluster.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub overrides: Vec<Override>,
-    /// How each Release takes over.
+    /// The steps and settings by which each Release takes over. Give either strategy or strategyRef.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub strategy: Option<Strategy>,
-    /// A Strategy, in place of strategy. An edit of it makes no Release.
+    /// The Strategy object that each Release uses. Editing that Strategy makes no Release. Give either
+    /// strategy or strategyRef.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub strategy_ref: Option<StrategyRef>,
 }
@@ -118,25 +130,27 @@ impl Template {
     }
 }
 
-/// The status of the newest Release, or why the next has not been made yet.
+/// The status of the newest Release, or the reason why the next one has not been made yet.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ApplicationStatus {
-    /// The generation that this status describes, or -1 before Baton has seen the Application.
+    /// The metadata.generation that this status describes. It is -1 until Baton has seen the Application.
     pub observed_generation: Option<i64>,
-    /// The newest Release.
+    /// The name of the Application's newest Release.
     pub release: Option<String>,
-    /// That Release's phase, or Pending while a change has no Release yet.
+    /// The phase of the newest Release. It is Pending while a change has no Release yet, Aborted if that
+    /// Release was deleted, and Superseded if a rollback or a hand-made Release has started after it.
     pub phase: Option<Phase>,
-    /// What is happening.
+    /// The message of the newest Release, or the reason why a change has no Release yet.
     pub message: Option<String>,
-    /// The release that the newest one replaces.
+    /// The release that the newest Release replaces.
     pub incumbent: Option<String>,
-    /// The last step that the newest Release reached in every cluster.
+    /// The last step that the newest Release achieved in every cluster.
     pub achieved_step: Option<AchievedStep>,
-    /// As on a Release.
+    /// The conditions of the newest Release. Ready is true only while the template is what serves.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
-    /// Baton's copy of the baton.dev/stamp annotation, in case a tool removes that.
+    /// Baton's copy of the baton.dev/stamp annotation, which says what the newest Release was made from.
+    /// Baton uses it if a tool removes the annotation.
     pub stamp: Option<String>,
 }

@@ -5,24 +5,27 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Chart {
-    /// The repository: an https://, http:// or oci:// URL, without the chart's name or credentials.
+    /// The chart's repository, as an https://, http:// or oci:// URL. Leave out the chart's name and any
+    /// credentials.
     #[schemars(length(max = 2048), pattern(r"^(https?|oci)://[^@?#\s]+$"))]
     pub repository: String,
-    /// The chart's name.
+    /// The name of the chart in its repository.
     #[schemars(length(max = 253), pattern(r"^[a-zA-Z0-9][-._a-zA-Z0-9]*$"))]
     pub name: String,
-    /// A version or a range, as Helm reads it. Default: the latest that is not a pre-release.
+    /// The chart's version, or a range of versions as Helm reads it. Default: the latest version that is not
+    /// a pre-release.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     pub version: Option<String>,
-    /// A Secret on the hub, in this namespace, with the keys `username` and `password`.
+    /// The name of a Secret with the repository's credentials, under the keys `username` and `password`. It
+    /// is on the hub, in this object's namespace. Default: no credentials.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
     pub credentials_secret: Option<String>,
-    /// True reaches an oci:// repository without TLS.
+    /// If true, Baton reaches an oci:// repository without TLS. Default: false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub plain_http: bool,
-    /// True leaves out the chart's crds folder.
+    /// If true, Baton leaves out the chart's crds folder. Default: false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub skip_crds: bool,
 }
@@ -30,9 +33,9 @@ pub struct Chart {
 /// The archive that was rendered.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ResolvedChart {
-    /// The version that Helm chose.
+    /// The version of the chart that Helm chose.
     pub version: String,
-    /// The SHA-256 of the archive.
+    /// The SHA-256 digest of the chart's archive.
     pub digest: String,
 }
 

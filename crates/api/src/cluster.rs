@@ -5,7 +5,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-/// How to reach the member, and what may be placed on it.
+/// How Baton reaches the member cluster, and what may be placed on it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
 #[kube(group = "baton.dev", version = "v1alpha1", kind = "Cluster", category = "baton")]
 #[kube(status = "ClusterStatus", doc = "A member cluster, which Baton installs applications in.")]
@@ -21,41 +21,47 @@ use serde::{Deserialize, Serialize};
 )]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterSpec {
-    /// The region, for placement.
+    /// The cluster's region. Placement matches it, and selectors see it as the label baton.dev/region.
     #[schemars(length(max = 63))]
     pub region: Option<String>,
-    /// What the cluster offers, such as gpu, for placement.
+    /// What the cluster offers, such as gpu. A Release can ask for these in placement.capabilities.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub capabilities: Vec<String>,
-    /// A Secret in baton-system with a kubeconfig under the key `kubeconfig` or `value`.
-    /// Leave it out for the hub itself.
+    /// The name of a Secret in baton-system that has the member's kubeconfig, under the key `kubeconfig` or
+    /// `value`. Leave it out if the member is the hub itself.
     #[schemars(length(min = 1, max = 253), pattern(r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
     pub kubeconfig_secret: Option<String>,
-    /// True takes no new applications. Those that run here stay, and get their releases.
+    /// If true, the cluster takes no new applications. Those that already run here stay, and still get their
+    /// releases.
     #[serde(default)]
     pub unschedulable: bool,
-    /// A reason to empty the cluster. Each application leaves it with its next Release, or at once with placement.follow.
+    /// Set this to a reason to empty the cluster. Each application leaves the cluster with its next Release,
+    /// or at once if it has placement.follow.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub draining: Option<String>,
-    /// What ${cluster.vars.KEY} stands for in overrides. Anyone who may read the Cluster can see these.
+    /// Variables for overrides, where `${cluster.vars.KEY}` stands for the value of KEY. There may be 256 of
+    /// them, each of at most 16,384 characters. Anyone who may read the Cluster or deploy to it can see them,
+    /// so put no password here.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "vars")]
     pub vars: BTreeMap<String, String>,
-    /// A reason for which no rollout waits for this cluster. It catches up when it can.
+    /// Set this to a reason to stop every rollout from waiting for this cluster. Baton still writes to the
+    /// cluster, which catches up when it can.
     #[schemars(length(max = 1024))]
     pub skipped: Option<String>,
-    /// The namespaces that may deploy here, or `*`. Default: all.
+    /// The namespaces whose Releases may deploy to this cluster. `*` stands for every namespace. Default:
+    /// every namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 10_000))]
     pub namespaces: Option<Vec<String>>,
-    /// The namespaces whose Releases may install cluster-scoped objects here, or `*`. That can make
-    /// them admins of the cluster.
+    /// The namespaces whose Releases may install cluster-scoped objects in this cluster. `*` stands for every
+    /// namespace. Their deployers may be able to make themselves admins of the cluster. Default: none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 10_000))]
     pub cluster_scoped_namespaces: Vec<String>,
-    /// Where checks send their queries about this cluster.
+    /// The Prometheus to which checks send their queries about this cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prometheus: Option<Prometheus>,
 }
@@ -63,15 +69,18 @@ pub struct ClusterSpec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Prometheus {
-    /// The URL before /api/v1/query, as the controller can reach it.
+    /// The URL of the Prometheus as the controller can reach it, without /api/v1/query.
     #[schemars(length(max = 2048), pattern(r"^https?://[^@?#\s]+$"))]
     pub address: String,
-    /// A Secret in baton-system with a bearer token under the key `token`.
+    /// The name of a Secret in baton-system that has a bearer token under the key `token`. Baton reads no
+    /// other key of it. If the field secret also gives a token, Baton uses that one.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
     pub token_secret: Option<String>,
-    /// A Secret in baton-system with any of the keys `token`, `username` and `password`, `ca.crt`,
-    /// `tls.crt` and `tls.key`, and `header.NAME`.
+    /// The name of a Secret in baton-system with credentials for the Prometheus. Each key is optional:
+    /// `token` for a bearer token, `username` and `password` for basic authentication, `ca.crt` for the
+    /// authorities to trust, `tls.crt` and `tls.key` for a client certificate, and `header.NAME` for the
+    /// value of a header.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
     pub secret: Option<String>,
@@ -104,37 +113,42 @@ fn lists(names: &[String], namespace: &str) -> bool {
     names.iter().any(|name| name == "*" || name == namespace)
 }
 
-/// Whether Baton can work with the member.
+/// Whether Baton can work with the member cluster.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterStatus {
-    /// The generation that this status describes.
+    /// The metadata.generation that this status describes.
     pub observed_generation: Option<i64>,
-    /// Whether the member answers, Baton's view of it is current, and the Cluster is no duplicate.
+    /// True if the member answers, Baton's view of it is current, and this Cluster is not a duplicate of
+    /// another.
     pub reachable: bool,
-    /// Connected, or what is wrong: Unreachable, Timeout, Unauthorized, Forbidden, BadKubeconfig or Duplicate.
+    /// The state of the connection. It is Connected, or else what is wrong: Unreachable, Timeout,
+    /// Unauthorized, Forbidden, BadKubeconfig or Duplicate.
     pub reason: String,
-    /// More about the reason.
+    /// More detail about the state of the connection.
     pub message: Option<String>,
-    /// The member's Kubernetes version, when it was last reached.
+    /// The member's Kubernetes version, as of the last time that Baton reached it.
     pub version: Option<String>,
-    /// The UID of the member's kube-system namespace, when it was last reached.
+    /// The UID of the member's kube-system namespace, as of the last time that Baton reached it. Baton uses
+    /// it to notice two Clusters that name the same member.
     #[serde(rename = "clusterID")]
     pub cluster_id: Option<String>,
-    /// The clusterID that it had before its kubeconfig was pointed at another member.
+    /// The clusterID that this Cluster had before its kubeconfig was pointed at another member.
     #[serde(rename = "previousClusterID")]
     pub previous_cluster_id: Option<String>,
-    /// Since when the Cluster has named this member. Of two Clusters with one member, the later is the duplicate.
+    /// The time since which this Cluster has named this member. If two Clusters name one member, the one with
+    /// the later time is the duplicate.
     pub joined_at: Option<MicroTime>,
-    /// What Baton has installed in the member, when it was last reached. Absent if that is nothing.
+    /// The applications that Baton has installed in the member, as of the last time that it reached it. It is
+    /// absent if there are none.
     pub applications: Option<InstalledApplications>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct InstalledApplications {
-    /// How many applications there are.
+    /// How many applications are installed in the member.
     pub count: u32,
-    /// The first 20, as <namespace>/<name>.
+    /// The first 20 applications, each as `NAMESPACE/NAME`.
     pub names: Vec<String>,
 }
 

@@ -9,21 +9,25 @@ use serde::{Deserialize, Serialize};
 #[x_kube(validation = Rule::new("!(has(self.restart) && self.restart && has(self.mode) && self.mode == 'Reload')")
     .message("restart is for Live config: Reload config changes with no restart, and Pinned config with one").field_path(".restart"))]
 pub struct ConfigEntry {
-    /// ConfigMap or Secret.
+    /// The kind of the object on the hub.
     pub kind: ConfigKind,
-    /// Its name on the hub, which is also the name that the manifests refer to.
+    /// The object's name on the hub. The manifests refer to it by the same name.
     #[schemars(length(max = 253), pattern(r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
     pub name: String,
-    /// Another namespace of the hub. The object must list this one in baton.dev/share-with.
+    /// The hub namespace to read the object from. An object in another namespace must list this one in its
+    /// baton.dev/share-with annotation. Default: the Release's own namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
     pub namespace: Option<String>,
-    /// Pinned ships and rolls back with the code. Live follows its source, with no canary. Reload gives
-    /// running pods a ConfigMap's new files, by the steps of an Incremental strategy. Default: the object's
-    /// baton.dev/config-mode; else Live for pull Secrets, TLS Secrets and what no pod refers to.
+    /// How a change reaches the pods. Pinned config is an immutable copy that ships and rolls back with the
+    /// code. Live config follows its source at once, with no canary. Reload gives running pods a ConfigMap's
+    /// new files, by the steps of an Incremental strategy. Default: the object's baton.dev/config-mode
+    /// annotation. Without that, pull Secrets, TLS Secrets and objects that no pod refers to are Live, and
+    /// the rest are Pinned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<ConfigMode>,
-    /// True makes the entry Live, and has an Application roll new pods when it changes.
+    /// If true, the object is Live, and an Application makes a Release with new pods whenever it changes. It
+    /// cannot be combined with the mode Pinned or Reload. Default: false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub restart: bool,
 }

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::TargetStatus;
 
-/// What the current step wants installed.
+/// The releases that the current step asks to have installed. Baton writes this for people to read, and takes
+/// no orders from it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[kube(
     group = "baton.dev",
@@ -22,46 +23,49 @@ use crate::TargetStatus;
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 pub struct InstallationTargetSpec {
-    /// Rises with each change. The status is current when it has the same epoch.
+    /// A counter that rises whenever what the rollout asks for changes. The status is current when it has the
+    /// same epoch.
     pub epoch: i64,
-    /// What is wanted in each cluster.
+    /// What the step asks to have installed in each cluster.
     pub clusters: Vec<InstallationWanted>,
 }
 
 /// What is wanted in one cluster.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct InstallationWanted {
-    /// The Cluster's name.
+    /// The name of the Cluster.
     pub name: String,
-    /// Rolling, Complete, Aborting, or Leaving when the application is being removed.
+    /// Where the application stands in this cluster: Rolling, Complete, Aborting, or Leaving while it is
+    /// being removed.
     pub stage: String,
-    /// Whether Baton only reports, and writes nothing there.
+    /// If true, Baton only reports on the application in this cluster, and writes nothing there.
     pub suspended: bool,
-    /// The releases to keep. Any other is wound down and removed.
+    /// The releases to keep in this cluster. Baton drains and removes any other.
     pub releases: Vec<BundleWanted>,
 }
 
 /// A release to keep.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BundleWanted {
-    /// The value of its baton.dev/release label.
+    /// The release, as its baton.dev/release label names it.
     pub name: String,
-    /// The Secret in baton-system that holds its objects.
+    /// The name of the Secret in baton-system that holds the release's objects.
     pub bundle: String,
 }
 
 /// What is installed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct InstallationFound {
-    /// The value of its baton.dev/release label.
+    /// The release, as its baton.dev/release label names it.
     pub name: String,
-    /// How many workloads it has there, of any kind. A kept one counts for both sides.
+    /// How many workloads the release has in this cluster, StatefulSets and DaemonSets included. A kept
+    /// workload counts for both sides.
     pub deployments: u32,
 }
 
 /// One release's version of a workload.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct VersionFound {
-    /// The release's label.
+    /// The release, as its baton.dev/release label names it.
     pub name: String,
 }

@@ -8,7 +8,8 @@ use crate::chart::{NOT_ONE_SOURCE, ONE_SOURCE, VALUES_HAVE_CHART, VALUES_LACK_CH
 use crate::overrides::OVERRIDDEN_VALUES_HAVE_CHART;
 use crate::{Chart, ConfigEntry, LAST_STEP, Override, ReleaseStatus, Selector, Strategy, StrategyRef};
 
-/// The version and its strategy. Only targetStep and aborted can change.
+/// What to install, where, and by which steps. Only targetStep and aborted can be edited, so any other change
+/// needs a Release with a new name. A Release's name has at most 63 characters.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
 #[kube(group = "baton.dev", version = "v1alpha1", kind = "Release", namespaced, category = "baton")]
 #[kube(status = "ReleaseStatus", doc = "One version of an application, with the strategy that rolls it out.")]
@@ -52,62 +53,76 @@ use crate::{Chart, ConfigEntry, LAST_STEP, Override, ReleaseStatus, Selector, St
 )]
 #[serde(rename_all = "camelCase")]
 pub struct ReleaseSpec {
-    /// The application that this is a version of: a DNS label of at most 48 characters.
+    /// The name of the application that this is a version of, as a DNS label. The Releases of a namespace
+    /// that have the same value replace one another.
     #[schemars(length(max = 48), pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
     #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
     pub application: String,
-    /// How far the rollout may go: a step's name, or its index from 0. Default: the first step.
-    /// With strategyRef, -1 is the last step.
-    /// Leave it out of files, so that applying one again does not undo an advance.
+    /// How far the rollout may go. Give a step's name, or its index from 0. With strategyRef, -1 means the
+    /// last step. Leave this field out of your files, or applying one again will undo an advance. Default:
+    /// the first step.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "step_reference")]
     pub target_step: Option<IntOrString>,
-    /// True returns everything to the incumbent. Setting it back starts again from the first step.
+    /// If true, Baton returns all pods and traffic to the incumbent. Setting it back to false starts the
+    /// rollout again from the first step. Default: false.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub aborted: Option<bool>,
-    /// The clusters to run in, chosen when the rollout starts. Default: every schedulable one.
+    /// The clusters to run in. A cluster must meet every part that is given. Baton chooses the clusters once,
+    /// when the rollout starts. Default: every schedulable cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
     pub placement: Option<Placement>,
-    /// The objects to install, at most 500, in this namespace. At least one is a Deployment, StatefulSet or DaemonSet.
+    /// The Kubernetes objects to install, in the Release's namespace. At least one must be a Deployment,
+    /// StatefulSet or DaemonSet. Together with pinned and Reload config, they may take 1,000,000 bytes
+    /// compressed and 64 MiB uncompressed. Give one of manifests, chart and bundleOf.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "frozen_manifests")]
     pub manifests: Vec<Value>,
-    /// A Helm chart to render, in place of manifests.
+    /// A Helm chart to render. Baton uses the application's name as the Helm release name. Give one of
+    /// manifests, chart and bundleOf.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
     pub chart: Option<Chart>,
-    /// The chart's values.
+    /// Values for the chart, as in a file for `helm -f`. They may be nested at most 100 levels deep.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "frozen_values")]
     pub values: Option<Value>,
-    /// An earlier Release of this application, whose objects and pinned config are shipped again, without hooks.
+    /// The name of an earlier Release of this application to ship again. This Release gets its objects and
+    /// pinned config, and runs none of its hooks. `baton rollback` sets this field. It cannot be combined
+    /// with manifests, chart, config, overrides or adopt.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
     pub bundle_of: Option<String>,
-    /// Set by an Application with placement.follow: the clusters that the Release in bundleOf is to join and leave.
+    /// The clusters that the application joins and leaves. An Application with placement.follow sets this
+    /// field. It needs bundleOf, which names the Release that serves.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
     pub follow: Option<ClusterChange>,
-    /// True makes what already runs under the same names the incumbent, in each cluster that has none.
+    /// If true, Baton takes over the objects that already run under the names in the manifests. They become
+    /// the incumbent in each cluster that has none. Default: false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
-    /// ConfigMaps and Secrets on the hub that ship with this Release, at most 100.
+    /// ConfigMaps and Secrets on the hub that ship with this Release.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100))]
     #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
     pub config: Vec<ConfigEntry>,
-    /// What some clusters get differently, at most 256 entries. A later entry goes on top of an earlier one.
+    /// Changes that apply only in some clusters. A cluster gets every entry that selects it, in order, so a
+    /// later entry goes on top of an earlier one. Variables may add at most 4 MiB to the overrides of one
+    /// cluster.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
     pub overrides: Vec<Override>,
-    /// How the contender takes over.
+    /// The steps and settings by which this Release (the contender) takes over from the one that serves (the
+    /// incumbent). Give either strategy or strategyRef.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
     pub strategy: Option<Strategy>,
-    /// A Strategy, in place of strategy. The Release takes a copy when it is bundled.
+    /// The Strategy object to use. The Release takes a copy when Baton stores its content, which is normally
+    /// at once, and status.strategy shows that copy. Give either strategy or strategyRef.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[x_kube(validation = Rule::new("self == oldSelf").message(FROZEN))]
     pub strategy_ref: Option<StrategyRef>,
@@ -197,20 +212,23 @@ impl Release {
 /// Which clusters a release runs in. A cluster must meet every part.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 pub struct Placement {
-    /// A selector on the labels of Clusters, which include baton.dev/cluster and baton.dev/region.
+    /// A label selector that a Cluster must match. It also sees the labels baton.dev/cluster and
+    /// baton.dev/region. Default: any cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<Selector>,
-    /// The regions to run in. Default: any.
+    /// The regions to run in. Each may be listed only once. Default: any region.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     #[x_kube(validation = Rule::new("self.all(a, self.exists_one(b, a.name == b.name))")
         .message("each region may be listed only once"))]
     pub regions: Vec<Region>,
-    /// Capabilities that a cluster must all have.
+    /// The capabilities that a Cluster must list in its spec.capabilities. It needs all of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub capabilities: Vec<String>,
-    /// For an Application in Incremental mode: true joins and leaves clusters as they come to match, or drain.
+    /// If true, the application joins clusters as they come to match, and leaves those that stop matching or
+    /// are drained. It is allowed only in an Application whose strategy has the mode Incremental. Default:
+    /// false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub follow: bool,
 }
@@ -218,11 +236,11 @@ pub struct Placement {
 /// The clusters that an application joins and leaves.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ClusterChange {
-    /// The Clusters that get what serves, through the steps.
+    /// The names of the Clusters that get the serving release, by the strategy's steps.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 10_000), inner(length(max = 253)))]
     pub join: Vec<String>,
-    /// The Clusters that it is removed from, once it serves in all the others.
+    /// The names of the Clusters that the application is removed from, once it serves in all its others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 10_000), inner(length(max = 253)))]
     pub leave: Vec<String>,
@@ -237,10 +255,10 @@ impl ClusterChange {
 /// A region, and how many of its clusters to use.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Region {
-    /// The region, as in a Cluster's spec.region.
+    /// The name of the region, as in a Cluster's spec.region.
     #[schemars(length(min = 1, max = 63))]
     pub name: String,
-    /// How many clusters to use. Default: all that match.
+    /// How many of the region's clusters to use. Default: all that match.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 10_000))]
     pub count: Option<u32>,

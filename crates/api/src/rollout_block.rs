@@ -18,16 +18,17 @@ use crate::Duration;
 )]
 #[x_kube(validation = Rule::new("!has(self.start) || !has(self.end) || self.start < self.end").message("must be after start").field_path(".end"))]
 pub struct RolloutBlockSpec {
-    /// What the Releases that it holds are told.
+    /// The reason for the freeze. Each Release that the block holds shows it in its status.
     #[schemars(length(min = 1, max = 1024))]
     pub message: String,
-    /// When it begins, as in 2030-12-24T00:00:00Z. Default: now.
+    /// When the block begins, as an RFC 3339 time such as 2030-12-24T00:00:00Z. Default: now.
     #[serde(default, deserialize_with = "time", skip_serializing_if = "Option::is_none")]
     pub start: Option<Time>,
-    /// When it ends. Default: when it is deleted.
+    /// When the block ends, as an RFC 3339 time. It must be after start. Default: when the block is deleted.
     #[serde(default, deserialize_with = "time", skip_serializing_if = "Option::is_none")]
     pub end: Option<Time>,
-    /// Between start and end, it holds only at these times. Default: all the time.
+    /// Makes the freeze recur. Between start and end, the block holds rollouts only at these times. Default:
+    /// all the time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schedule: Option<Schedule>,
 }
@@ -41,12 +42,14 @@ pub struct RolloutBlockSpec {
 )]
 #[serde(rename_all = "camelCase")]
 pub struct Schedule {
-    /// When each freeze begins, in the five fields of cron, as in "0 16 * * FRI".
+    /// When each freeze begins, in the five fields of cron. For example, `0 16 * * FRI` is every Friday at
+    /// 16:00.
     #[schemars(length(max = 256))]
     pub cron: String,
-    /// How long each lasts, in elapsed time.
+    /// How long each freeze lasts, such as 64h. It must be longer than zero. It is elapsed time, so a change
+    /// of the clocks moves the time of day at which the freeze ends.
     pub duration: Duration,
-    /// The IANA time zone of cron, such as Europe/Berlin. Default: UTC.
+    /// The IANA time zone in which cron is read, such as Europe/Berlin. Default: UTC.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub time_zone: Option<String>,

@@ -20,37 +20,40 @@ use crate::{Duration, Selector};
 )]
 #[serde(rename_all = "camelCase")]
 pub struct RolloutBudgetSpec {
-    /// How many applications may have a rollout moving.
+    /// How many applications may have a rollout moving at once. Each holds one slot, and the others are
+    /// Queued.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub max_concurrent: u32,
-    /// The hub namespaces that it covers, by their labels. Default: all.
+    /// A label selector for the hub namespaces that the budget covers. Default: every namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace_selector: Option<Selector>,
-    /// The least time between two starts.
+    /// The shortest time between the starts of two rollouts, such as 10s. Default: none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_interval: Option<Duration>,
-    /// With this many applications failing, only their own corrected Releases start. Default: no limit.
+    /// The number of failing applications at which the queue halts. A failing application's own next Release
+    /// may still start. Default: no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1_000_000))]
     pub max_failures: Option<u32>,
 }
 
-/// How the budget is being spent.
+/// How the budget is being used. Baton writes it at most once a second.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RolloutBudgetStatus {
-    /// The generation that this status describes.
+    /// The metadata.generation that this status describes.
     pub observed_generation: Option<i64>,
     /// How many applications hold a slot.
     pub moving: u32,
-    /// How many applications wait for a slot.
+    /// How many applications are waiting for a slot.
     pub queued: u32,
-    /// How many applications have a failing newest Release.
+    /// How many applications are failing. An application fails while its newest started Release is
+    /// ContenderUnhealthy or Degraded, or was aborted by onFailure.
     pub failing: u32,
-    /// Whether maxFailures has stopped the queue.
+    /// Whether the queue is halted because maxFailures applications are failing.
     pub halted: bool,
-    /// Which applications hold the slots, and which are failing.
+    /// The names of up to ten applications that hold slots, and of up to ten that are failing.
     pub message: String,
-    /// When it last let a rollout start. Kept only under minInterval.
+    /// When the budget last let a rollout start. Baton records it only if minInterval is set.
     pub last_start: Option<MicroTime>,
 }

@@ -10,11 +10,11 @@ pub type Labels = BTreeMap<String, String>;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Selector {
-    /// Labels that must all be present, with these values.
+    /// Labels that an object must all have, with exactly these values.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = 64))]
     pub match_labels: Labels,
-    /// Requirements that must all hold.
+    /// Requirements that an object's labels must all meet, as in any Kubernetes label selector.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub match_expressions: Vec<Requirement>,
@@ -25,11 +25,13 @@ pub struct Selector {
 #[x_kube(validation = Rule::new("(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)")
     .message("In and NotIn need values; Exists and DoesNotExist take none"))]
 pub struct Requirement {
-    /// The label's key.
+    /// The key of the label that the requirement is about.
     pub key: String,
-    /// In, NotIn, Exists or DoesNotExist.
+    /// How the label is tested. In and NotIn compare its value with values. Exists and DoesNotExist test only
+    /// whether the label is there.
     pub operator: Operator,
-    /// The values for In and NotIn.
+    /// The values to compare the label with. In and NotIn need at least one. Exists and DoesNotExist take
+    /// none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1000))]
     pub values: Vec<String>,

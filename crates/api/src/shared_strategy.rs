@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Selector, Strategy};
 
-/// A Release's strategy, and where it is required.
+/// The fields of a Release's strategy, and the namespaces that must use it. It may take at most 64 KiB as
+/// JSON.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[kube(
     group = "baton.dev",
@@ -21,8 +22,9 @@ use crate::{Selector, Strategy};
 )]
 #[serde(rename_all = "camelCase")]
 pub struct SharedStrategySpec {
-    /// The hub namespaces, by their labels, whose Releases must use this or another Strategy that selects them.
-    /// {} is all of them. Default: none.
+    /// A label selector for the hub namespaces whose Releases must use this Strategy. If several Strategies
+    /// select a namespace, a Release may use any of them. `{}` selects every namespace. Default: it is
+    /// required nowhere.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub required_in: Option<Selector>,
     #[serde(flatten)]
@@ -31,7 +33,7 @@ pub struct SharedStrategySpec {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct StrategyRef {
-    /// The Strategy's name.
+    /// The name of the Strategy.
     #[schemars(length(max = 253), pattern(r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
     pub name: String,
 }

@@ -22,41 +22,49 @@ pub const LAST_STEP: IntOrString = IntOrString::Int(-1);
         .message("a step has a check of the same name").field_path(".checks"),
 )]
 pub struct Strategy {
-    /// Full gives each release its own copy of every Deployment. Incremental changes only the workloads that
-    /// differ, and rolls out StatefulSets and DaemonSets too. Default: Full, unless there is no Deployment.
+    /// Which workloads a rollout replaces. Full gives each release its own copy of every Deployment.
+    /// Incremental changes only the workloads that differ from the incumbent's, and takes StatefulSets and
+    /// DaemonSets through the steps too. A Release with no Deployment is always Incremental. Default: Full.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<StrategyMode>,
-    /// The time between traffic leaving pods and their removal. "0s" is allowed.
+    /// How long Baton waits between taking a pod out of traffic and removing it, such as 15s. It may be 0s.
     #[serde(default = "default_drain")]
     pub drain: Duration,
-    /// How long new pods are behind a Service before the old ones leave it, so that a load balancer
-    /// outside the cluster can register them. Default: none in Full, and the drain in Incremental.
+    /// How long new pods are behind a Service before the old ones leave it, such as 30s. This gives a load
+    /// balancer outside the cluster time to register them. Default: 0s in Full mode, and the same as drain in
+    /// Incremental mode.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub overlap: Option<Duration>,
-    /// How long a pod may be merely slow, counted from the last progress, before it is unhealthy.
+    /// How long a side may go without progress before Baton reports it as unhealthy, such as 10m. The time
+    /// counts from the last progress. It must be longer than zero.
     #[serde(default = "default_progress_deadline")]
     pub progress_deadline: Duration,
-    /// What an unhealthy contender or a failed gate causes. Hold waits for a person; Abort returns to the incumbent.
+    /// What Baton does when the contender is unhealthy or a gate fails. Hold keeps the rollout where it is.
+    /// Abort returns everything to the incumbent.
     #[serde(default)]
     pub on_failure: OnFailure,
-    /// The share of the pods asked of a side that must be healthy, rounded up.
+    /// The percentage of the pods asked of each workload that must be healthy, rounded up. With 90, a
+    /// workload that is asked for 15 pods needs 14.
     #[serde(default = "all")]
     #[schemars(range(min = 1, max = 100))]
     pub min_ready_percent: u32,
-    /// What moves traffic. Pods chooses which pods stand behind each Service. GatewayAPI also weights
-    /// the backends of the Release's HTTPRoutes and GRPCRoutes.
+    /// How Baton moves traffic. Pods chooses which pods are behind each Service. GatewayAPI also sets weights
+    /// on the backends of the Release's HTTPRoutes and GRPCRoutes.
     #[serde(default)]
     pub traffic_provider: TrafficProvider,
-    /// True adds `<service>-preview` for each Service, which reaches only the contender.
+    /// If true, Baton adds a Service named `SERVICE-preview` for each Service. It reaches only the contender.
+    /// Default: false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub preview: bool,
-    /// What runs from the contender's first traffic until completion, and is part of each step's gate; at most 8.
+    /// Checks that run from the contender's first traffic until the rollout completes. They are part of the
+    /// gate of each step in that time. Their names must differ from those of the steps' own checks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8))]
     #[x_kube(validation = Rule::new("self.all(a, self.exists_one(b, a.name == b.name))")
         .message("each check's name must be unique"))]
     pub checks: Vec<Check>,
-    /// The steps, in order: 1 to 32. The last gives the contender everything, in every cluster.
+    /// The steps of the rollout, in order. The last step must give the contender a capacity of 100, leave the
+    /// incumbent no capacity and no traffic, and have no clusters selector.
     #[schemars(length(min = 1, max = 32))]
     #[x_kube(
         validation = Rule::new("self.all(a, self.exists_one(b, a.name == b.name))")
@@ -164,37 +172,46 @@ pub enum TrafficProvider {
         .message("must be a number of clusters from 1, or a percent from 1% to 100%").field_path(".batch"),
 )]
 pub struct Step {
-    /// The step's name, for targetStep.
+    /// The name of the step, by which targetStep refers to it. It must be unique in the strategy.
     #[schemars(length(min = 1, max = 63))]
     pub name: String,
-    /// The clusters that take this step. The others stay as the steps before left them. Default: all.
+    /// A label selector for the Clusters that take this step. The other clusters stay as the earlier steps
+    /// left them. It also sees the labels baton.dev/cluster and baton.dev/region. Default: every cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub clusters: Option<Selector>,
-    /// True passes over the step if it selects no cluster. Otherwise that holds the rollout.
+    /// If true, the rollout passes over this step when it selects no cluster. Otherwise such a step holds the
+    /// rollout. Default: false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,
-    /// How many of its clusters take it at a time, by name: a number, or a percent that is rounded up.
-    /// Each batch passes the soak and the checks before the next begins. Default: all at once.
+    /// How many clusters take this step at a time, in the order of their names. Give a number from 1, or a
+    /// percentage from 1% to 100%, which is rounded up. Each batch must pass the soak and the checks before
+    /// the next begins. Default: all at once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "batch")]
     pub batch: Option<IntOrString>,
-    /// Each side's pods, in percent of its full size, rounded up.
+    /// How many pods each side runs, in percent of its full size, rounded up. The full size is the replicas
+    /// in the manifest, so 1 percent of 10 replicas is one pod.
     pub capacity: Percents,
-    /// Each side's share of the traffic, as weights.
+    /// Each side's share of the traffic, as weights. With 9 and 1, the contender gets a tenth. At least one
+    /// side needs a weight above 0, and a side with a weight needs capacity.
     pub traffic: Weights,
-    /// Requests with this header go to the contender, whatever its weight.
+    /// A header that sends a request to the contender, whatever the weights. It needs the trafficProvider
+    /// GatewayAPI, and a contender with capacity.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub header: Option<Header>,
-    /// How long the contender must be healthy at this step before the rollout leaves it.
+    /// How long the contender must be healthy at this step before the rollout may leave it, such as 10m.
+    /// Default: no wait.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub soak: Option<Duration>,
-    /// What must pass before the rollout leaves this step; at most 8.
+    /// The checks that must pass before the rollout may leave this step. Together with the soak, they are the
+    /// step's gate.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8))]
     #[x_kube(validation = Rule::new("self.all(a, self.exists_one(b, a.name == b.name))")
         .message("each check's name must be unique in its step"))]
     pub checks: Vec<Check>,
-    /// True keeps the rollout at this step, once its gate has passed, until a holder of the verb approve approves it.
+    /// If true, the rollout stays at this step after its gate has passed, until someone with the verb approve
+    /// approves it. Default: false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub approval: bool,
 }
@@ -223,30 +240,30 @@ impl Step {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Header {
-    /// The header's name.
+    /// The name of the request header.
     #[schemars(length(max = 256), pattern(r"^[A-Za-z0-9!#$%&'*+\-.^_`|~]+$"))]
     pub name: String,
-    /// Its exact value.
+    /// The exact value that the header must have.
     #[schemars(length(max = 4096), pattern(r"^[!-~]+( [!-~]+)*$"))]
     pub value: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Percents {
-    /// The incumbent's percent, 0 to 100.
+    /// The pods of the incumbent (the release being replaced), in percent of its full size.
     #[schemars(range(max = 100))]
     pub incumbent: u32,
-    /// The contender's percent, 0 to 100.
+    /// The pods of the contender (the new release), in percent of its full size.
     #[schemars(range(max = 100))]
     pub contender: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Weights {
-    /// The incumbent's weight, 0 to 1000000.
+    /// The traffic weight of the incumbent (the release being replaced).
     #[schemars(range(max = 1_000_000))]
     pub incumbent: u32,
-    /// The contender's weight, 0 to 1000000.
+    /// The traffic weight of the contender (the new release).
     #[schemars(range(max = 1_000_000))]
     pub contender: u32,
 }

@@ -3,16 +3,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Way, WorkloadKind};
 
-/// What is there.
+/// What Baton found in the clusters.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TargetStatus<Found, Pods> {
-    /// The epoch of the spec that this status answers.
+    /// The spec.epoch that this status answers. The status is current when the two are equal.
     pub epoch: i64,
-    /// Whether every cluster has what the spec wants.
+    /// Whether every cluster has what the spec asks for.
     pub achieved: bool,
-    /// The first few clusters, in one line.
+    /// The state of the first few clusters, in one line.
     pub summary: String,
-    /// What is in each cluster.
+    /// What Baton found in each cluster.
     pub clusters: Vec<ClusterFound<Found, Pods>>,
 }
 
@@ -20,16 +20,18 @@ pub struct TargetStatus<Found, Pods> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterFound<Found, Pods> {
-    /// The Cluster's name.
+    /// The name of the Cluster.
     pub name: String,
-    /// Whether it has what the spec wants.
+    /// Whether this cluster has what the spec asks for.
     pub achieved: bool,
-    /// Each release there. Absent when Baton has no current view of the cluster.
+    /// What Baton found of each release in this cluster. It is absent when Baton has no current view of the
+    /// cluster.
     pub releases: Option<Vec<Found>>,
-    /// Each workload there, those that change first. The clusters of a status share 1,000 entries equally.
+    /// The workloads in this cluster, with those that change first. In Full mode only Deployments are listed.
+    /// A status lists at most 1,000 workloads, which its clusters share equally.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workloads: Option<Vec<WorkloadFound<Pods>>>,
-    /// How many workloads are not listed.
+    /// How many of the cluster's workloads are left out of the list.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub more_workloads: Option<u32>,
 }
@@ -37,14 +39,17 @@ pub struct ClusterFound<Found, Pods> {
 /// One workload in one cluster.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct WorkloadFound<Pods> {
-    /// Deployment, StatefulSet or DaemonSet.
+    /// The kind of the workload.
     pub kind: WorkloadKind,
-    /// Its name in the manifests.
+    /// The workload's name in the manifests.
     pub name: String,
-    /// Kept, SideBySide, InPlace, or Reload for a change of config with no restart.
+    /// How the workload goes from the incumbent's revision to the contender's. Kept leaves its pods alone.
+    /// SideBySide runs a copy for each side. InPlace replaces pods within the one workload. Reload changes
+    /// the config of running pods, with no restart.
     pub way: Way,
-    /// Why it goes that way.
+    /// The reason why Baton chose that way for the workload.
     pub why: String,
-    /// What each release has of it, the contender last. A kept workload has one: the release that brought it.
+    /// What each release has of this workload, with the contender last. A kept workload lists only the
+    /// release that brought its revision.
     pub releases: Vec<Pods>,
 }

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::TargetStatus;
 
-/// How the current step wants traffic shared.
+/// How the current step asks for traffic to be shared. Baton writes this for people to read, and takes no
+/// orders from it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[kube(group = "baton.dev", version = "v1alpha1", kind = "TrafficTarget", namespaced, category = "baton")]
 #[kube(status = "TargetStatus<TrafficFound, TrafficFound>")]
@@ -16,37 +17,38 @@ use crate::TargetStatus;
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 pub struct TrafficTargetSpec {
-    /// Rises with each change. The status is current when it has the same epoch.
+    /// A counter that rises whenever what the rollout asks for changes. The status is current when it has the
+    /// same epoch.
     pub epoch: i64,
-    /// What is wanted in each cluster.
+    /// The weights that the step asks for in each cluster.
     pub clusters: Vec<TrafficWanted>,
 }
 
 /// What is wanted in one cluster.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TrafficWanted {
-    /// The Cluster's name.
+    /// The name of the Cluster.
     pub name: String,
-    /// The weight of each release. Any other gives its traffic up.
+    /// The weight of each release in this cluster. A release that is not listed gives up its traffic.
     pub releases: Vec<WeightWanted>,
 }
 
 /// The weight of one release.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct WeightWanted {
-    /// The value of its baton.dev/release label.
+    /// The release, as its baton.dev/release label names it.
     pub name: String,
-    /// Its weight.
+    /// The release's traffic weight, relative to those of the other releases.
     pub weight: u32,
 }
 
 /// The traffic of one release, as the EndpointSlices show it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TrafficFound {
-    /// The value of its baton.dev/release label.
+    /// The release, as its baton.dev/release label names it.
     pub name: String,
-    /// How many of its pods are ready endpoints.
+    /// How many of the release's pods are ready endpoints in the EndpointSlices.
     pub serving: u32,
-    /// Those pods, in percent of all that serve.
+    /// The release's serving pods, in percent of all the pods that serve.
     pub percent: u32,
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Labels, Selector, history_events};
 
-/// Where to call, and about what.
+/// The endpoint that Baton calls, and the events that it sends there.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[kube(group = "baton.dev", version = "v1alpha1", kind = "Webhook", category = "baton")]
 #[kube(
@@ -21,16 +21,20 @@ use crate::{Labels, Selector, history_events};
 )]
 #[serde(rename_all = "camelCase")]
 pub struct WebhookSpec {
-    /// A Secret in baton-system with the key url, and optionally signingKey.
+    /// The name of a Secret in baton-system. Its key `url` has the address to call. Its optional key
+    /// `signingKey` has the key with which Baton signs each call.
     #[schemars(length(max = 253), pattern(r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
     pub secret: String,
-    /// What a notification looks like. Only CloudEvents can serve as a check.
+    /// The format of a notification. CloudEvents sends one structured CloudEvent. Slack sends a message for
+    /// an incoming webhook. Only CloudEvents can be used as a check.
     #[serde(default)]
     pub format: WebhookFormat,
-    /// The hub namespaces whose events it gets, and whose Releases may use it as a check. Default: all.
+    /// A label selector for the hub namespaces whose events the Webhook gets, and whose Releases may use it
+    /// as a check. Default: every namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace_selector: Option<Selector>,
-    /// The events of the history that it gets. Default: none, for a check alone.
+    /// The events of the audit trail that the Webhook gets. Default: none, which suits a Webhook that is only
+    /// a check.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "events")]
     pub events: Vec<String>,
@@ -55,18 +59,18 @@ pub enum WebhookFormat {
     Slack,
 }
 
-/// How the deliveries are going.
+/// How the delivery of notifications is going. Baton writes it at most every 2 seconds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct WebhookStatus {
-    /// The generation that this status describes.
+    /// The metadata.generation that this status describes.
     pub observed_generation: Option<i64>,
-    /// Whether its Secret can be used, no delivery is failing, and the backlog has room.
+    /// True if the Secret can be used, no delivery is failing, and the backlog has room.
     pub ready: bool,
-    /// How many events have yet to be delivered.
+    /// How many events are waiting to be delivered.
     pub backlog: u32,
-    /// How many events have been dropped from a full backlog.
+    /// How many events Baton has dropped because the backlog was full.
     pub dropped: u32,
-    /// What is wrong, if anything is.
+    /// Why the Webhook is not ready, if it is not.
     pub message: String,
 }
