@@ -1150,6 +1150,13 @@ spec:
                     name:
                       description: The Cluster's name.
                       type: string
+                    notSelectedBy:
+                      description: The steps that do not select this cluster, each by its index from 0.
+                      items:
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      type: array
                     skipped:
                       description: >-
                         Why the rollout does not wait for this cluster. Present until the cluster has

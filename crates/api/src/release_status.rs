@@ -151,6 +151,7 @@ pub struct BatchProgress {
 
 /// One cluster's part in a rollout.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct ClusterProgress {
     /// The name of the Cluster.
     pub name: String,
@@ -162,6 +163,9 @@ pub struct ClusterProgress {
     /// The number of the cluster's batch, if the current step has batches.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub batch: Option<u32>,
+    /// The steps that do not select this cluster, each by its index from 0.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_selected_by: Vec<u32>,
     /// Why the rollout does not wait for this cluster. It is present until the cluster has caught up.
     pub skipped: Option<String>,
 }

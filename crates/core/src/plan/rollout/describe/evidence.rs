@@ -5,6 +5,7 @@ use baton_api::{ClusterProgress, SadPod};
 use super::Health;
 use crate::model::{MOST_SAD_PODS, ReleaseReport, Stage};
 use crate::plan::rollout::progress::{ClusterRollout, Progress};
+use crate::plan::rollout::strategy::selects;
 use crate::plan::rollout::text::quote;
 
 /// One side's health in `clusters`. It is healthy only if each of them has been seen to be.
@@ -33,11 +34,14 @@ pub fn judge<'p, 'a: 'p>(
 pub fn cluster_progress(progress: &Progress, cluster: &ClusterRollout) -> ClusterProgress {
     let step = progress.rollout.step_in(cluster.recorded, cluster.member);
     let undone = cluster.is_at(Stage::Aborting) || cluster.is_at(Stage::Leaving);
+    let steps = (0..).zip(&progress.rollout.release.strategy.steps);
+    let not_selected_by = steps.filter(|(_, step)| !selects(step, &cluster.member.info.labels));
     ClusterProgress {
         name: cluster.name.into(),
         step: step.filter(|_| !undone).map(|step| step.name.clone()),
         achieved: cluster.achieved,
         batch: cluster.recorded.batch.map(|index| index as u32 + 1),
+        not_selected_by: not_selected_by.map(|(index, _)| index).collect(),
         skipped: cluster.skipped.filter(|_| !cluster.achieved).map(quote),
     }
 }
