@@ -18,7 +18,7 @@ bench: export GOMEMLIMIT = 10GiB
 # `make test-all` needs these three, which conda-forge does not have. Off Debian, install them yourself.
 INSTALL_SYSTEM_TOOLS = $$([ $$(id -u) = 0 ] || echo sudo) sh -c 'apt-get update && apt-get install --yes nftables iproute2 chromium'
 
-.PHONY: demo bench test test-all scenarios transcripts first-half second-half test-crashes test-node test-alerts compare crds
+.PHONY: demo bench test test-all scenarios transcripts first-half second-half test-crashes test-node test-alerts compare crds docs
 
 # Four releases on a local fleet: a broken incumbent, a force and a config canary. DASHBOARD=1 stays up afterwards.
 demo:
@@ -87,6 +87,10 @@ test-node:
 # Regenerates crds/ from the types.
 crds:
 	BATON_WRITE_CRDS=1 $(TEST) --lib crds
+
+# Regenerates the field reference from the kinds, and the command reference from the program.
+docs: crds
+	BATON_WRITE_DOCS=1 $(TEST) --lib reference::
 
 # The program as an archive, and the whole installation as one file. DIST_IMAGE names the controller's image.
 DIST ?= dist

@@ -36,11 +36,15 @@ spec:
         description: Makes a Release whenever its template, or its pinned or Reload config, changes.
         properties:
           spec:
-            description: What each Release is made from, and when.
+            description: |-
+              What each Release of the application is made from, and when Baton makes one. The Application's name is the
+              application's name. It has at most 48 characters and no dot.
             properties:
               revisionHistoryLimit:
                 default: 10
-                description: How many of its old Releases to keep, besides those that are in use.
+                description: |-
+                  How many old Releases to keep, besides those that are in use. At 0, a completed Release has nothing to
+                  go back to.
                 format: uint32
                 maximum: 1000.0
                 minimum: 0.0
@@ -48,8 +52,9 @@ spec:
               settle:
                 default: 5s
                 description: |-
-                  How long the template and the config must be quiet before a Release is made. Changes that
-                  keep coming are shipped after ten times this. A change of the clusters counts once it has lasted this long.
+                  How long the template and its config must stay unchanged before Baton makes a Release, such as 5s.
+                  Changes within that time ship together. If changes keep coming, Baton ships them after ten times this
+                  long. A change of the clusters counts once it has lasted this long.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -58,43 +63,49 @@ spec:
                     self != '' &&
                     self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
               template:
-                description: The spec of each new Release.
+                description: The spec of each new Release. Changing it makes a Release.
                 properties:
                   adopt:
-                    description: >-
-                      True makes what already runs under the same names the incumbent, in each
-                      cluster that has none.
+                    description: |-
+                      If true, Baton takes over the objects that already run under the names in the manifests. They become
+                      the incumbent in each cluster that has none. Default: false.
                     type: boolean
                   chart:
-                    description: >-
-                      A Helm chart to render, in place of manifests. Its version is resolved when the
-                      template changes.
+                    description: |-
+                      A Helm chart to render. Baton resolves its version when the template changes. Give either manifests or
+                      chart.
                     nullable: true
                     properties:
                       credentialsSecret:
-                        description: A Secret on the hub, in this namespace, with the keys `username` and `password`.
+                        description: |-
+                          The name of a Secret with the repository's credentials, under the keys `username` and `password`. It
+                          is on the hub, in this object's namespace. Default: no credentials.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                         type: string
                       name:
-                        description: The chart's name.
+                        description: The name of the chart in its repository.
                         maxLength: 253
                         pattern: ^[a-zA-Z0-9][-._a-zA-Z0-9]*$
                         type: string
                       plainHttp:
-                        description: True reaches an oci:// repository without TLS.
+                        description: "If true, Baton reaches an oci:// repository without TLS. Default: false."
                         type: boolean
                       repository:
-                        description: "The repository: an https://, http:// or oci:// URL, without the chart's name or credentials."
+                        description: |-
+                          The chart's repository, as an https://, http:// or oci:// URL. Leave out the chart's name and any
+                          credentials.
                         maxLength: 2048
                         pattern: ^(https?|oci)://[^@?#\s]+$
                         type: string
                       skipCrds:
-                        description: True leaves out the chart's crds folder.
+                        description: "If true, Baton leaves out the chart's crds folder. Default: false."
                         type: boolean
                       version:
-                        description: "A version or a range, as Helm reads it. Default: the latest that is not a pre-release."
+                        description: |-
+                          The chart's version, or a range of versions as Helm reads it. Default: the latest version that is not
+                          a pre-release.
                         maxLength: 253
                         nullable: true
                         type: string
@@ -103,21 +114,25 @@ spec:
                     - repository
                     type: object
                   config:
-                    description: ConfigMaps and Secrets on the hub that ship with each Release, at most 100.
+                    description: |-
+                      ConfigMaps and Secrets on the hub that ship with each Release. A change of pinned or Reload config
+                      makes a Release.
                     items:
                       description: A ConfigMap or Secret on the hub that ships with the release.
                       properties:
                         kind:
-                          description: ConfigMap or Secret.
+                          description: The kind of the object on the hub.
                           enum:
                           - ConfigMap
                           - Secret
                           type: string
                         mode:
                           description: |-
-                            Pinned ships and rolls back with the code. Live follows its source, with no canary. Reload gives
-                            running pods a ConfigMap's new files, by the steps of an Incremental strategy. Default: the object's
-                            baton.dev/config-mode; else Live for pull Secrets, TLS Secrets and what no pod refers to.
+                            How a change reaches the pods. Pinned config is an immutable copy that ships and rolls back with the
+                            code. Live config follows its source at once, with no canary. Reload gives running pods a ConfigMap's
+                            new files, by the steps of an Incremental strategy. Default: the object's baton.dev/config-mode
+                            annotation. Without that, pull Secrets, TLS Secrets and objects that no pod refers to are Live, and
+                            the rest are Pinned.
                           enum:
                           - Pinned
                           - Live
@@ -126,20 +141,22 @@ spec:
                           nullable: true
                           type: string
                         name:
-                          description: Its name on the hub, which is also the name that the manifests refer to.
+                          description: The object's name on the hub. The manifests refer to it by the same name.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                           type: string
                         namespace:
-                          description: >-
-                            Another namespace of the hub. The object must list this one in
-                            baton.dev/share-with.
+                          description: |-
+                            The hub namespace to read the object from. An object in another namespace must list this one in its
+                            baton.dev/share-with annotation. Default: the Release's own namespace.
                           maxLength: 63
                           nullable: true
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         restart:
-                          description: True makes the entry Live, and has an Application roll new pods when it changes.
+                          description: |-
+                            If true, the object is Live, and an Application makes a Release with new pods whenever it changes. It
+                            cannot be combined with the mode Pinned or Reload. Default: false.
                           type: boolean
                       required:
                       - kind
@@ -155,37 +172,45 @@ spec:
                     maxItems: 100
                     type: array
                   manifests:
-                    description: >-
-                      The objects to install, at most 500, in this namespace. At least one is a
-                      Deployment, StatefulSet or DaemonSet.
+                    description: |-
+                      The Kubernetes objects to install, in the Application's namespace. At least one must be a Deployment,
+                      StatefulSet or DaemonSet. Together with pinned and Reload config, they may take 1,000,000 bytes
+                      compressed and 64 MiB uncompressed. Give either manifests or chart.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     maxItems: 500
                     type: array
                   overrides:
-                    description: >-
-                      What some clusters get differently, at most 256 entries. A later entry goes on
-                      top of an earlier one.
+                    description: |-
+                      Changes that apply only in some clusters. A cluster gets every entry that selects it, in order, so a
+                      later entry goes on top of an earlier one. Variables may add at most 4 MiB to the overrides of one
+                      cluster.
                     items:
                       description: |-
-                        What some clusters get differently. Its strings may hold ${cluster.name}, ${cluster.region},
-                        ${cluster.labels.KEY} and ${cluster.vars.KEY}. $${ stands for ${.
+                        A change that applies only in some clusters. Baton replaces `${cluster.name}`, `${cluster.region}`,
+                        `${cluster.labels.KEY}` and `${cluster.vars.KEY}` in its strings. Write `$${` for the characters `${`.
                       properties:
                         clusters:
-                          description: "The clusters that it is for. Default: all."
+                          description: |-
+                            A label selector for the Clusters that get this entry. It also sees the labels baton.dev/cluster and
+                            baton.dev/region. Default: every cluster.
                           nullable: true
                           properties:
                             matchExpressions:
-                              description: Requirements that must all hold.
+                              description: >-
+                                Requirements that an object's labels must all meet, as in any Kubernetes label
+                                selector.
                               items:
                                 description: A requirement on one label.
                                 properties:
                                   key:
-                                    description: The label's key.
+                                    description: The key of the label that the requirement is about.
                                     type: string
                                   operator:
-                                    description: In, NotIn, Exists or DoesNotExist.
+                                    description: |-
+                                      How the label is tested. In and NotIn compare its value with values. Exists and DoesNotExist test only
+                                      whether the label is there.
                                     enum:
                                     - In
                                     - NotIn
@@ -193,7 +218,9 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
-                                    description: The values for In and NotIn.
+                                    description: |-
+                                      The values to compare the label with. In and NotIn need at least one. Exists and DoesNotExist take
+                                      none.
                                     items:
                                       type: string
                                     maxItems: 1000
@@ -212,30 +239,34 @@ spec:
                             matchLabels:
                               additionalProperties:
                                 type: string
-                              description: Labels that must all be present, with these values.
+                              description: Labels that an object must all have, with exactly these values.
                               maxProperties: 64
                               type: object
                           type: object
                         config:
-                          description: ConfigMaps and Secrets that come from another object on the hub; at most 100.
+                          description: >-
+                            ConfigMaps and Secrets whose content these clusters take from another object on
+                            the hub.
                           items:
                             description: Gives the pods another object of the hub, under the name that they know.
                             properties:
                               from:
-                                description: >-
-                                  The object to take the content from. It is in the namespace of the entry in
-                                  config, or else in this one.
+                                description: |-
+                                  The name of the hub object to take the content from. Baton looks for it in the namespace that the
+                                  matching entry of config names, or else in the Release's own.
                                 maxLength: 512
                                 minLength: 1
                                 type: string
                               kind:
-                                description: ConfigMap or Secret.
+                                description: The kind of the object whose content is replaced.
                                 enum:
                                 - ConfigMap
                                 - Secret
                                 type: string
                               name:
-                                description: The name that the manifests refer to.
+                                description: >-
+                                  The name by which the manifests refer to the object. The pods keep using this
+                                  name.
                                 maxLength: 512
                                 minLength: 1
                                 type: string
@@ -247,31 +278,37 @@ spec:
                           maxItems: 100
                           type: array
                         patches:
-                          description: Changes to the manifests, or to what the chart rendered, in order; at most 100.
+                          description: |-
+                            Changes to the manifests, or to what the chart rendered. Baton applies them in order. Each has either
+                            merge or json.
                           items:
                             description: A change to the objects that match a target.
                             properties:
                               json:
-                                description: The operations of a JSON patch, as in RFC 6902; at most 100.
+                                description: |-
+                                  The operations of a JSON patch, as in RFC 6902. They may grow an object to at most 3 MiB. Give either
+                                  merge or json.
                                 items:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
                                 maxItems: 100
                                 type: array
                               merge:
-                                description: A JSON merge patch, in which lists whose items all have a name merge by that.
+                                description: |-
+                                  A JSON merge patch, in which null removes a field. A list whose items all have a name is merged by
+                                  that name, and any other list is replaced. Give either merge or json.
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               target:
-                                description: The objects to change. It must match at least one.
+                                description: The objects to patch. If it matches none, the Release is Invalid.
                                 properties:
                                   kind:
-                                    description: The objects' kind.
+                                    description: The kind of the objects to patch, such as Deployment.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
                                   name:
-                                    description: "The object's name. Default: every object of the kind."
+                                    description: "The name of the object to patch. Default: every object of the kind."
                                     maxLength: 512
                                     minLength: 1
                                     nullable: true
@@ -288,39 +325,48 @@ spec:
                           maxItems: 100
                           type: array
                         values:
-                          description: Values for the chart, as one more `helm -f`.
+                          description: >-
+                            More values for the chart. They go on top of the others, as one more `helm -f`
+                            would.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
                     maxItems: 256
                     type: array
                   placement:
-                    description: "The clusters to run in. Default: every schedulable one."
+                    description: |-
+                      The clusters to run in. A cluster must meet every part that is given. Default: every schedulable
+                      cluster.
                     nullable: true
                     properties:
                       capabilities:
-                        description: Capabilities that a cluster must all have.
+                        description: >-
+                          The capabilities that a Cluster must list in its spec.capabilities. It needs
+                          all of them.
                         items:
                           type: string
                         maxItems: 64
                         type: array
                       follow:
-                        description: "For an Application in Incremental mode: true joins and leaves clusters as they come to match, or drain."
+                        description: |-
+                          If true, the application joins clusters as they come to match, and leaves those that stop matching or
+                          are drained. It is allowed only in an Application whose strategy has the mode Incremental. Default:
+                          false.
                         type: boolean
                       regions:
-                        description: "The regions to run in. Default: any."
+                        description: "The regions to run in. Each may be listed only once. Default: any region."
                         items:
                           description: A region, and how many of its clusters to use.
                           properties:
                             count:
-                              description: "How many clusters to use. Default: all that match."
+                              description: "How many of the region's clusters to use. Default: all that match."
                               format: uint32
                               maximum: 10000.0
                               minimum: 1.0
                               nullable: true
                               type: integer
                             name:
-                              description: The region, as in a Cluster's spec.region.
+                              description: The name of the region, as in a Cluster's spec.region.
                               maxLength: 63
                               minLength: 1
                               type: string
@@ -333,21 +379,25 @@ spec:
                         - message: each region may be listed only once
                           rule: self.all(a, self.exists_one(b, a.name == b.name))
                       selector:
-                        description: >-
-                          A selector on the labels of Clusters, which include baton.dev/cluster and
-                          baton.dev/region.
+                        description: |-
+                          A label selector that a Cluster must match. It also sees the labels baton.dev/cluster and
+                          baton.dev/region. Default: any cluster.
                         nullable: true
                         properties:
                           matchExpressions:
-                            description: Requirements that must all hold.
+                            description: >-
+                              Requirements that an object's labels must all meet, as in any Kubernetes label
+                              selector.
                             items:
                               description: A requirement on one label.
                               properties:
                                 key:
-                                  description: The label's key.
+                                  description: The key of the label that the requirement is about.
                                   type: string
                                 operator:
-                                  description: In, NotIn, Exists or DoesNotExist.
+                                  description: |-
+                                    How the label is tested. In and NotIn compare its value with values. Exists and DoesNotExist test only
+                                    whether the label is there.
                                   enum:
                                   - In
                                   - NotIn
@@ -355,7 +405,9 @@ spec:
                                   - DoesNotExist
                                   type: string
                                 values:
-                                  description: The values for In and NotIn.
+                                  description: |-
+                                    The values to compare the label with. In and NotIn need at least one. Exists and DoesNotExist take
+                                    none.
                                   items:
                                     type: string
                                   maxItems: 1000
@@ -374,47 +426,59 @@ spec:
                           matchLabels:
                             additionalProperties:
                               type: string
-                            description: Labels that must all be present, with these values.
+                            description: Labels that an object must all have, with exactly these values.
                             maxProperties: 64
                             type: object
                         type: object
                     type: object
                   strategy:
-                    description: How each Release takes over.
+                    description: >-
+                      The steps and settings by which each Release takes over. Give either strategy
+                      or strategyRef.
                     nullable: true
                     properties:
                       checks:
-                        description: >-
-                          What runs from the contender's first traffic until completion, and is part of
-                          each step's gate; at most 8.
+                        description: |-
+                          Checks that run from the contender's first traffic until the rollout completes. They are part of the
+                          gate of each step in that time. Their names must differ from those of the steps' own checks.
                         items:
-                          description: Something that must hold before the rollout leaves a step.
+                          description: |-
+                            A test that must pass before the rollout leaves a step. Give exactly one of prometheus, job, compare and
+                            webhook.
                           properties:
                             compare:
-                              description: A comparison of the two sides' error rates, over all the clusters.
+                              description: |-
+                                A comparison of the contender's error rate with the incumbent's, over all the clusters together. It
+                                fails once the contender is shown to be worse by more than the tolerance, and passes once it is shown
+                                not to be. A check has exactly one of prometheus, job, compare and webhook.
                               nullable: true
                               properties:
                                 bad:
                                   description: |-
-                                    PromQL for the counters of one side's failed requests, with no sum or rate. {{side}} is that side's
-                                    release, and {{sidePods}} a regular expression of its pods' names.
+                                    PromQL that selects the counters of one side's failed requests, with no sum or rate. Baton runs it for
+                                    each side in turn. `{{side}}` becomes that side's release, and `{{sidePods}}` becomes a regular
+                                    expression of its pods' names.
                                   maxLength: 8192
                                   minLength: 1
                                   type: string
                                 confidence:
                                   default: 0.99
-                                  description: How sure a verdict has to be, from 0.5 to 0.999999.
+                                  description: >-
+                                    How sure Baton must be before the comparison passes or fails, from 0.5 to
+                                    0.999999.
                                   format: double
                                   type: number
                                 tolerance:
                                   default: 0.005
-                                  description: >-
-                                    How much higher the contender's share of failed requests may be. 0.005 is half
-                                    a percentage point.
+                                  description: |-
+                                    How much higher the contender's share of failed requests may be than the incumbent's. It must be above
+                                    0 and below 1. For example, 0.005 is half a percentage point.
                                   format: double
                                   type: number
                                 total:
-                                  description: Likewise, for all of its requests.
+                                  description: |-
+                                    PromQL that selects the counters of all of one side's requests, with no sum or rate. `{{side}}`
+                                    becomes that side's release, and `{{sidePods}}` becomes a regular expression of its pods' names.
                                   maxLength: 8192
                                   minLength: 1
                                   type: string
@@ -431,14 +495,18 @@ spec:
                                 rule: double(self.confidence) >= 0.5 && double(self.confidence) <= 0.999999
                             failureLimit:
                               default: 0
-                              description: How many failures are tolerated in one cluster. The next one fails the gate.
+                              description: >-
+                                How many failures are tolerated in one cluster. With 2, the third failure fails
+                                the gate.
                               format: uint32
                               maximum: 1000.0
                               minimum: 0.0
                               type: integer
                             interval:
                               default: 1m
-                              description: The pause between one result and the next run; at least a second.
+                              description: >-
+                                The pause between one result and the next run, such as 30s. Baton pauses for at
+                                least a second.
                               maxLength: 32
                               type: string
                               x-kubernetes-validations:
@@ -447,32 +515,39 @@ spec:
                                   self != '' &&
                                   self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
                             job:
-                              description: The spec of a Job to run in each member. It passes by succeeding.
+                              description: |-
+                                The spec of a Job that Baton runs in each cluster where the contender has pods. The check passes if
+                                the Job succeeds. The spec may be nested at most 100 levels deep. A check has exactly one of
+                                prometheus, job, compare and webhook.
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             name:
-                              description: A DNS label, unique in its step.
+                              description: The check's name. It is a DNS label, and unique in its list.
                               maxLength: 40
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
                             prometheus:
-                              description: A query to the Prometheus of each Cluster.
+                              description: |-
+                                A query that Baton sends to the Prometheus of each Cluster. It passes if it returns at least one
+                                sample, and every sample is within min and max. A check has exactly one of prometheus, job, compare
+                                and webhook.
                               nullable: true
                               properties:
                                 max:
-                                  description: The greatest value that passes.
+                                  description: The highest value that passes. Give min, max or both.
                                   format: double
                                   nullable: true
                                   type: number
                                 min:
-                                  description: The least value that passes.
+                                  description: The lowest value that passes. Give min, max or both.
                                   format: double
                                   nullable: true
                                   type: number
                                 query:
                                   description: |-
-                                    PromQL. {{release}}, {{incumbent}}, {{application}}, {{namespace}} and {{cluster}} become strings.
-                                    {{pods}} and {{incumbentPods}} become regular expressions of each side's pod names.
+                                    The query, in PromQL. Baton replaces `{{release}}`, `{{incumbent}}`, `{{application}}`,
+                                    `{{namespace}}` and `{{cluster}}` with strings. It replaces `{{pods}}` and `{{incumbentPods}}` with
+                                    regular expressions of each side's pod names.
                                   maxLength: 8192
                                   minLength: 1
                                   type: string
@@ -485,11 +560,15 @@ spec:
                               - message: min is above max
                                 rule: "!has(self.min) || !has(self.max) || self.min <= self.max"
                             webhook:
-                              description: A Webhook to ask, once for all the clusters.
+                              description: |-
+                                A Webhook that Baton asks for a result, once for all the clusters. A check has exactly one of
+                                prometheus, job, compare and webhook.
                               nullable: true
                               properties:
                                 name:
-                                  description: The Webhook's name.
+                                  description: >-
+                                    The name of the Webhook. It must have the format CloudEvents, and select the
+                                    Release's namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   type: string
@@ -509,7 +588,9 @@ spec:
                           rule: self.all(a, self.exists_one(b, a.name == b.name))
                       drain:
                         default: 15s
-                        description: The time between traffic leaving pods and their removal. "0s" is allowed.
+                        description: >-
+                          How long Baton waits between taking a pod out of traffic and removing it, such
+                          as 15s. It may be 0s.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -519,15 +600,18 @@ spec:
                             self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
                       minReadyPercent:
                         default: 100
-                        description: The share of the pods asked of a side that must be healthy, rounded up.
+                        description: |-
+                          The percentage of the pods asked of each workload that must be healthy, rounded up. With 90, a
+                          workload that is asked for 15 pods needs 14.
                         format: uint32
                         maximum: 100.0
                         minimum: 1.0
                         type: integer
                       mode:
                         description: |-
-                          Full gives each release its own copy of every Deployment. Incremental changes only the workloads that
-                          differ, and rolls out StatefulSets and DaemonSets too. Default: Full, unless there is no Deployment.
+                          Which workloads a rollout replaces. Full gives each release its own copy of every Deployment.
+                          Incremental changes only the workloads that differ from the incumbent's, and takes StatefulSets and
+                          DaemonSets through the steps too. A Release with no Deployment is always Incremental. Default: Full.
                         enum:
                         - Full
                         - Incremental
@@ -536,17 +620,18 @@ spec:
                         type: string
                       onFailure:
                         default: Hold
-                        description: >-
-                          What an unhealthy contender or a failed gate causes. Hold waits for a person;
-                          Abort returns to the incumbent.
+                        description: |-
+                          What Baton does when the contender is unhealthy or a gate fails. Hold keeps the rollout where it is.
+                          Abort returns everything to the incumbent.
                         enum:
                         - Hold
                         - Abort
                         type: string
                       overlap:
                         description: |-
-                          How long new pods are behind a Service before the old ones leave it, so that a load balancer
-                          outside the cluster can register them. Default: none in Full, and the drain in Incremental.
+                          How long new pods are behind a Service before the old ones leave it, such as 30s. This gives a load
+                          balancer outside the cluster time to register them. Default: 0s in Full mode, and the same as drain in
+                          Incremental mode.
                         maxLength: 32
                         nullable: true
                         type: string
@@ -556,15 +641,15 @@ spec:
                             self != '' &&
                             self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
                       preview:
-                        description: >-
-                          True adds `<service>-preview` for each Service, which reaches only the
-                          contender.
+                        description: |-
+                          If true, Baton adds a Service named `SERVICE-preview` for each Service. It reaches only the contender.
+                          Default: false.
                         type: boolean
                       progressDeadline:
                         default: 10m
-                        description: >-
-                          How long a pod may be merely slow, counted from the last progress, before it is
-                          unhealthy.
+                        description: |-
+                          How long a side may go without progress before Baton reports it as unhealthy, such as 10m. The time
+                          counts from the last progress. It must be longer than zero.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -573,33 +658,40 @@ spec:
                             self != '' &&
                             self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
                       steps:
-                        description: "The steps, in order: 1 to 32. The last gives the contender everything, in every cluster."
+                        description: |-
+                          The steps of the rollout, in order. The last step must give the contender a capacity of 100, leave the
+                          incumbent no capacity and no traffic, and have no clusters selector.
                         items:
                           description: One state on the way from the incumbent to the contender.
                           properties:
                             approval:
-                              description: >-
-                                True keeps the rollout at this step, once its gate has passed, until a holder
-                                of the verb approve approves it.
+                              description: |-
+                                If true, the rollout stays at this step after its gate has passed, until someone with the verb approve
+                                approves it. Default: false.
                               type: boolean
                             batch:
                               description: |-
-                                How many of its clusters take it at a time, by name: a number, or a percent that is rounded up.
-                                Each batch passes the soak and the checks before the next begins. Default: all at once.
+                                How many clusters take this step at a time, in the order of their names. Give a number from 1, or a
+                                percentage from 1% to 100%, which is rounded up. Each batch must pass the soak and the checks before
+                                the next begins. Default: all at once.
                               maxLength: 16
                               nullable: true
                               x-kubernetes-int-or-string: true
                             capacity:
-                              description: Each side's pods, in percent of its full size, rounded up.
+                              description: |-
+                                How many pods each side runs, in percent of its full size, rounded up. The full size is the replicas
+                                in the manifest, so 1 percent of 10 replicas is one pod.
                               properties:
                                 contender:
-                                  description: The contender's percent, 0 to 100.
+                                  description: The pods of the contender (the new release), in percent of its full size.
                                   format: uint32
                                   maximum: 100.0
                                   minimum: 0.0
                                   type: integer
                                 incumbent:
-                                  description: The incumbent's percent, 0 to 100.
+                                  description: >-
+                                    The pods of the incumbent (the release being replaced), in percent of its full
+                                    size.
                                   format: uint32
                                   maximum: 100.0
                                   minimum: 0.0
@@ -609,35 +701,47 @@ spec:
                               - incumbent
                               type: object
                             checks:
-                              description: What must pass before the rollout leaves this step; at most 8.
+                              description: |-
+                                The checks that must pass before the rollout may leave this step. Together with the soak, they are the
+                                step's gate.
                               items:
-                                description: Something that must hold before the rollout leaves a step.
+                                description: |-
+                                  A test that must pass before the rollout leaves a step. Give exactly one of prometheus, job, compare and
+                                  webhook.
                                 properties:
                                   compare:
-                                    description: A comparison of the two sides' error rates, over all the clusters.
+                                    description: |-
+                                      A comparison of the contender's error rate with the incumbent's, over all the clusters together. It
+                                      fails once the contender is shown to be worse by more than the tolerance, and passes once it is shown
+                                      not to be. A check has exactly one of prometheus, job, compare and webhook.
                                     nullable: true
                                     properties:
                                       bad:
                                         description: |-
-                                          PromQL for the counters of one side's failed requests, with no sum or rate. {{side}} is that side's
-                                          release, and {{sidePods}} a regular expression of its pods' names.
+                                          PromQL that selects the counters of one side's failed requests, with no sum or rate. Baton runs it for
+                                          each side in turn. `{{side}}` becomes that side's release, and `{{sidePods}}` becomes a regular
+                                          expression of its pods' names.
                                         maxLength: 8192
                                         minLength: 1
                                         type: string
                                       confidence:
                                         default: 0.99
-                                        description: How sure a verdict has to be, from 0.5 to 0.999999.
+                                        description: >-
+                                          How sure Baton must be before the comparison passes or fails, from 0.5 to
+                                          0.999999.
                                         format: double
                                         type: number
                                       tolerance:
                                         default: 0.005
-                                        description: >-
-                                          How much higher the contender's share of failed requests may be. 0.005 is half
-                                          a percentage point.
+                                        description: |-
+                                          How much higher the contender's share of failed requests may be than the incumbent's. It must be above
+                                          0 and below 1. For example, 0.005 is half a percentage point.
                                         format: double
                                         type: number
                                       total:
-                                        description: Likewise, for all of its requests.
+                                        description: |-
+                                          PromQL that selects the counters of all of one side's requests, with no sum or rate. `{{side}}`
+                                          becomes that side's release, and `{{sidePods}}` becomes a regular expression of its pods' names.
                                         maxLength: 8192
                                         minLength: 1
                                         type: string
@@ -654,14 +758,18 @@ spec:
                                       rule: double(self.confidence) >= 0.5 && double(self.confidence) <= 0.999999
                                   failureLimit:
                                     default: 0
-                                    description: How many failures are tolerated in one cluster. The next one fails the gate.
+                                    description: >-
+                                      How many failures are tolerated in one cluster. With 2, the third failure fails
+                                      the gate.
                                     format: uint32
                                     maximum: 1000.0
                                     minimum: 0.0
                                     type: integer
                                   interval:
                                     default: 1m
-                                    description: The pause between one result and the next run; at least a second.
+                                    description: >-
+                                      The pause between one result and the next run, such as 30s. Baton pauses for at
+                                      least a second.
                                     maxLength: 32
                                     type: string
                                     x-kubernetes-validations:
@@ -670,32 +778,39 @@ spec:
                                         self != '' &&
                                         self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
                                   job:
-                                    description: The spec of a Job to run in each member. It passes by succeeding.
+                                    description: |-
+                                      The spec of a Job that Baton runs in each cluster where the contender has pods. The check passes if
+                                      the Job succeeds. The spec may be nested at most 100 levels deep. A check has exactly one of
+                                      prometheus, job, compare and webhook.
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
                                   name:
-                                    description: A DNS label, unique in its step.
+                                    description: The check's name. It is a DNS label, and unique in its list.
                                     maxLength: 40
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   prometheus:
-                                    description: A query to the Prometheus of each Cluster.
+                                    description: |-
+                                      A query that Baton sends to the Prometheus of each Cluster. It passes if it returns at least one
+                                      sample, and every sample is within min and max. A check has exactly one of prometheus, job, compare
+                                      and webhook.
                                     nullable: true
                                     properties:
                                       max:
-                                        description: The greatest value that passes.
+                                        description: The highest value that passes. Give min, max or both.
                                         format: double
                                         nullable: true
                                         type: number
                                       min:
-                                        description: The least value that passes.
+                                        description: The lowest value that passes. Give min, max or both.
                                         format: double
                                         nullable: true
                                         type: number
                                       query:
                                         description: |-
-                                          PromQL. {{release}}, {{incumbent}}, {{application}}, {{namespace}} and {{cluster}} become strings.
-                                          {{pods}} and {{incumbentPods}} become regular expressions of each side's pod names.
+                                          The query, in PromQL. Baton replaces `{{release}}`, `{{incumbent}}`, `{{application}}`,
+                                          `{{namespace}}` and `{{cluster}}` with strings. It replaces `{{pods}}` and `{{incumbentPods}}` with
+                                          regular expressions of each side's pod names.
                                         maxLength: 8192
                                         minLength: 1
                                         type: string
@@ -708,11 +823,15 @@ spec:
                                     - message: min is above max
                                       rule: "!has(self.min) || !has(self.max) || self.min <= self.max"
                                   webhook:
-                                    description: A Webhook to ask, once for all the clusters.
+                                    description: |-
+                                      A Webhook that Baton asks for a result, once for all the clusters. A check has exactly one of
+                                      prometheus, job, compare and webhook.
                                     nullable: true
                                     properties:
                                       name:
-                                        description: The Webhook's name.
+                                        description: >-
+                                          The name of the Webhook. It must have the format CloudEvents, and select the
+                                          Release's namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                         type: string
@@ -731,19 +850,25 @@ spec:
                               - message: each check's name must be unique in its step
                                 rule: self.all(a, self.exists_one(b, a.name == b.name))
                             clusters:
-                              description: "The clusters that take this step. The others stay as the steps before left them. Default: all."
+                              description: |-
+                                A label selector for the Clusters that take this step. The other clusters stay as the earlier steps
+                                left them. It also sees the labels baton.dev/cluster and baton.dev/region. Default: every cluster.
                               nullable: true
                               properties:
                                 matchExpressions:
-                                  description: Requirements that must all hold.
+                                  description: >-
+                                    Requirements that an object's labels must all meet, as in any Kubernetes label
+                                    selector.
                                   items:
                                     description: A requirement on one label.
                                     properties:
                                       key:
-                                        description: The label's key.
+                                        description: The key of the label that the requirement is about.
                                         type: string
                                       operator:
-                                        description: In, NotIn, Exists or DoesNotExist.
+                                        description: |-
+                                          How the label is tested. In and NotIn compare its value with values. Exists and DoesNotExist test only
+                                          whether the label is there.
                                         enum:
                                         - In
                                         - NotIn
@@ -751,7 +876,9 @@ spec:
                                         - DoesNotExist
                                         type: string
                                       values:
-                                        description: The values for In and NotIn.
+                                        description: |-
+                                          The values to compare the label with. In and NotIn need at least one. Exists and DoesNotExist take
+                                          none.
                                         items:
                                           type: string
                                         maxItems: 1000
@@ -770,21 +897,23 @@ spec:
                                 matchLabels:
                                   additionalProperties:
                                     type: string
-                                  description: Labels that must all be present, with these values.
+                                  description: Labels that an object must all have, with exactly these values.
                                   maxProperties: 64
                                   type: object
                               type: object
                             header:
-                              description: Requests with this header go to the contender, whatever its weight.
+                              description: |-
+                                A header that sends a request to the contender, whatever the weights. It needs the trafficProvider
+                                GatewayAPI, and a contender with capacity.
                               nullable: true
                               properties:
                                 name:
-                                  description: The header's name.
+                                  description: The name of the request header.
                                   maxLength: 256
                                   pattern: ^[A-Za-z0-9!#$%&'*+\-.^_`|~]+$
                                   type: string
                                 value:
-                                  description: Its exact value.
+                                  description: The exact value that the header must have.
                                   maxLength: 4096
                                   pattern: ^[!-~]+( [!-~]+)*$
                                   type: string
@@ -793,19 +922,21 @@ spec:
                               - value
                               type: object
                             name:
-                              description: The step's name, for targetStep.
+                              description: >-
+                                The name of the step, by which targetStep refers to it. It must be unique in
+                                the strategy.
                               maxLength: 63
                               minLength: 1
                               type: string
                             optional:
-                              description: >-
-                                True passes over the step if it selects no cluster. Otherwise that holds the
-                                rollout.
+                              description: |-
+                                If true, the rollout passes over this step when it selects no cluster. Otherwise such a step holds the
+                                rollout. Default: false.
                               type: boolean
                             soak:
-                              description: >-
-                                How long the contender must be healthy at this step before the rollout leaves
-                                it.
+                              description: |-
+                                How long the contender must be healthy at this step before the rollout may leave it, such as 10m.
+                                Default: no wait.
                               maxLength: 32
                               nullable: true
                               type: string
@@ -815,16 +946,18 @@ spec:
                                   self != '' &&
                                   self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
                             traffic:
-                              description: Each side's share of the traffic, as weights.
+                              description: |-
+                                Each side's share of the traffic, as weights. With 9 and 1, the contender gets a tenth. At least one
+                                side needs a weight above 0, and a side with a weight needs capacity.
                               properties:
                                 contender:
-                                  description: The contender's weight, 0 to 1000000.
+                                  description: The traffic weight of the contender (the new release).
                                   format: uint32
                                   maximum: 1000000.0
                                   minimum: 0.0
                                   type: integer
                                 incumbent:
-                                  description: The incumbent's weight, 0 to 1000000.
+                                  description: The traffic weight of the incumbent (the release being replaced).
                                   format: uint32
                                   maximum: 1000000.0
                                   minimum: 0.0
@@ -871,8 +1004,8 @@ spec:
                       trafficProvider:
                         default: Pods
                         description: |-
-                          What moves traffic. Pods chooses which pods stand behind each Service. GatewayAPI also weights
-                          the backends of the Release's HTTPRoutes and GRPCRoutes.
+                          How Baton moves traffic. Pods chooses which pods are behind each Service. GatewayAPI also sets weights
+                          on the backends of the Release's HTTPRoutes and GRPCRoutes.
                         enum:
                         - Pods
                         - GatewayAPI
@@ -891,11 +1024,13 @@ spec:
                       message: a step has a check of the same name
                       rule: "!has(self.checks) || self.steps.all(s, !has(s.checks) || s.checks.all(a, self.checks.all(b, a.name != b.name)))"
                   strategyRef:
-                    description: A Strategy, in place of strategy. An edit of it makes no Release.
+                    description: |-
+                      The Strategy object that each Release uses. Editing that Strategy makes no Release. Give either
+                      strategy or strategyRef.
                     nullable: true
                     properties:
                       name:
-                        description: The Strategy's name.
+                        description: The name of the Strategy.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                         type: string
@@ -904,13 +1039,15 @@ spec:
                     type: object
                   targetStep:
                     description: |-
-                      How far each new Release goes by itself: a step's name, or its index from 0. Default: the first.
-                      With strategyRef, -1 is the last step.
+                      How far each new Release goes without a command. Give a step's name, or its index from 0. With
+                      strategyRef, -1 means the last step. Default: the first step.
                     maxLength: 63
                     nullable: true
                     x-kubernetes-int-or-string: true
                   values:
-                    description: The chart's values.
+                    description: >-
+                      Values for the chart, as in a file for `helm -f`. They may be nested at most
+                      100 levels deep.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
@@ -936,27 +1073,31 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: The status of the newest Release, or why the next has not been made yet.
+            description: >-
+              The status of the newest Release, or the reason why the next one has not been
+              made yet.
             nullable: true
             properties:
               achievedStep:
-                description: The last step that the newest Release reached in every cluster.
+                description: The last step that the newest Release achieved in every cluster.
                 nullable: true
                 properties:
                   index:
-                    description: The step's index, from 0.
+                    description: The index of the step, counted from 0.
                     format: uint32
                     minimum: 0.0
                     type: integer
                   name:
-                    description: The step's name.
+                    description: The name of the step.
                     type: string
                 required:
                 - index
                 - name
                 type: object
               conditions:
-                description: As on a Release.
+                description: >-
+                  The conditions of the newest Release. Ready is true only while the template is
+                  what serves.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -1004,22 +1145,26 @@ spec:
                   type: object
                 type: array
               incumbent:
-                description: The release that the newest one replaces.
+                description: The release that the newest Release replaces.
                 nullable: true
                 type: string
               message:
-                description: What is happening.
+                description: >-
+                  The message of the newest Release, or the reason why a change has no Release
+                  yet.
                 nullable: true
                 type: string
               observedGeneration:
                 description: >-
-                  The generation that this status describes, or -1 before Baton has seen the
-                  Application.
+                  The metadata.generation that this status describes. It is -1 until Baton has
+                  seen the Application.
                 format: int64
                 nullable: true
                 type: integer
               phase:
-                description: That Release's phase, or Pending while a change has no Release yet.
+                description: |-
+                  The phase of the newest Release. It is Pending while a change has no Release yet, Aborted if that
+                  Release was deleted, and Superseded if a rollback or a hand-made Release has started after it.
                 enum:
                 - Pending
                 - Invalid
@@ -1040,11 +1185,13 @@ spec:
                 nullable: true
                 type: string
               release:
-                description: The newest Release.
+                description: The name of the Application's newest Release.
                 nullable: true
                 type: string
               stamp:
-                description: Baton's copy of the baton.dev/stamp annotation, in case a tool removes that.
+                description: |-
+                  Baton's copy of the baton.dev/stamp annotation, which says what the newest Release was made from.
+                  Baton uses it if a tool removes the annotation.
                 nullable: true
                 type: string
             type: object

@@ -34,31 +34,37 @@ spec:
           Baton.
         properties:
           spec:
-            description: How many pods the current step wants.
+            description: |-
+              How many pods the current step asks for. Baton writes this for people to read, and takes no orders from
+              it.
             properties:
               clusters:
-                description: What is wanted in each cluster.
+                description: The sizes that the step asks for in each cluster.
                 items:
                   description: What is wanted in one cluster.
                   properties:
                     name:
-                      description: The Cluster's name.
+                      description: The name of the Cluster.
                       type: string
                     releases:
-                      description: The size of each release. Any other goes to zero.
+                      description: >-
+                        The size of each release in this cluster. A release that is not listed goes to
+                        zero.
                       items:
                         description: The size of one release.
                         properties:
                           name:
-                            description: The value of its baton.dev/release label.
+                            description: The release, as its baton.dev/release label names it.
                             type: string
                           percent:
-                            description: Percent of its full size.
+                            description: The release's capacity, in percent of its full size.
                             format: uint32
                             minimum: 0.0
                             type: integer
                           scalePercent:
-                            description: Its full size, in percent of the replicas in its manifests.
+                            description: |-
+                              The release's full size, in percent of the replicas in its manifests. The baton.dev/scale annotation
+                              changes it.
                             format: uint32
                             minimum: 0.0
                             type: integer
@@ -74,11 +80,15 @@ spec:
                   type: object
                 type: array
               epoch:
-                description: Rises with each change. The status is current when it has the same epoch.
+                description: |-
+                  A counter that rises whenever what the rollout asks for changes. The status is current when it has the
+                  same epoch.
                 format: int64
                 type: integer
               forced:
-                description: Whether a person has waived the incumbent's health.
+                description: >-
+                  Whether a person has forced the Release, so that it does not wait for the
+                  incumbent's health.
                 type: boolean
             required:
             - clusters
@@ -86,49 +96,53 @@ spec:
             - forced
             type: object
           status:
-            description: What is there.
+            description: What Baton found in the clusters.
             nullable: true
             properties:
               achieved:
-                description: Whether every cluster has what the spec wants.
+                description: Whether every cluster has what the spec asks for.
                 type: boolean
               clusters:
-                description: What is in each cluster.
+                description: What Baton found in each cluster.
                 items:
                   description: What is in one cluster.
                   properties:
                     achieved:
-                      description: Whether it has what the spec wants.
+                      description: Whether this cluster has what the spec asks for.
                       type: boolean
                     moreWorkloads:
-                      description: How many workloads are not listed.
+                      description: How many of the cluster's workloads are left out of the list.
                       format: uint32
                       minimum: 0.0
                       nullable: true
                       type: integer
                     name:
-                      description: The Cluster's name.
+                      description: The name of the Cluster.
                       type: string
                     releases:
-                      description: Each release there. Absent when Baton has no current view of the cluster.
+                      description: |-
+                        What Baton found of each release in this cluster. It is absent when Baton has no current view of the
+                        cluster.
                       items:
                         description: The pods of one release.
                         properties:
                           name:
-                            description: The value of its baton.dev/release label.
+                            description: The release, as its baton.dev/release label names it.
                             type: string
                           ready:
-                            description: How many pods are ready and not crashing.
+                            description: How many of the release's pods are ready and not crashing.
                             format: uint32
                             minimum: 0.0
                             type: integer
                           replicas:
-                            description: How many pods its workloads ask for now.
+                            description: How many replicas the release's workloads are set to now.
                             format: uint32
                             minimum: 0.0
                             type: integer
                           wanted:
-                            description: How many pods the step wants.
+                            description: |-
+                              How many pods the step asks of this release. During a rollout, the counts leave out kept workloads,
+                              unless the release has no others.
                             format: uint32
                             minimum: 0.0
                             type: integer
@@ -141,50 +155,55 @@ spec:
                       nullable: true
                       type: array
                     workloads:
-                      description: >-
-                        Each workload there, those that change first. The clusters of a status share
-                        1,000 entries equally.
+                      description: |-
+                        The workloads in this cluster, with those that change first. In Full mode only Deployments are listed.
+                        A status lists at most 1,000 workloads, which its clusters share equally.
                       items:
                         description: One workload in one cluster.
                         properties:
                           kind:
-                            description: Deployment, StatefulSet or DaemonSet.
+                            description: The kind of the workload.
                             enum:
                             - Deployment
                             - StatefulSet
                             - DaemonSet
                             type: string
                           name:
-                            description: Its name in the manifests.
+                            description: The workload's name in the manifests.
                             type: string
                           releases:
-                            description: "What each release has of it, the contender last. A kept workload has one: the release that brought it."
+                            description: |-
+                              What each release has of this workload, with the contender last. A kept workload lists only the
+                              release that brought its revision.
                             items:
                               description: The pods that one release has of one workload.
                               properties:
                                 morePods:
-                                  description: How many of those pods are not named.
+                                  description: >-
+                                    How many of this release's pods in the workload are left out of the list of
+                                    names.
                                   format: uint32
                                   minimum: 0.0
                                   nullable: true
                                   type: integer
                                 name:
-                                  description: The release's label.
+                                  description: The release, as its baton.dev/release label names it.
                                   type: string
                                 pods:
                                   description: |-
-                                    During a rollout in place: the pods that have this release's revision and config. At most 20 are
-                                    named, and fewer if the status would have over 2,000 names.
+                                    The names of the pods that have this release's revision and config. They are listed only during a
+                                    rollout whose way is InPlace or Reload. At most 20 are named, and fewer if the status would have more
+                                    than 2,000 names.
                                   items:
                                     type: string
                                   type: array
                                 ready:
-                                  description: How many pods are ready and not crashing.
+                                  description: How many of this release's pods in the workload are ready and not crashing.
                                   format: uint32
                                   minimum: 0.0
                                   type: integer
                                 wanted:
-                                  description: How many pods the step wants.
+                                  description: How many pods of this workload the step asks of this release.
                                   format: uint32
                                   minimum: 0.0
                                   type: integer
@@ -195,7 +214,10 @@ spec:
                               type: object
                             type: array
                           way:
-                            description: Kept, SideBySide, InPlace, or Reload for a change of config with no restart.
+                            description: |-
+                              How the workload goes from the incumbent's revision to the contender's. Kept leaves its pods alone.
+                              SideBySide runs a copy for each side. InPlace replaces pods within the one workload. Reload changes
+                              the config of running pods, with no restart.
                             enum:
                             - Kept
                             - SideBySide
@@ -203,7 +225,7 @@ spec:
                             - Reload
                             type: string
                           why:
-                            description: Why it goes that way.
+                            description: The reason why Baton chose that way for the workload.
                             type: string
                         required:
                         - kind
@@ -220,11 +242,13 @@ spec:
                   type: object
                 type: array
               epoch:
-                description: The epoch of the spec that this status answers.
+                description: >-
+                  The spec.epoch that this status answers. The status is current when the two are
+                  equal.
                 format: int64
                 type: integer
               summary:
-                description: The first few clusters, in one line.
+                description: The state of the first few clusters, in one line.
                 type: string
             required:
             - achieved

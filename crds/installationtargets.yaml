@@ -32,26 +32,28 @@ spec:
         description: The releases that a rollout wants installed in each cluster. Written by Baton.
         properties:
           spec:
-            description: What the current step wants installed.
+            description: |-
+              The releases that the current step asks to have installed. Baton writes this for people to read, and takes
+              no orders from it.
             properties:
               clusters:
-                description: What is wanted in each cluster.
+                description: What the step asks to have installed in each cluster.
                 items:
                   description: What is wanted in one cluster.
                   properties:
                     name:
-                      description: The Cluster's name.
+                      description: The name of the Cluster.
                       type: string
                     releases:
-                      description: The releases to keep. Any other is wound down and removed.
+                      description: The releases to keep in this cluster. Baton drains and removes any other.
                       items:
                         description: A release to keep.
                         properties:
                           bundle:
-                            description: The Secret in baton-system that holds its objects.
+                            description: The name of the Secret in baton-system that holds the release's objects.
                             type: string
                           name:
-                            description: The value of its baton.dev/release label.
+                            description: The release, as its baton.dev/release label names it.
                             type: string
                         required:
                         - bundle
@@ -59,10 +61,14 @@ spec:
                         type: object
                       type: array
                     stage:
-                      description: Rolling, Complete, Aborting, or Leaving when the application is being removed.
+                      description: |-
+                        Where the application stands in this cluster: Rolling, Complete, Aborting, or Leaving while it is
+                        being removed.
                       type: string
                     suspended:
-                      description: Whether Baton only reports, and writes nothing there.
+                      description: >-
+                        If true, Baton only reports on the application in this cluster, and writes
+                        nothing there.
                       type: boolean
                   required:
                   - name
@@ -72,7 +78,9 @@ spec:
                   type: object
                 type: array
               epoch:
-                description: Rises with each change. The status is current when it has the same epoch.
+                description: |-
+                  A counter that rises whenever what the rollout asks for changes. The status is current when it has the
+                  same epoch.
                 format: int64
                 type: integer
             required:
@@ -80,41 +88,45 @@ spec:
             - epoch
             type: object
           status:
-            description: What is there.
+            description: What Baton found in the clusters.
             nullable: true
             properties:
               achieved:
-                description: Whether every cluster has what the spec wants.
+                description: Whether every cluster has what the spec asks for.
                 type: boolean
               clusters:
-                description: What is in each cluster.
+                description: What Baton found in each cluster.
                 items:
                   description: What is in one cluster.
                   properties:
                     achieved:
-                      description: Whether it has what the spec wants.
+                      description: Whether this cluster has what the spec asks for.
                       type: boolean
                     moreWorkloads:
-                      description: How many workloads are not listed.
+                      description: How many of the cluster's workloads are left out of the list.
                       format: uint32
                       minimum: 0.0
                       nullable: true
                       type: integer
                     name:
-                      description: The Cluster's name.
+                      description: The name of the Cluster.
                       type: string
                     releases:
-                      description: Each release there. Absent when Baton has no current view of the cluster.
+                      description: |-
+                        What Baton found of each release in this cluster. It is absent when Baton has no current view of the
+                        cluster.
                       items:
                         description: What is installed.
                         properties:
                           deployments:
-                            description: How many workloads it has there, of any kind. A kept one counts for both sides.
+                            description: |-
+                              How many workloads the release has in this cluster, StatefulSets and DaemonSets included. A kept
+                              workload counts for both sides.
                             format: uint32
                             minimum: 0.0
                             type: integer
                           name:
-                            description: The value of its baton.dev/release label.
+                            description: The release, as its baton.dev/release label names it.
                             type: string
                         required:
                         - deployments
@@ -123,36 +135,41 @@ spec:
                       nullable: true
                       type: array
                     workloads:
-                      description: >-
-                        Each workload there, those that change first. The clusters of a status share
-                        1,000 entries equally.
+                      description: |-
+                        The workloads in this cluster, with those that change first. In Full mode only Deployments are listed.
+                        A status lists at most 1,000 workloads, which its clusters share equally.
                       items:
                         description: One workload in one cluster.
                         properties:
                           kind:
-                            description: Deployment, StatefulSet or DaemonSet.
+                            description: The kind of the workload.
                             enum:
                             - Deployment
                             - StatefulSet
                             - DaemonSet
                             type: string
                           name:
-                            description: Its name in the manifests.
+                            description: The workload's name in the manifests.
                             type: string
                           releases:
-                            description: "What each release has of it, the contender last. A kept workload has one: the release that brought it."
+                            description: |-
+                              What each release has of this workload, with the contender last. A kept workload lists only the
+                              release that brought its revision.
                             items:
                               description: One release's version of a workload.
                               properties:
                                 name:
-                                  description: The release's label.
+                                  description: The release, as its baton.dev/release label names it.
                                   type: string
                               required:
                               - name
                               type: object
                             type: array
                           way:
-                            description: Kept, SideBySide, InPlace, or Reload for a change of config with no restart.
+                            description: |-
+                              How the workload goes from the incumbent's revision to the contender's. Kept leaves its pods alone.
+                              SideBySide runs a copy for each side. InPlace replaces pods within the one workload. Reload changes
+                              the config of running pods, with no restart.
                             enum:
                             - Kept
                             - SideBySide
@@ -160,7 +177,7 @@ spec:
                             - Reload
                             type: string
                           why:
-                            description: Why it goes that way.
+                            description: The reason why Baton chose that way for the workload.
                             type: string
                         required:
                         - kind
@@ -177,11 +194,13 @@ spec:
                   type: object
                 type: array
               epoch:
-                description: The epoch of the spec that this status answers.
+                description: >-
+                  The spec.epoch that this status answers. The status is current when the two are
+                  equal.
                 format: int64
                 type: integer
               summary:
-                description: The first few clusters, in one line.
+                description: The state of the first few clusters, in one line.
                 type: string
             required:
             - achieved

@@ -19,10 +19,15 @@ spec:
           for `baton diff`, and never reads it.
         properties:
           spec:
-            description: A Release's objects and config, without Secret values.
+            description: |-
+              A Release's objects and config, without Secret values. Baton writes it under the Release's name, and it is
+              deleted with the Release. Each further bundle of the Release has one under the bundle's name, and so does
+              what the Release adopts in each cluster.
             properties:
               outline:
-                description: Gzipped, versioned JSON.
+                description: |-
+                  The objects and config, as gzipped JSON with a version field. Reload config appears as a ConfigMap.
+                  `baton diff` reads this.
                 type: string
             required:
             - outline

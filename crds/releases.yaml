@@ -39,21 +39,25 @@ spec:
         description: One version of an application, with the strategy that rolls it out.
         properties:
           spec:
-            description: The version and its strategy. Only targetStep and aborted can change.
+            description: |-
+              What to install, where, and by which steps. Only targetStep and aborted can be edited, so any other change
+              needs a Release with a new name. A Release's name has at most 63 characters.
             properties:
               aborted:
-                description: >-
-                  True returns everything to the incumbent. Setting it back starts again from the
-                  first step.
+                description: |-
+                  If true, Baton returns all pods and traffic to the incumbent. Setting it back to false starts the
+                  rollout again from the first step. Default: false.
                 nullable: true
                 type: boolean
               adopt:
-                description: >-
-                  True makes what already runs under the same names the incumbent, in each
-                  cluster that has none.
+                description: |-
+                  If true, Baton takes over the objects that already run under the names in the manifests. They become
+                  the incumbent in each cluster that has none. Default: false.
                 type: boolean
               application:
-                description: "The application that this is a version of: a DNS label of at most 48 characters."
+                description: |-
+                  The name of the application that this is a version of, as a DNS label. The Releases of a namespace
+                  that have the same value replace one another.
                 maxLength: 48
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
@@ -61,9 +65,10 @@ spec:
                 - message: "is immutable: only targetStep and aborted can change, so apply a Release with a new name"
                   rule: self == oldSelf
               bundleOf:
-                description: >-
-                  An earlier Release of this application, whose objects and pinned config are
-                  shipped again, without hooks.
+                description: |-
+                  The name of an earlier Release of this application to ship again. This Release gets its objects and
+                  pinned config, and runs none of its hooks. `baton rollback` sets this field. It cannot be combined
+                  with manifests, chart, config, overrides or adopt.
                 maxLength: 63
                 minLength: 1
                 nullable: true
@@ -72,33 +77,41 @@ spec:
                 - message: "is immutable: only targetStep and aborted can change, so apply a Release with a new name"
                   rule: self == oldSelf
               chart:
-                description: A Helm chart to render, in place of manifests.
+                description: |-
+                  A Helm chart to render. Baton uses the application's name as the Helm release name. Give one of
+                  manifests, chart and bundleOf.
                 nullable: true
                 properties:
                   credentialsSecret:
-                    description: A Secret on the hub, in this namespace, with the keys `username` and `password`.
+                    description: |-
+                      The name of a Secret with the repository's credentials, under the keys `username` and `password`. It
+                      is on the hub, in this object's namespace. Default: no credentials.
                     maxLength: 253
                     nullable: true
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
                   name:
-                    description: The chart's name.
+                    description: The name of the chart in its repository.
                     maxLength: 253
                     pattern: ^[a-zA-Z0-9][-._a-zA-Z0-9]*$
                     type: string
                   plainHttp:
-                    description: True reaches an oci:// repository without TLS.
+                    description: "If true, Baton reaches an oci:// repository without TLS. Default: false."
                     type: boolean
                   repository:
-                    description: "The repository: an https://, http:// or oci:// URL, without the chart's name or credentials."
+                    description: |-
+                      The chart's repository, as an https://, http:// or oci:// URL. Leave out the chart's name and any
+                      credentials.
                     maxLength: 2048
                     pattern: ^(https?|oci)://[^@?#\s]+$
                     type: string
                   skipCrds:
-                    description: True leaves out the chart's crds folder.
+                    description: "If true, Baton leaves out the chart's crds folder. Default: false."
                     type: boolean
                   version:
-                    description: "A version or a range, as Helm reads it. Default: the latest that is not a pre-release."
+                    description: |-
+                      The chart's version, or a range of versions as Helm reads it. Default: the latest version that is not
+                      a pre-release.
                     maxLength: 253
                     nullable: true
                     type: string
@@ -110,21 +123,23 @@ spec:
                 - message: "is immutable: only targetStep and aborted can change, so apply a Release with a new name"
                   rule: self == oldSelf
               config:
-                description: ConfigMaps and Secrets on the hub that ship with this Release, at most 100.
+                description: ConfigMaps and Secrets on the hub that ship with this Release.
                 items:
                   description: A ConfigMap or Secret on the hub that ships with the release.
                   properties:
                     kind:
-                      description: ConfigMap or Secret.
+                      description: The kind of the object on the hub.
                       enum:
                       - ConfigMap
                       - Secret
                       type: string
                     mode:
                       description: |-
-                        Pinned ships and rolls back with the code. Live follows its source, with no canary. Reload gives
-                        running pods a ConfigMap's new files, by the steps of an Incremental strategy. Default: the object's
-                        baton.dev/config-mode; else Live for pull Secrets, TLS Secrets and what no pod refers to.
+                        How a change reaches the pods. Pinned config is an immutable copy that ships and rolls back with the
+                        code. Live config follows its source at once, with no canary. Reload gives running pods a ConfigMap's
+                        new files, by the steps of an Incremental strategy. Default: the object's baton.dev/config-mode
+                        annotation. Without that, pull Secrets, TLS Secrets and objects that no pod refers to are Live, and
+                        the rest are Pinned.
                       enum:
                       - Pinned
                       - Live
@@ -133,20 +148,22 @@ spec:
                       nullable: true
                       type: string
                     name:
-                      description: Its name on the hub, which is also the name that the manifests refer to.
+                      description: The object's name on the hub. The manifests refer to it by the same name.
                       maxLength: 253
                       pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                       type: string
                     namespace:
-                      description: >-
-                        Another namespace of the hub. The object must list this one in
-                        baton.dev/share-with.
+                      description: |-
+                        The hub namespace to read the object from. An object in another namespace must list this one in its
+                        baton.dev/share-with annotation. Default: the Release's own namespace.
                       maxLength: 63
                       nullable: true
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     restart:
-                      description: True makes the entry Live, and has an Application roll new pods when it changes.
+                      description: |-
+                        If true, the object is Live, and an Application makes a Release with new pods whenever it changes. It
+                        cannot be combined with the mode Pinned or Reload. Default: false.
                       type: boolean
                   required:
                   - kind
@@ -165,18 +182,22 @@ spec:
                 - message: "is immutable: only targetStep and aborted can change, so apply a Release with a new name"
                   rule: self == oldSelf
               follow:
-                description: "Set by an Application with placement.follow: the clusters that the Release in bundleOf is to join and leave."
+                description: |-
+                  The clusters that the application joins and leaves. An Application with placement.follow sets this
+                  field. It needs bundleOf, which names the Release that serves.
                 nullable: true
                 properties:
                   join:
-                    description: The Clusters that get what serves, through the steps.
+                    description: The names of the Clusters that get the serving release, by the strategy's steps.
                     items:
                       maxLength: 253
                       type: string
                     maxItems: 10000
                     type: array
                   leave:
-                    description: The Clusters that it is removed from, once it serves in all the others.
+                    description: >-
+                      The names of the Clusters that the application is removed from, once it serves
+                      in all its others.
                     items:
                       maxLength: 253
                       type: string
@@ -187,9 +208,10 @@ spec:
                 - message: "is immutable: only targetStep and aborted can change, so apply a Release with a new name"
                   rule: self == oldSelf
               manifests:
-                description: >-
-                  The objects to install, at most 500, in this namespace. At least one is a
-                  Deployment, StatefulSet or DaemonSet.
+                description: |-
+                  The Kubernetes objects to install, in the Release's namespace. At least one must be a Deployment,
+                  StatefulSet or DaemonSet. Together with pinned and Reload config, they may take 1,000,000 bytes
+                  compressed and 64 MiB uncompressed. Give one of manifests, chart and bundleOf.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -199,28 +221,35 @@ spec:
                 - message: "is immutable: only targetStep and aborted can change, so apply a Release with a new name"
                   rule: self == oldSelf
               overrides:
-                description: >-
-                  What some clusters get differently, at most 256 entries. A later entry goes on
-                  top of an earlier one.
+                description: |-
+                  Changes that apply only in some clusters. A cluster gets every entry that selects it, in order, so a
+                  later entry goes on top of an earlier one. Variables may add at most 4 MiB to the overrides of one
+                  cluster.
                 items:
                   description: |-
-                    What some clusters get differently. Its strings may hold ${cluster.name}, ${cluster.region},
-                    ${cluster.labels.KEY} and ${cluster.vars.KEY}. $${ stands for ${.
+                    A change that applies only in some clusters. Baton replaces `${cluster.name}`, `${cluster.region}`,
+                    `${cluster.labels.KEY}` and `${cluster.vars.KEY}` in its strings. Write `$${` for the characters `${`.
                   properties:
                     clusters:
-                      description: "The clusters that it is for. Default: all."
+                      description: |-
+                        A label selector for the Clusters that get this entry. It also sees the labels baton.dev/cluster and
+                        baton.dev/region. Default: every cluster.
                       nullable: true
                       properties:
                         matchExpressions:
-                          description: Requirements that must all hold.
+                          description: >-
+                            Requirements that an object's labels must all meet, as in any Kubernetes label
+                            selector.
                           items:
                             description: A requirement on one label.
                             properties:
                               key:
-                                description: The label's key.
+                                description: The key of the label that the requirement is about.
                                 type: string
                               operator:
-                                description: In, NotIn, Exists or DoesNotExist.
+                                description: |-
+                                  How the label is tested. In and NotIn compare its value with values. Exists and DoesNotExist test only
+                                  whether the label is there.
                                 enum:
                                 - In
                                 - NotIn
@@ -228,7 +257,9 @@ spec:
                                 - DoesNotExist
                                 type: string
                               values:
-                                description: The values for In and NotIn.
+                                description: |-
+                                  The values to compare the label with. In and NotIn need at least one. Exists and DoesNotExist take
+                                  none.
                                 items:
                                   type: string
                                 maxItems: 1000
@@ -247,30 +278,34 @@ spec:
                         matchLabels:
                           additionalProperties:
                             type: string
-                          description: Labels that must all be present, with these values.
+                          description: Labels that an object must all have, with exactly these values.
                           maxProperties: 64
                           type: object
                       type: object
                     config:
-                      description: ConfigMaps and Secrets that come from another object on the hub; at most 100.
+                      description: >-
+                        ConfigMaps and Secrets whose content these clusters take from another object on
+                        the hub.
                       items:
                         description: Gives the pods another object of the hub, under the name that they know.
                         properties:
                           from:
-                            description: >-
-                              The object to take the content from. It is in the namespace of the entry in
-                              config, or else in this one.
+                            description: |-
+                              The name of the hub object to take the content from. Baton looks for it in the namespace that the
+                              matching entry of config names, or else in the Release's own.
                             maxLength: 512
                             minLength: 1
                             type: string
                           kind:
-                            description: ConfigMap or Secret.
+                            description: The kind of the object whose content is replaced.
                             enum:
                             - ConfigMap
                             - Secret
                             type: string
                           name:
-                            description: The name that the manifests refer to.
+                            description: >-
+                              The name by which the manifests refer to the object. The pods keep using this
+                              name.
                             maxLength: 512
                             minLength: 1
                             type: string
@@ -282,31 +317,37 @@ spec:
                       maxItems: 100
                       type: array
                     patches:
-                      description: Changes to the manifests, or to what the chart rendered, in order; at most 100.
+                      description: |-
+                        Changes to the manifests, or to what the chart rendered. Baton applies them in order. Each has either
+                        merge or json.
                       items:
                         description: A change to the objects that match a target.
                         properties:
                           json:
-                            description: The operations of a JSON patch, as in RFC 6902; at most 100.
+                            description: |-
+                              The operations of a JSON patch, as in RFC 6902. They may grow an object to at most 3 MiB. Give either
+                              merge or json.
                             items:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             maxItems: 100
                             type: array
                           merge:
-                            description: A JSON merge patch, in which lists whose items all have a name merge by that.
+                            description: |-
+                              A JSON merge patch, in which null removes a field. A list whose items all have a name is merged by
+                              that name, and any other list is replaced. Give either merge or json.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           target:
-                            description: The objects to change. It must match at least one.
+                            description: The objects to patch. If it matches none, the Release is Invalid.
                             properties:
                               kind:
-                                description: The objects' kind.
+                                description: The kind of the objects to patch, such as Deployment.
                                 maxLength: 253
                                 minLength: 1
                                 type: string
                               name:
-                                description: "The object's name. Default: every object of the kind."
+                                description: "The name of the object to patch. Default: every object of the kind."
                                 maxLength: 512
                                 minLength: 1
                                 nullable: true
@@ -323,7 +364,9 @@ spec:
                       maxItems: 100
                       type: array
                     values:
-                      description: Values for the chart, as one more `helm -f`.
+                      description: >-
+                        More values for the chart. They go on top of the others, as one more `helm -f`
+                        would.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
@@ -333,32 +376,39 @@ spec:
                 - message: "is immutable: only targetStep and aborted can change, so apply a Release with a new name"
                   rule: self == oldSelf
               placement:
-                description: "The clusters to run in, chosen when the rollout starts. Default: every schedulable one."
+                description: |-
+                  The clusters to run in. A cluster must meet every part that is given. Baton chooses the clusters once,
+                  when the rollout starts. Default: every schedulable cluster.
                 nullable: true
                 properties:
                   capabilities:
-                    description: Capabilities that a cluster must all have.
+                    description: >-
+                      The capabilities that a Cluster must list in its spec.capabilities. It needs
+                      all of them.
                     items:
                       type: string
                     maxItems: 64
                     type: array
                   follow:
-                    description: "For an Application in Incremental mode: true joins and leaves clusters as they come to match, or drain."
+                    description: |-
+                      If true, the application joins clusters as they come to match, and leaves those that stop matching or
+                      are drained. It is allowed only in an Application whose strategy has the mode Incremental. Default:
+                      false.
                     type: boolean
                   regions:
-                    description: "The regions to run in. Default: any."
+                    description: "The regions to run in. Each may be listed only once. Default: any region."
                     items:
                       description: A region, and how many of its clusters to use.
                       properties:
                         count:
-                          description: "How many clusters to use. Default: all that match."
+                          description: "How many of the region's clusters to use. Default: all that match."
                           format: uint32
                           maximum: 10000.0
                           minimum: 1.0
                           nullable: true
                           type: integer
                         name:
-                          description: The region, as in a Cluster's spec.region.
+                          description: The name of the region, as in a Cluster's spec.region.
                           maxLength: 63
                           minLength: 1
                           type: string
@@ -371,21 +421,25 @@ spec:
                     - message: each region may be listed only once
                       rule: self.all(a, self.exists_one(b, a.name == b.name))
                   selector:
-                    description: >-
-                      A selector on the labels of Clusters, which include baton.dev/cluster and
-                      baton.dev/region.
+                    description: |-
+                      A label selector that a Cluster must match. It also sees the labels baton.dev/cluster and
+                      baton.dev/region. Default: any cluster.
                     nullable: true
                     properties:
                       matchExpressions:
-                        description: Requirements that must all hold.
+                        description: >-
+                          Requirements that an object's labels must all meet, as in any Kubernetes label
+                          selector.
                         items:
                           description: A requirement on one label.
                           properties:
                             key:
-                              description: The label's key.
+                              description: The key of the label that the requirement is about.
                               type: string
                             operator:
-                              description: In, NotIn, Exists or DoesNotExist.
+                              description: |-
+                                How the label is tested. In and NotIn compare its value with values. Exists and DoesNotExist test only
+                                whether the label is there.
                               enum:
                               - In
                               - NotIn
@@ -393,7 +447,9 @@ spec:
                               - DoesNotExist
                               type: string
                             values:
-                              description: The values for In and NotIn.
+                              description: |-
+                                The values to compare the label with. In and NotIn need at least one. Exists and DoesNotExist take
+                                none.
                               items:
                                 type: string
                               maxItems: 1000
@@ -412,7 +468,7 @@ spec:
                       matchLabels:
                         additionalProperties:
                           type: string
-                        description: Labels that must all be present, with these values.
+                        description: Labels that an object must all have, with exactly these values.
                         maxProperties: 64
                         type: object
                     type: object
@@ -421,41 +477,53 @@ spec:
                 - message: "is immutable: only targetStep and aborted can change, so apply a Release with a new name"
                   rule: self == oldSelf
               strategy:
-                description: How the contender takes over.
+                description: |-
+                  The steps and settings by which this Release (the contender) takes over from the one that serves (the
+                  incumbent). Give either strategy or strategyRef.
                 nullable: true
                 properties:
                   checks:
-                    description: >-
-                      What runs from the contender's first traffic until completion, and is part of
-                      each step's gate; at most 8.
+                    description: |-
+                      Checks that run from the contender's first traffic until the rollout completes. They are part of the
+                      gate of each step in that time. Their names must differ from those of the steps' own checks.
                     items:
-                      description: Something that must hold before the rollout leaves a step.
+                      description: |-
+                        A test that must pass before the rollout leaves a step. Give exactly one of prometheus, job, compare and
+                        webhook.
                       properties:
                         compare:
-                          description: A comparison of the two sides' error rates, over all the clusters.
+                          description: |-
+                            A comparison of the contender's error rate with the incumbent's, over all the clusters together. It
+                            fails once the contender is shown to be worse by more than the tolerance, and passes once it is shown
+                            not to be. A check has exactly one of prometheus, job, compare and webhook.
                           nullable: true
                           properties:
                             bad:
                               description: |-
-                                PromQL for the counters of one side's failed requests, with no sum or rate. {{side}} is that side's
-                                release, and {{sidePods}} a regular expression of its pods' names.
+                                PromQL that selects the counters of one side's failed requests, with no sum or rate. Baton runs it for
+                                each side in turn. `{{side}}` becomes that side's release, and `{{sidePods}}` becomes a regular
+                                expression of its pods' names.
                               maxLength: 8192
                               minLength: 1
                               type: string
                             confidence:
                               default: 0.99
-                              description: How sure a verdict has to be, from 0.5 to 0.999999.
+                              description: >-
+                                How sure Baton must be before the comparison passes or fails, from 0.5 to
+                                0.999999.
                               format: double
                               type: number
                             tolerance:
                               default: 0.005
-                              description: >-
-                                How much higher the contender's share of failed requests may be. 0.005 is half
-                                a percentage point.
+                              description: |-
+                                How much higher the contender's share of failed requests may be than the incumbent's. It must be above
+                                0 and below 1. For example, 0.005 is half a percentage point.
                               format: double
                               type: number
                             total:
-                              description: Likewise, for all of its requests.
+                              description: |-
+                                PromQL that selects the counters of all of one side's requests, with no sum or rate. `{{side}}`
+                                becomes that side's release, and `{{sidePods}}` becomes a regular expression of its pods' names.
                               maxLength: 8192
                               minLength: 1
                               type: string
@@ -472,14 +540,18 @@ spec:
                             rule: double(self.confidence) >= 0.5 && double(self.confidence) <= 0.999999
                         failureLimit:
                           default: 0
-                          description: How many failures are tolerated in one cluster. The next one fails the gate.
+                          description: >-
+                            How many failures are tolerated in one cluster. With 2, the third failure fails
+                            the gate.
                           format: uint32
                           maximum: 1000.0
                           minimum: 0.0
                           type: integer
                         interval:
                           default: 1m
-                          description: The pause between one result and the next run; at least a second.
+                          description: >-
+                            The pause between one result and the next run, such as 30s. Baton pauses for at
+                            least a second.
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -488,32 +560,39 @@ spec:
                               self != '' &&
                               self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
                         job:
-                          description: The spec of a Job to run in each member. It passes by succeeding.
+                          description: |-
+                            The spec of a Job that Baton runs in each cluster where the contender has pods. The check passes if
+                            the Job succeeds. The spec may be nested at most 100 levels deep. A check has exactly one of
+                            prometheus, job, compare and webhook.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         name:
-                          description: A DNS label, unique in its step.
+                          description: The check's name. It is a DNS label, and unique in its list.
                           maxLength: 40
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         prometheus:
-                          description: A query to the Prometheus of each Cluster.
+                          description: |-
+                            A query that Baton sends to the Prometheus of each Cluster. It passes if it returns at least one
+                            sample, and every sample is within min and max. A check has exactly one of prometheus, job, compare
+                            and webhook.
                           nullable: true
                           properties:
                             max:
-                              description: The greatest value that passes.
+                              description: The highest value that passes. Give min, max or both.
                               format: double
                               nullable: true
                               type: number
                             min:
-                              description: The least value that passes.
+                              description: The lowest value that passes. Give min, max or both.
                               format: double
                               nullable: true
                               type: number
                             query:
                               description: |-
-                                PromQL. {{release}}, {{incumbent}}, {{application}}, {{namespace}} and {{cluster}} become strings.
-                                {{pods}} and {{incumbentPods}} become regular expressions of each side's pod names.
+                                The query, in PromQL. Baton replaces `{{release}}`, `{{incumbent}}`, `{{application}}`,
+                                `{{namespace}}` and `{{cluster}}` with strings. It replaces `{{pods}}` and `{{incumbentPods}}` with
+                                regular expressions of each side's pod names.
                               maxLength: 8192
                               minLength: 1
                               type: string
@@ -526,11 +605,15 @@ spec:
                           - message: min is above max
                             rule: "!has(self.min) || !has(self.max) || self.min <= self.max"
                         webhook:
-                          description: A Webhook to ask, once for all the clusters.
+                          description: |-
+                            A Webhook that Baton asks for a result, once for all the clusters. A check has exactly one of
+                            prometheus, job, compare and webhook.
                           nullable: true
                           properties:
                             name:
-                              description: The Webhook's name.
+                              description: >-
+                                The name of the Webhook. It must have the format CloudEvents, and select the
+                                Release's namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                               type: string
@@ -550,7 +633,9 @@ spec:
                       rule: self.all(a, self.exists_one(b, a.name == b.name))
                   drain:
                     default: 15s
-                    description: The time between traffic leaving pods and their removal. "0s" is allowed.
+                    description: >-
+                      How long Baton waits between taking a pod out of traffic and removing it, such
+                      as 15s. It may be 0s.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -560,15 +645,18 @@ spec:
                         self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
                   minReadyPercent:
                     default: 100
-                    description: The share of the pods asked of a side that must be healthy, rounded up.
+                    description: |-
+                      The percentage of the pods asked of each workload that must be healthy, rounded up. With 90, a
+                      workload that is asked for 15 pods needs 14.
                     format: uint32
                     maximum: 100.0
                     minimum: 1.0
                     type: integer
                   mode:
                     description: |-
-                      Full gives each release its own copy of every Deployment. Incremental changes only the workloads that
-                      differ, and rolls out StatefulSets and DaemonSets too. Default: Full, unless there is no Deployment.
+                      Which workloads a rollout replaces. Full gives each release its own copy of every Deployment.
+                      Incremental changes only the workloads that differ from the incumbent's, and takes StatefulSets and
+                      DaemonSets through the steps too. A Release with no Deployment is always Incremental. Default: Full.
                     enum:
                     - Full
                     - Incremental
@@ -577,17 +665,18 @@ spec:
                     type: string
                   onFailure:
                     default: Hold
-                    description: >-
-                      What an unhealthy contender or a failed gate causes. Hold waits for a person;
-                      Abort returns to the incumbent.
+                    description: |-
+                      What Baton does when the contender is unhealthy or a gate fails. Hold keeps the rollout where it is.
+                      Abort returns everything to the incumbent.
                     enum:
                     - Hold
                     - Abort
                     type: string
                   overlap:
                     description: |-
-                      How long new pods are behind a Service before the old ones leave it, so that a load balancer
-                      outside the cluster can register them. Default: none in Full, and the drain in Incremental.
+                      How long new pods are behind a Service before the old ones leave it, such as 30s. This gives a load
+                      balancer outside the cluster time to register them. Default: 0s in Full mode, and the same as drain in
+                      Incremental mode.
                     maxLength: 32
                     nullable: true
                     type: string
@@ -597,15 +686,15 @@ spec:
                         self != '' &&
                         self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
                   preview:
-                    description: >-
-                      True adds `<service>-preview` for each Service, which reaches only the
-                      contender.
+                    description: |-
+                      If true, Baton adds a Service named `SERVICE-preview` for each Service. It reaches only the contender.
+                      Default: false.
                     type: boolean
                   progressDeadline:
                     default: 10m
-                    description: >-
-                      How long a pod may be merely slow, counted from the last progress, before it is
-                      unhealthy.
+                    description: |-
+                      How long a side may go without progress before Baton reports it as unhealthy, such as 10m. The time
+                      counts from the last progress. It must be longer than zero.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -614,33 +703,40 @@ spec:
                         self != '' &&
                         self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
                   steps:
-                    description: "The steps, in order: 1 to 32. The last gives the contender everything, in every cluster."
+                    description: |-
+                      The steps of the rollout, in order. The last step must give the contender a capacity of 100, leave the
+                      incumbent no capacity and no traffic, and have no clusters selector.
                     items:
                       description: One state on the way from the incumbent to the contender.
                       properties:
                         approval:
-                          description: >-
-                            True keeps the rollout at this step, once its gate has passed, until a holder
-                            of the verb approve approves it.
+                          description: |-
+                            If true, the rollout stays at this step after its gate has passed, until someone with the verb approve
+                            approves it. Default: false.
                           type: boolean
                         batch:
                           description: |-
-                            How many of its clusters take it at a time, by name: a number, or a percent that is rounded up.
-                            Each batch passes the soak and the checks before the next begins. Default: all at once.
+                            How many clusters take this step at a time, in the order of their names. Give a number from 1, or a
+                            percentage from 1% to 100%, which is rounded up. Each batch must pass the soak and the checks before
+                            the next begins. Default: all at once.
                           maxLength: 16
                           nullable: true
                           x-kubernetes-int-or-string: true
                         capacity:
-                          description: Each side's pods, in percent of its full size, rounded up.
+                          description: |-
+                            How many pods each side runs, in percent of its full size, rounded up. The full size is the replicas
+                            in the manifest, so 1 percent of 10 replicas is one pod.
                           properties:
                             contender:
-                              description: The contender's percent, 0 to 100.
+                              description: The pods of the contender (the new release), in percent of its full size.
                               format: uint32
                               maximum: 100.0
                               minimum: 0.0
                               type: integer
                             incumbent:
-                              description: The incumbent's percent, 0 to 100.
+                              description: >-
+                                The pods of the incumbent (the release being replaced), in percent of its full
+                                size.
                               format: uint32
                               maximum: 100.0
                               minimum: 0.0
@@ -650,35 +746,47 @@ spec:
                           - incumbent
                           type: object
                         checks:
-                          description: What must pass before the rollout leaves this step; at most 8.
+                          description: |-
+                            The checks that must pass before the rollout may leave this step. Together with the soak, they are the
+                            step's gate.
                           items:
-                            description: Something that must hold before the rollout leaves a step.
+                            description: |-
+                              A test that must pass before the rollout leaves a step. Give exactly one of prometheus, job, compare and
+                              webhook.
                             properties:
                               compare:
-                                description: A comparison of the two sides' error rates, over all the clusters.
+                                description: |-
+                                  A comparison of the contender's error rate with the incumbent's, over all the clusters together. It
+                                  fails once the contender is shown to be worse by more than the tolerance, and passes once it is shown
+                                  not to be. A check has exactly one of prometheus, job, compare and webhook.
                                 nullable: true
                                 properties:
                                   bad:
                                     description: |-
-                                      PromQL for the counters of one side's failed requests, with no sum or rate. {{side}} is that side's
-                                      release, and {{sidePods}} a regular expression of its pods' names.
+                                      PromQL that selects the counters of one side's failed requests, with no sum or rate. Baton runs it for
+                                      each side in turn. `{{side}}` becomes that side's release, and `{{sidePods}}` becomes a regular
+                                      expression of its pods' names.
                                     maxLength: 8192
                                     minLength: 1
                                     type: string
                                   confidence:
                                     default: 0.99
-                                    description: How sure a verdict has to be, from 0.5 to 0.999999.
+                                    description: >-
+                                      How sure Baton must be before the comparison passes or fails, from 0.5 to
+                                      0.999999.
                                     format: double
                                     type: number
                                   tolerance:
                                     default: 0.005
-                                    description: >-
-                                      How much higher the contender's share of failed requests may be. 0.005 is half
-                                      a percentage point.
+                                    description: |-
+                                      How much higher the contender's share of failed requests may be than the incumbent's. It must be above
+                                      0 and below 1. For example, 0.005 is half a percentage point.
                                     format: double
                                     type: number
                                   total:
-                                    description: Likewise, for all of its requests.
+                                    description: |-
+                                      PromQL that selects the counters of all of one side's requests, with no sum or rate. `{{side}}`
+                                      becomes that side's release, and `{{sidePods}}` becomes a regular expression of its pods' names.
                                     maxLength: 8192
                                     minLength: 1
                                     type: string
@@ -695,14 +803,18 @@ spec:
                                   rule: double(self.confidence) >= 0.5 && double(self.confidence) <= 0.999999
                               failureLimit:
                                 default: 0
-                                description: How many failures are tolerated in one cluster. The next one fails the gate.
+                                description: >-
+                                  How many failures are tolerated in one cluster. With 2, the third failure fails
+                                  the gate.
                                 format: uint32
                                 maximum: 1000.0
                                 minimum: 0.0
                                 type: integer
                               interval:
                                 default: 1m
-                                description: The pause between one result and the next run; at least a second.
+                                description: >-
+                                  The pause between one result and the next run, such as 30s. Baton pauses for at
+                                  least a second.
                                 maxLength: 32
                                 type: string
                                 x-kubernetes-validations:
@@ -711,32 +823,39 @@ spec:
                                     self != '' &&
                                     self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
                               job:
-                                description: The spec of a Job to run in each member. It passes by succeeding.
+                                description: |-
+                                  The spec of a Job that Baton runs in each cluster where the contender has pods. The check passes if
+                                  the Job succeeds. The spec may be nested at most 100 levels deep. A check has exactly one of
+                                  prometheus, job, compare and webhook.
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
                               name:
-                                description: A DNS label, unique in its step.
+                                description: The check's name. It is a DNS label, and unique in its list.
                                 maxLength: 40
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                 type: string
                               prometheus:
-                                description: A query to the Prometheus of each Cluster.
+                                description: |-
+                                  A query that Baton sends to the Prometheus of each Cluster. It passes if it returns at least one
+                                  sample, and every sample is within min and max. A check has exactly one of prometheus, job, compare
+                                  and webhook.
                                 nullable: true
                                 properties:
                                   max:
-                                    description: The greatest value that passes.
+                                    description: The highest value that passes. Give min, max or both.
                                     format: double
                                     nullable: true
                                     type: number
                                   min:
-                                    description: The least value that passes.
+                                    description: The lowest value that passes. Give min, max or both.
                                     format: double
                                     nullable: true
                                     type: number
                                   query:
                                     description: |-
-                                      PromQL. {{release}}, {{incumbent}}, {{application}}, {{namespace}} and {{cluster}} become strings.
-                                      {{pods}} and {{incumbentPods}} become regular expressions of each side's pod names.
+                                      The query, in PromQL. Baton replaces `{{release}}`, `{{incumbent}}`, `{{application}}`,
+                                      `{{namespace}}` and `{{cluster}}` with strings. It replaces `{{pods}}` and `{{incumbentPods}}` with
+                                      regular expressions of each side's pod names.
                                     maxLength: 8192
                                     minLength: 1
                                     type: string
@@ -749,11 +868,15 @@ spec:
                                 - message: min is above max
                                   rule: "!has(self.min) || !has(self.max) || self.min <= self.max"
                               webhook:
-                                description: A Webhook to ask, once for all the clusters.
+                                description: |-
+                                  A Webhook that Baton asks for a result, once for all the clusters. A check has exactly one of
+                                  prometheus, job, compare and webhook.
                                 nullable: true
                                 properties:
                                   name:
-                                    description: The Webhook's name.
+                                    description: >-
+                                      The name of the Webhook. It must have the format CloudEvents, and select the
+                                      Release's namespace.
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                     type: string
@@ -772,19 +895,25 @@ spec:
                           - message: each check's name must be unique in its step
                             rule: self.all(a, self.exists_one(b, a.name == b.name))
                         clusters:
-                          description: "The clusters that take this step. The others stay as the steps before left them. Default: all."
+                          description: |-
+                            A label selector for the Clusters that take this step. The other clusters stay as the earlier steps
+                            left them. It also sees the labels baton.dev/cluster and baton.dev/region. Default: every cluster.
                           nullable: true
                           properties:
                             matchExpressions:
-                              description: Requirements that must all hold.
+                              description: >-
+                                Requirements that an object's labels must all meet, as in any Kubernetes label
+                                selector.
                               items:
                                 description: A requirement on one label.
                                 properties:
                                   key:
-                                    description: The label's key.
+                                    description: The key of the label that the requirement is about.
                                     type: string
                                   operator:
-                                    description: In, NotIn, Exists or DoesNotExist.
+                                    description: |-
+                                      How the label is tested. In and NotIn compare its value with values. Exists and DoesNotExist test only
+                                      whether the label is there.
                                     enum:
                                     - In
                                     - NotIn
@@ -792,7 +921,9 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
-                                    description: The values for In and NotIn.
+                                    description: |-
+                                      The values to compare the label with. In and NotIn need at least one. Exists and DoesNotExist take
+                                      none.
                                     items:
                                       type: string
                                     maxItems: 1000
@@ -811,21 +942,23 @@ spec:
                             matchLabels:
                               additionalProperties:
                                 type: string
-                              description: Labels that must all be present, with these values.
+                              description: Labels that an object must all have, with exactly these values.
                               maxProperties: 64
                               type: object
                           type: object
                         header:
-                          description: Requests with this header go to the contender, whatever its weight.
+                          description: |-
+                            A header that sends a request to the contender, whatever the weights. It needs the trafficProvider
+                            GatewayAPI, and a contender with capacity.
                           nullable: true
                           properties:
                             name:
-                              description: The header's name.
+                              description: The name of the request header.
                               maxLength: 256
                               pattern: ^[A-Za-z0-9!#$%&'*+\-.^_`|~]+$
                               type: string
                             value:
-                              description: Its exact value.
+                              description: The exact value that the header must have.
                               maxLength: 4096
                               pattern: ^[!-~]+( [!-~]+)*$
                               type: string
@@ -834,19 +967,21 @@ spec:
                           - value
                           type: object
                         name:
-                          description: The step's name, for targetStep.
+                          description: >-
+                            The name of the step, by which targetStep refers to it. It must be unique in
+                            the strategy.
                           maxLength: 63
                           minLength: 1
                           type: string
                         optional:
-                          description: >-
-                            True passes over the step if it selects no cluster. Otherwise that holds the
-                            rollout.
+                          description: |-
+                            If true, the rollout passes over this step when it selects no cluster. Otherwise such a step holds the
+                            rollout. Default: false.
                           type: boolean
                         soak:
-                          description: >-
-                            How long the contender must be healthy at this step before the rollout leaves
-                            it.
+                          description: |-
+                            How long the contender must be healthy at this step before the rollout may leave it, such as 10m.
+                            Default: no wait.
                           maxLength: 32
                           nullable: true
                           type: string
@@ -856,16 +991,18 @@ spec:
                               self != '' &&
                               self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
                         traffic:
-                          description: Each side's share of the traffic, as weights.
+                          description: |-
+                            Each side's share of the traffic, as weights. With 9 and 1, the contender gets a tenth. At least one
+                            side needs a weight above 0, and a side with a weight needs capacity.
                           properties:
                             contender:
-                              description: The contender's weight, 0 to 1000000.
+                              description: The traffic weight of the contender (the new release).
                               format: uint32
                               maximum: 1000000.0
                               minimum: 0.0
                               type: integer
                             incumbent:
-                              description: The incumbent's weight, 0 to 1000000.
+                              description: The traffic weight of the incumbent (the release being replaced).
                               format: uint32
                               maximum: 1000000.0
                               minimum: 0.0
@@ -912,8 +1049,8 @@ spec:
                   trafficProvider:
                     default: Pods
                     description: |-
-                      What moves traffic. Pods chooses which pods stand behind each Service. GatewayAPI also weights
-                      the backends of the Release's HTTPRoutes and GRPCRoutes.
+                      How Baton moves traffic. Pods chooses which pods are behind each Service. GatewayAPI also sets weights
+                      on the backends of the Release's HTTPRoutes and GRPCRoutes.
                     enum:
                     - Pods
                     - GatewayAPI
@@ -934,11 +1071,13 @@ spec:
                 - message: "is immutable: only targetStep and aborted can change, so apply a Release with a new name"
                   rule: self == oldSelf
               strategyRef:
-                description: A Strategy, in place of strategy. The Release takes a copy when it is bundled.
+                description: |-
+                  The Strategy object to use. The Release takes a copy when Baton stores its content, which is normally
+                  at once, and status.strategy shows that copy. Give either strategy or strategyRef.
                 nullable: true
                 properties:
                   name:
-                    description: The Strategy's name.
+                    description: The name of the Strategy.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
@@ -950,14 +1089,16 @@ spec:
                   rule: self == oldSelf
               targetStep:
                 description: |-
-                  How far the rollout may go: a step's name, or its index from 0. Default: the first step.
-                  With strategyRef, -1 is the last step.
-                  Leave it out of files, so that applying one again does not undo an advance.
+                  How far the rollout may go. Give a step's name, or its index from 0. With strategyRef, -1 means the
+                  last step. Leave this field out of your files, or applying one again will undo an advance. Default:
+                  the first step.
                 maxLength: 63
                 nullable: true
                 x-kubernetes-int-or-string: true
               values:
-                description: The chart's values.
+                description: >-
+                  Values for the chart, as in a file for `helm -f`. They may be nested at most
+                  100 levels deep.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
@@ -1028,31 +1169,31 @@ spec:
             nullable: true
             properties:
               achievedStep:
-                description: >-
-                  The last step that every cluster reached. Absent before the first, and while
-                  going back.
+                description: |-
+                  The last step that every cluster achieved. It is absent before the first step, while the rollout goes
+                  back, and after an abort.
                 nullable: true
                 properties:
                   index:
-                    description: The step's index, from 0.
+                    description: The index of the step, counted from 0.
                     format: uint32
                     minimum: 0.0
                     type: integer
                   name:
-                    description: The step's name.
+                    description: The name of the step.
                     type: string
                 required:
                 - index
                 - name
                 type: object
               awaitingApproval:
-                description: >-
-                  The step that waits for an approval. The admission policy accepts one for no
-                  other.
+                description: |-
+                  The name of the step that waits for an approval. The admission policy refuses an approval of any other
+                  step.
                 nullable: true
                 type: string
               batch:
-                description: The batch that the current step has come to, if that step has batches.
+                description: The batch that the rollout has come to, if the current step has batches.
                 nullable: true
                 properties:
                   count:
@@ -1061,7 +1202,7 @@ spec:
                     minimum: 0.0
                     type: integer
                   number:
-                    description: The batch's number, from 1.
+                    description: The number of the current batch, counted from 1.
                     format: uint32
                     minimum: 0.0
                     type: integer
@@ -1070,42 +1211,47 @@ spec:
                 - number
                 type: object
               chart:
-                description: The chart's archive.
+                description: The version and digest of the chart archive that Baton rendered.
                 nullable: true
                 properties:
                   digest:
-                    description: The SHA-256 of the archive.
+                    description: The SHA-256 digest of the chart's archive.
                     type: string
                   version:
-                    description: The version that Helm chose.
+                    description: The version of the chart that Helm chose.
                     type: string
                 required:
                 - digest
                 - version
                 type: object
               checks:
-                description: "The latest results of the last step that had checks: at most 50, the worst first."
+                description: >-
+                  The latest results of the last step that had checks. At most 50 are listed,
+                  with the worst first.
                 items:
                   description: A check's latest result in one cluster.
                   properties:
                     cluster:
-                      description: >-
-                        The Cluster's name. Empty for compare and webhook, which have one result for
-                        all the clusters.
+                      description: |-
+                        The name of the Cluster that the result is for. It is empty for compare and webhook checks, which have
+                        one result for all the clusters.
                       type: string
                     failures:
-                      description: The failures that count against failureLimit.
+                      description: How many failures count against the check's failureLimit.
                       format: uint32
                       minimum: 0.0
                       type: integer
                     message:
-                      description: The value, or the cause.
+                      description: The value that was measured, or the cause of the result.
                       type: string
                     name:
-                      description: The check's name.
+                      description: The name of the check.
                       type: string
                     result:
-                      description: Passed, Failed, Pending, NoData, NaN or Error.
+                      description: |-
+                        The result of the latest run. Passed and Failed are verdicts. Pending means that there is no verdict
+                        yet, NoData that the query found no series, NaN that a sample was not a number, and Error that the
+                        check could not be run.
                       enum:
                       - Failed
                       - Error
@@ -1115,10 +1261,10 @@ spec:
                       - Passed
                       type: string
                     step:
-                      description: The step that has the check.
+                      description: The name of the step at which the check ran.
                       type: string
                     time:
-                      description: When it ran.
+                      description: When the check last ran.
                       format: date-time
                       type: string
                   required:
@@ -1132,23 +1278,21 @@ spec:
                   type: object
                 type: array
               clusters:
-                description: Each cluster that the rollout concerns.
+                description: The progress of each cluster in the rollout.
                 items:
                   description: One cluster's part in a rollout.
                   properties:
                     achieved:
-                      description: >-
-                        Whether the cluster has the installation, capacity and traffic that are asked
-                        of it.
+                      description: Whether the cluster has the objects, pods and traffic that are asked of it.
                       type: boolean
                     batch:
-                      description: The number of its batch in the current step, if that step has batches.
+                      description: The number of the cluster's batch, if the current step has batches.
                       format: uint32
                       minimum: 0.0
                       nullable: true
                       type: integer
                     name:
-                      description: The Cluster's name.
+                      description: The name of the Cluster.
                       type: string
                     notSelectedBy:
                       description: The steps that do not select this cluster, each by its index from 0.
@@ -1159,12 +1303,14 @@ spec:
                       type: array
                     skipped:
                       description: >-
-                        Why the rollout does not wait for this cluster. Present until the cluster has
-                        caught up.
+                        Why the rollout does not wait for this cluster. It is present until the cluster
+                        has caught up.
                       nullable: true
                       type: string
                     step:
-                      description: The step that this cluster follows. Absent before its wave, and in an abort.
+                      description: |-
+                        The name of the step that this cluster follows. It is absent until a step selects the cluster, and
+                        during an abort.
                       nullable: true
                       type: string
                   required:
@@ -1173,9 +1319,9 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: >-
-                  Ready, Reconciling and Stalled as in kstatus; Healthy, IncumbentHealthy, Forced
-                  and GatesSkipped.
+                description: |-
+                  The Release's conditions. Ready, Reconciling and Stalled follow the kstatus convention. Healthy and
+                  IncumbentHealthy give the health of each side. Forced and GatesSkipped record what was waived.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -1223,7 +1369,7 @@ spec:
                   type: object
                 type: array
               history:
-                description: The latest 64 things that happened to it, the oldest first.
+                description: The latest 64 entries of the Release's audit trail, with the oldest first.
                 items:
                   description: One thing that happened to a Release.
                   properties:
@@ -1265,39 +1411,55 @@ spec:
                   - time
                   type: object
                 type: array
+              images:
+                description: The images of this Release's workloads in all its clusters, at most 50.
+                items:
+                  type: string
+                type: array
               incumbent:
                 description: The release that this one replaces.
                 nullable: true
                 type: string
+              incumbentImages:
+                description: The images of the workloads that this Release replaces, at most 50.
+                items:
+                  type: string
+                type: array
               message:
-                description: "What is happening. When the rollout is held: whose fault it is, where, why, and what to type."
+                description: |-
+                  What is happening. If the rollout is held, it says what is at fault, in which cluster and why, and
+                  then gives the commands to run.
                 nullable: true
                 type: string
               notes:
-                description: >-
-                  What Baton does differently from Helm or kubectl with this Release, such as
-                  hooks that it does not run.
+                description: |-
+                  At most 50 notes on what Baton does differently from Helm or kubectl with this Release. Examples are
+                  hooks that it does not run, and values that a chart made up and Baton keeps.
                 items:
                   type: string
                 type: array
               observedCommands:
-                description: The targetStep, aborted and annotations that this status describes, as JSON.
+                description: |-
+                  The targetStep, aborted and annotations that this status describes, as JSON. It is needed because a
+                  change of an annotation does not raise metadata.generation.
                 nullable: true
                 type: string
               observedGeneration:
                 description: >-
-                  The generation that this status describes, or -1 before Baton has seen the
-                  Release.
+                  The metadata.generation that this status describes. It is -1 until Baton has
+                  seen the Release.
                 format: int64
                 nullable: true
                 type: integer
               passedOver:
-                description: The steps that were passed over, as they select no cluster.
+                description: The names of the steps that were passed over because they select no cluster.
                 items:
                   type: string
                 type: array
               phase:
-                description: Where the rollout stands, in a word.
+                description: |-
+                  Where the rollout stands, in one word. If the rollout is held, the phase says whether the contender,
+                  the incumbent, a cluster or something else holds it.
                 enum:
                 - Pending
                 - Invalid
@@ -1318,30 +1480,34 @@ spec:
                 nullable: true
                 type: string
               record:
-                description: Baton's copy of the baton.dev/record annotation, in case a tool removes that.
+                description: |-
+                  Baton's copy of the baton.dev/record annotation, which holds its decisions about this Release. Baton
+                  uses it if a tool removes the annotation.
                 nullable: true
                 type: string
               requiredStrategies:
-                description: The Strategies of which a new Release of this namespace must use one.
+                description: |-
+                  The Strategies that this namespace requires. The next Release must use one of them. They are shown on
+                  a Release that serves or is rolling out.
                 items:
                   type: string
                 type: array
               sadPods:
-                description: A sample of at most 10 pods that are not healthy.
+                description: A sample of at most 10 pods that are not healthy, from either side.
                 items:
                   description: A pod that is not healthy.
                   properties:
                     cluster:
-                      description: The cluster that the pod is in.
+                      description: The name of the Cluster that the pod is in.
                       type: string
                     message:
-                      description: More about the cause, such as the exit code.
+                      description: More detail about why the pod is not healthy, such as an exit code.
                       type: string
                     name:
-                      description: The pod's name.
+                      description: The name of the pod.
                       type: string
                     reason:
-                      description: The cause in a word, such as CrashLoopBackOff.
+                      description: Why the pod is not healthy, in one word, such as CrashLoopBackOff.
                       type: string
                     release:
                       description: The release that the pod belongs to.
@@ -1355,7 +1521,7 @@ spec:
                   type: object
                 type: array
               strategy:
-                description: The Strategy that strategyRef names, as it was when the Release was bundled.
+                description: This Release's copy of the Strategy that spec.strategyRef names.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
             type: object

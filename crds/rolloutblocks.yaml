@@ -40,25 +40,33 @@ spec:
             description: Why rollouts are frozen, and when.
             properties:
               end:
-                description: "When it ends. Default: when it is deleted."
+                description: "When the block ends, as an RFC 3339 time. It must be after start. Default: when the block is deleted."
                 format: date-time
                 nullable: true
                 type: string
               message:
-                description: What the Releases that it holds are told.
+                description: >-
+                  The reason for the freeze. Each Release that the block holds shows it in its
+                  status.
                 maxLength: 1024
                 minLength: 1
                 type: string
               schedule:
-                description: "Between start and end, it holds only at these times. Default: all the time."
+                description: |-
+                  Makes the freeze recur. Between start and end, the block holds rollouts only at these times. Default:
+                  all the time.
                 nullable: true
                 properties:
                   cron:
-                    description: When each freeze begins, in the five fields of cron, as in "0 16 * * FRI".
+                    description: |-
+                      When each freeze begins, in the five fields of cron. For example, `0 16 * * FRI` is every Friday at
+                      16:00.
                     maxLength: 256
                     type: string
                   duration:
-                    description: How long each lasts, in elapsed time.
+                    description: |-
+                      How long each freeze lasts, such as 64h. It must be longer than zero. It is elapsed time, so a change
+                      of the clocks moves the time of day at which the freeze ends.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -67,7 +75,7 @@ spec:
                         self != '' &&
                         self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
                   timeZone:
-                    description: "The IANA time zone of cron, such as Europe/Berlin. Default: UTC."
+                    description: "The IANA time zone in which cron is read, such as Europe/Berlin. Default: UTC."
                     maxLength: 64
                     nullable: true
                     type: string
@@ -83,7 +91,7 @@ spec:
                   message: "must have five fields: minute, hour, day of the month, month and day of the week"
                   rule: self.cron.matches('^ *(@[a-z]+|([^ ]+ +){4}[^ ]+) *$')
               start:
-                description: "When it begins, as in 2030-12-24T00:00:00Z. Default: now."
+                description: "When the block begins, as an RFC 3339 time such as 2030-12-24T00:00:00Z. Default: now."
                 format: date-time
                 nullable: true
                 type: string

@@ -45,20 +45,24 @@ spec:
             description: How many rollouts may move at once, and when the rest must stop.
             properties:
               maxConcurrent:
-                description: How many applications may have a rollout moving.
+                description: |-
+                  How many applications may have a rollout moving at once. Each holds one slot, and the others are
+                  Queued.
                 format: uint32
                 maximum: 1000000.0
                 minimum: 1.0
                 type: integer
               maxFailures:
-                description: "With this many applications failing, only their own corrected Releases start. Default: no limit."
+                description: |-
+                  The number of failing applications at which the queue halts. A failing application's own next Release
+                  may still start. Default: no limit.
                 format: uint32
                 maximum: 1000000.0
                 minimum: 1.0
                 nullable: true
                 type: integer
               minInterval:
-                description: The least time between two starts.
+                description: "The shortest time between the starts of two rollouts, such as 10s. Default: none."
                 maxLength: 32
                 nullable: true
                 type: string
@@ -68,19 +72,23 @@ spec:
                     self != '' &&
                     self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
               namespaceSelector:
-                description: "The hub namespaces that it covers, by their labels. Default: all."
+                description: "A label selector for the hub namespaces that the budget covers. Default: every namespace."
                 nullable: true
                 properties:
                   matchExpressions:
-                    description: Requirements that must all hold.
+                    description: >-
+                      Requirements that an object's labels must all meet, as in any Kubernetes label
+                      selector.
                     items:
                       description: A requirement on one label.
                       properties:
                         key:
-                          description: The label's key.
+                          description: The key of the label that the requirement is about.
                           type: string
                         operator:
-                          description: In, NotIn, Exists or DoesNotExist.
+                          description: |-
+                            How the label is tested. In and NotIn compare its value with values. Exists and DoesNotExist test only
+                            whether the label is there.
                           enum:
                           - In
                           - NotIn
@@ -88,7 +96,9 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
-                          description: The values for In and NotIn.
+                          description: |-
+                            The values to compare the label with. In and NotIn need at least one. Exists and DoesNotExist take
+                            none.
                           items:
                             type: string
                           maxItems: 1000
@@ -107,7 +117,7 @@ spec:
                   matchLabels:
                     additionalProperties:
                       type: string
-                    description: Labels that must all be present, with these values.
+                    description: Labels that an object must all have, with exactly these values.
                     maxProperties: 64
                     type: object
                 type: object
@@ -115,24 +125,30 @@ spec:
             - maxConcurrent
             type: object
           status:
-            description: How the budget is being spent.
+            description: How the budget is being used. Baton writes it at most once a second.
             nullable: true
             properties:
               failing:
-                description: How many applications have a failing newest Release.
+                description: |-
+                  How many applications are failing. An application fails while its newest started Release is
+                  ContenderUnhealthy or Degraded, or was aborted by onFailure.
                 format: uint32
                 minimum: 0.0
                 type: integer
               halted:
-                description: Whether maxFailures has stopped the queue.
+                description: Whether the queue is halted because maxFailures applications are failing.
                 type: boolean
               lastStart:
-                description: When it last let a rollout start. Kept only under minInterval.
+                description: >-
+                  When the budget last let a rollout start. Baton records it only if minInterval
+                  is set.
                 format: date-time
                 nullable: true
                 type: string
               message:
-                description: Which applications hold the slots, and which are failing.
+                description: >-
+                  The names of up to ten applications that hold slots, and of up to ten that are
+                  failing.
                 type: string
               moving:
                 description: How many applications hold a slot.
@@ -140,12 +156,12 @@ spec:
                 minimum: 0.0
                 type: integer
               observedGeneration:
-                description: The generation that this status describes.
+                description: The metadata.generation that this status describes.
                 format: int64
                 nullable: true
                 type: integer
               queued:
-                description: How many applications wait for a slot.
+                description: How many applications are waiting for a slot.
                 format: uint32
                 minimum: 0.0
                 type: integer

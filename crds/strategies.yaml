@@ -31,40 +31,52 @@ spec:
           bundled.
         properties:
           spec:
-            description: A Release's strategy, and where it is required.
+            description: |-
+              The fields of a Release's strategy, and the namespaces that must use it. It may take at most 64 KiB as
+              JSON.
             properties:
               checks:
-                description: >-
-                  What runs from the contender's first traffic until completion, and is part of
-                  each step's gate; at most 8.
+                description: |-
+                  Checks that run from the contender's first traffic until the rollout completes. They are part of the
+                  gate of each step in that time. Their names must differ from those of the steps' own checks.
                 items:
-                  description: Something that must hold before the rollout leaves a step.
+                  description: |-
+                    A test that must pass before the rollout leaves a step. Give exactly one of prometheus, job, compare and
+                    webhook.
                   properties:
                     compare:
-                      description: A comparison of the two sides' error rates, over all the clusters.
+                      description: |-
+                        A comparison of the contender's error rate with the incumbent's, over all the clusters together. It
+                        fails once the contender is shown to be worse by more than the tolerance, and passes once it is shown
+                        not to be. A check has exactly one of prometheus, job, compare and webhook.
                       nullable: true
                       properties:
                         bad:
                           description: |-
-                            PromQL for the counters of one side's failed requests, with no sum or rate. {{side}} is that side's
-                            release, and {{sidePods}} a regular expression of its pods' names.
+                            PromQL that selects the counters of one side's failed requests, with no sum or rate. Baton runs it for
+                            each side in turn. `{{side}}` becomes that side's release, and `{{sidePods}}` becomes a regular
+                            expression of its pods' names.
                           maxLength: 8192
                           minLength: 1
                           type: string
                         confidence:
                           default: 0.99
-                          description: How sure a verdict has to be, from 0.5 to 0.999999.
+                          description: >-
+                            How sure Baton must be before the comparison passes or fails, from 0.5 to
+                            0.999999.
                           format: double
                           type: number
                         tolerance:
                           default: 0.005
-                          description: >-
-                            How much higher the contender's share of failed requests may be. 0.005 is half
-                            a percentage point.
+                          description: |-
+                            How much higher the contender's share of failed requests may be than the incumbent's. It must be above
+                            0 and below 1. For example, 0.005 is half a percentage point.
                           format: double
                           type: number
                         total:
-                          description: Likewise, for all of its requests.
+                          description: |-
+                            PromQL that selects the counters of all of one side's requests, with no sum or rate. `{{side}}`
+                            becomes that side's release, and `{{sidePods}}` becomes a regular expression of its pods' names.
                           maxLength: 8192
                           minLength: 1
                           type: string
@@ -81,14 +93,18 @@ spec:
                         rule: double(self.confidence) >= 0.5 && double(self.confidence) <= 0.999999
                     failureLimit:
                       default: 0
-                      description: How many failures are tolerated in one cluster. The next one fails the gate.
+                      description: >-
+                        How many failures are tolerated in one cluster. With 2, the third failure fails
+                        the gate.
                       format: uint32
                       maximum: 1000.0
                       minimum: 0.0
                       type: integer
                     interval:
                       default: 1m
-                      description: The pause between one result and the next run; at least a second.
+                      description: >-
+                        The pause between one result and the next run, such as 30s. Baton pauses for at
+                        least a second.
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -97,32 +113,39 @@ spec:
                           self != '' &&
                           self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
                     job:
-                      description: The spec of a Job to run in each member. It passes by succeeding.
+                      description: |-
+                        The spec of a Job that Baton runs in each cluster where the contender has pods. The check passes if
+                        the Job succeeds. The spec may be nested at most 100 levels deep. A check has exactly one of
+                        prometheus, job, compare and webhook.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     name:
-                      description: A DNS label, unique in its step.
+                      description: The check's name. It is a DNS label, and unique in its list.
                       maxLength: 40
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     prometheus:
-                      description: A query to the Prometheus of each Cluster.
+                      description: |-
+                        A query that Baton sends to the Prometheus of each Cluster. It passes if it returns at least one
+                        sample, and every sample is within min and max. A check has exactly one of prometheus, job, compare
+                        and webhook.
                       nullable: true
                       properties:
                         max:
-                          description: The greatest value that passes.
+                          description: The highest value that passes. Give min, max or both.
                           format: double
                           nullable: true
                           type: number
                         min:
-                          description: The least value that passes.
+                          description: The lowest value that passes. Give min, max or both.
                           format: double
                           nullable: true
                           type: number
                         query:
                           description: |-
-                            PromQL. {{release}}, {{incumbent}}, {{application}}, {{namespace}} and {{cluster}} become strings.
-                            {{pods}} and {{incumbentPods}} become regular expressions of each side's pod names.
+                            The query, in PromQL. Baton replaces `{{release}}`, `{{incumbent}}`, `{{application}}`,
+                            `{{namespace}}` and `{{cluster}}` with strings. It replaces `{{pods}}` and `{{incumbentPods}}` with
+                            regular expressions of each side's pod names.
                           maxLength: 8192
                           minLength: 1
                           type: string
@@ -135,11 +158,15 @@ spec:
                       - message: min is above max
                         rule: "!has(self.min) || !has(self.max) || self.min <= self.max"
                     webhook:
-                      description: A Webhook to ask, once for all the clusters.
+                      description: |-
+                        A Webhook that Baton asks for a result, once for all the clusters. A check has exactly one of
+                        prometheus, job, compare and webhook.
                       nullable: true
                       properties:
                         name:
-                          description: The Webhook's name.
+                          description: >-
+                            The name of the Webhook. It must have the format CloudEvents, and select the
+                            Release's namespace.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                           type: string
@@ -159,7 +186,9 @@ spec:
                   rule: self.all(a, self.exists_one(b, a.name == b.name))
               drain:
                 default: 15s
-                description: The time between traffic leaving pods and their removal. "0s" is allowed.
+                description: >-
+                  How long Baton waits between taking a pod out of traffic and removing it, such
+                  as 15s. It may be 0s.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -169,15 +198,18 @@ spec:
                     self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
               minReadyPercent:
                 default: 100
-                description: The share of the pods asked of a side that must be healthy, rounded up.
+                description: |-
+                  The percentage of the pods asked of each workload that must be healthy, rounded up. With 90, a
+                  workload that is asked for 15 pods needs 14.
                 format: uint32
                 maximum: 100.0
                 minimum: 1.0
                 type: integer
               mode:
                 description: |-
-                  Full gives each release its own copy of every Deployment. Incremental changes only the workloads that
-                  differ, and rolls out StatefulSets and DaemonSets too. Default: Full, unless there is no Deployment.
+                  Which workloads a rollout replaces. Full gives each release its own copy of every Deployment.
+                  Incremental changes only the workloads that differ from the incumbent's, and takes StatefulSets and
+                  DaemonSets through the steps too. A Release with no Deployment is always Incremental. Default: Full.
                 enum:
                 - Full
                 - Incremental
@@ -186,17 +218,18 @@ spec:
                 type: string
               onFailure:
                 default: Hold
-                description: >-
-                  What an unhealthy contender or a failed gate causes. Hold waits for a person;
-                  Abort returns to the incumbent.
+                description: |-
+                  What Baton does when the contender is unhealthy or a gate fails. Hold keeps the rollout where it is.
+                  Abort returns everything to the incumbent.
                 enum:
                 - Hold
                 - Abort
                 type: string
               overlap:
                 description: |-
-                  How long new pods are behind a Service before the old ones leave it, so that a load balancer
-                  outside the cluster can register them. Default: none in Full, and the drain in Incremental.
+                  How long new pods are behind a Service before the old ones leave it, such as 30s. This gives a load
+                  balancer outside the cluster time to register them. Default: 0s in Full mode, and the same as drain in
+                  Incremental mode.
                 maxLength: 32
                 nullable: true
                 type: string
@@ -206,15 +239,15 @@ spec:
                     self != '' &&
                     self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
               preview:
-                description: >-
-                  True adds `<service>-preview` for each Service, which reaches only the
-                  contender.
+                description: |-
+                  If true, Baton adds a Service named `SERVICE-preview` for each Service. It reaches only the contender.
+                  Default: false.
                 type: boolean
               progressDeadline:
                 default: 10m
-                description: >-
-                  How long a pod may be merely slow, counted from the last progress, before it is
-                  unhealthy.
+                description: |-
+                  How long a side may go without progress before Baton reports it as unhealthy, such as 10m. The time
+                  counts from the last progress. It must be longer than zero.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -224,20 +257,25 @@ spec:
                     self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
               requiredIn:
                 description: |-
-                  The hub namespaces, by their labels, whose Releases must use this or another Strategy that selects them.
-                  {} is all of them. Default: none.
+                  A label selector for the hub namespaces whose Releases must use this Strategy. If several Strategies
+                  select a namespace, a Release may use any of them. `{}` selects every namespace. Default: it is
+                  required nowhere.
                 nullable: true
                 properties:
                   matchExpressions:
-                    description: Requirements that must all hold.
+                    description: >-
+                      Requirements that an object's labels must all meet, as in any Kubernetes label
+                      selector.
                     items:
                       description: A requirement on one label.
                       properties:
                         key:
-                          description: The label's key.
+                          description: The key of the label that the requirement is about.
                           type: string
                         operator:
-                          description: In, NotIn, Exists or DoesNotExist.
+                          description: |-
+                            How the label is tested. In and NotIn compare its value with values. Exists and DoesNotExist test only
+                            whether the label is there.
                           enum:
                           - In
                           - NotIn
@@ -245,7 +283,9 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
-                          description: The values for In and NotIn.
+                          description: |-
+                            The values to compare the label with. In and NotIn need at least one. Exists and DoesNotExist take
+                            none.
                           items:
                             type: string
                           maxItems: 1000
@@ -264,38 +304,45 @@ spec:
                   matchLabels:
                     additionalProperties:
                       type: string
-                    description: Labels that must all be present, with these values.
+                    description: Labels that an object must all have, with exactly these values.
                     maxProperties: 64
                     type: object
                 type: object
               steps:
-                description: "The steps, in order: 1 to 32. The last gives the contender everything, in every cluster."
+                description: |-
+                  The steps of the rollout, in order. The last step must give the contender a capacity of 100, leave the
+                  incumbent no capacity and no traffic, and have no clusters selector.
                 items:
                   description: One state on the way from the incumbent to the contender.
                   properties:
                     approval:
-                      description: >-
-                        True keeps the rollout at this step, once its gate has passed, until a holder
-                        of the verb approve approves it.
+                      description: |-
+                        If true, the rollout stays at this step after its gate has passed, until someone with the verb approve
+                        approves it. Default: false.
                       type: boolean
                     batch:
                       description: |-
-                        How many of its clusters take it at a time, by name: a number, or a percent that is rounded up.
-                        Each batch passes the soak and the checks before the next begins. Default: all at once.
+                        How many clusters take this step at a time, in the order of their names. Give a number from 1, or a
+                        percentage from 1% to 100%, which is rounded up. Each batch must pass the soak and the checks before
+                        the next begins. Default: all at once.
                       maxLength: 16
                       nullable: true
                       x-kubernetes-int-or-string: true
                     capacity:
-                      description: Each side's pods, in percent of its full size, rounded up.
+                      description: |-
+                        How many pods each side runs, in percent of its full size, rounded up. The full size is the replicas
+                        in the manifest, so 1 percent of 10 replicas is one pod.
                       properties:
                         contender:
-                          description: The contender's percent, 0 to 100.
+                          description: The pods of the contender (the new release), in percent of its full size.
                           format: uint32
                           maximum: 100.0
                           minimum: 0.0
                           type: integer
                         incumbent:
-                          description: The incumbent's percent, 0 to 100.
+                          description: >-
+                            The pods of the incumbent (the release being replaced), in percent of its full
+                            size.
                           format: uint32
                           maximum: 100.0
                           minimum: 0.0
@@ -305,35 +352,47 @@ spec:
                       - incumbent
                       type: object
                     checks:
-                      description: What must pass before the rollout leaves this step; at most 8.
+                      description: |-
+                        The checks that must pass before the rollout may leave this step. Together with the soak, they are the
+                        step's gate.
                       items:
-                        description: Something that must hold before the rollout leaves a step.
+                        description: |-
+                          A test that must pass before the rollout leaves a step. Give exactly one of prometheus, job, compare and
+                          webhook.
                         properties:
                           compare:
-                            description: A comparison of the two sides' error rates, over all the clusters.
+                            description: |-
+                              A comparison of the contender's error rate with the incumbent's, over all the clusters together. It
+                              fails once the contender is shown to be worse by more than the tolerance, and passes once it is shown
+                              not to be. A check has exactly one of prometheus, job, compare and webhook.
                             nullable: true
                             properties:
                               bad:
                                 description: |-
-                                  PromQL for the counters of one side's failed requests, with no sum or rate. {{side}} is that side's
-                                  release, and {{sidePods}} a regular expression of its pods' names.
+                                  PromQL that selects the counters of one side's failed requests, with no sum or rate. Baton runs it for
+                                  each side in turn. `{{side}}` becomes that side's release, and `{{sidePods}}` becomes a regular
+                                  expression of its pods' names.
                                 maxLength: 8192
                                 minLength: 1
                                 type: string
                               confidence:
                                 default: 0.99
-                                description: How sure a verdict has to be, from 0.5 to 0.999999.
+                                description: >-
+                                  How sure Baton must be before the comparison passes or fails, from 0.5 to
+                                  0.999999.
                                 format: double
                                 type: number
                               tolerance:
                                 default: 0.005
-                                description: >-
-                                  How much higher the contender's share of failed requests may be. 0.005 is half
-                                  a percentage point.
+                                description: |-
+                                  How much higher the contender's share of failed requests may be than the incumbent's. It must be above
+                                  0 and below 1. For example, 0.005 is half a percentage point.
                                 format: double
                                 type: number
                               total:
-                                description: Likewise, for all of its requests.
+                                description: |-
+                                  PromQL that selects the counters of all of one side's requests, with no sum or rate. `{{side}}`
+                                  becomes that side's release, and `{{sidePods}}` becomes a regular expression of its pods' names.
                                 maxLength: 8192
                                 minLength: 1
                                 type: string
@@ -350,14 +409,18 @@ spec:
                               rule: double(self.confidence) >= 0.5 && double(self.confidence) <= 0.999999
                           failureLimit:
                             default: 0
-                            description: How many failures are tolerated in one cluster. The next one fails the gate.
+                            description: >-
+                              How many failures are tolerated in one cluster. With 2, the third failure fails
+                              the gate.
                             format: uint32
                             maximum: 1000.0
                             minimum: 0.0
                             type: integer
                           interval:
                             default: 1m
-                            description: The pause between one result and the next run; at least a second.
+                            description: >-
+                              The pause between one result and the next run, such as 30s. Baton pauses for at
+                              least a second.
                             maxLength: 32
                             type: string
                             x-kubernetes-validations:
@@ -366,32 +429,39 @@ spec:
                                 self != '' &&
                                 self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
                           job:
-                            description: The spec of a Job to run in each member. It passes by succeeding.
+                            description: |-
+                              The spec of a Job that Baton runs in each cluster where the contender has pods. The check passes if
+                              the Job succeeds. The spec may be nested at most 100 levels deep. A check has exactly one of
+                              prometheus, job, compare and webhook.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           name:
-                            description: A DNS label, unique in its step.
+                            description: The check's name. It is a DNS label, and unique in its list.
                             maxLength: 40
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           prometheus:
-                            description: A query to the Prometheus of each Cluster.
+                            description: |-
+                              A query that Baton sends to the Prometheus of each Cluster. It passes if it returns at least one
+                              sample, and every sample is within min and max. A check has exactly one of prometheus, job, compare
+                              and webhook.
                             nullable: true
                             properties:
                               max:
-                                description: The greatest value that passes.
+                                description: The highest value that passes. Give min, max or both.
                                 format: double
                                 nullable: true
                                 type: number
                               min:
-                                description: The least value that passes.
+                                description: The lowest value that passes. Give min, max or both.
                                 format: double
                                 nullable: true
                                 type: number
                               query:
                                 description: |-
-                                  PromQL. {{release}}, {{incumbent}}, {{application}}, {{namespace}} and {{cluster}} become strings.
-                                  {{pods}} and {{incumbentPods}} become regular expressions of each side's pod names.
+                                  The query, in PromQL. Baton replaces `{{release}}`, `{{incumbent}}`, `{{application}}`,
+                                  `{{namespace}}` and `{{cluster}}` with strings. It replaces `{{pods}}` and `{{incumbentPods}}` with
+                                  regular expressions of each side's pod names.
                                 maxLength: 8192
                                 minLength: 1
                                 type: string
@@ -404,11 +474,15 @@ spec:
                             - message: min is above max
                               rule: "!has(self.min) || !has(self.max) || self.min <= self.max"
                           webhook:
-                            description: A Webhook to ask, once for all the clusters.
+                            description: |-
+                              A Webhook that Baton asks for a result, once for all the clusters. A check has exactly one of
+                              prometheus, job, compare and webhook.
                             nullable: true
                             properties:
                               name:
-                                description: The Webhook's name.
+                                description: >-
+                                  The name of the Webhook. It must have the format CloudEvents, and select the
+                                  Release's namespace.
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                 type: string
@@ -427,19 +501,25 @@ spec:
                       - message: each check's name must be unique in its step
                         rule: self.all(a, self.exists_one(b, a.name == b.name))
                     clusters:
-                      description: "The clusters that take this step. The others stay as the steps before left them. Default: all."
+                      description: |-
+                        A label selector for the Clusters that take this step. The other clusters stay as the earlier steps
+                        left them. It also sees the labels baton.dev/cluster and baton.dev/region. Default: every cluster.
                       nullable: true
                       properties:
                         matchExpressions:
-                          description: Requirements that must all hold.
+                          description: >-
+                            Requirements that an object's labels must all meet, as in any Kubernetes label
+                            selector.
                           items:
                             description: A requirement on one label.
                             properties:
                               key:
-                                description: The label's key.
+                                description: The key of the label that the requirement is about.
                                 type: string
                               operator:
-                                description: In, NotIn, Exists or DoesNotExist.
+                                description: |-
+                                  How the label is tested. In and NotIn compare its value with values. Exists and DoesNotExist test only
+                                  whether the label is there.
                                 enum:
                                 - In
                                 - NotIn
@@ -447,7 +527,9 @@ spec:
                                 - DoesNotExist
                                 type: string
                               values:
-                                description: The values for In and NotIn.
+                                description: |-
+                                  The values to compare the label with. In and NotIn need at least one. Exists and DoesNotExist take
+                                  none.
                                 items:
                                   type: string
                                 maxItems: 1000
@@ -466,21 +548,23 @@ spec:
                         matchLabels:
                           additionalProperties:
                             type: string
-                          description: Labels that must all be present, with these values.
+                          description: Labels that an object must all have, with exactly these values.
                           maxProperties: 64
                           type: object
                       type: object
                     header:
-                      description: Requests with this header go to the contender, whatever its weight.
+                      description: |-
+                        A header that sends a request to the contender, whatever the weights. It needs the trafficProvider
+                        GatewayAPI, and a contender with capacity.
                       nullable: true
                       properties:
                         name:
-                          description: The header's name.
+                          description: The name of the request header.
                           maxLength: 256
                           pattern: ^[A-Za-z0-9!#$%&'*+\-.^_`|~]+$
                           type: string
                         value:
-                          description: Its exact value.
+                          description: The exact value that the header must have.
                           maxLength: 4096
                           pattern: ^[!-~]+( [!-~]+)*$
                           type: string
@@ -489,19 +573,21 @@ spec:
                       - value
                       type: object
                     name:
-                      description: The step's name, for targetStep.
+                      description: >-
+                        The name of the step, by which targetStep refers to it. It must be unique in
+                        the strategy.
                       maxLength: 63
                       minLength: 1
                       type: string
                     optional:
-                      description: >-
-                        True passes over the step if it selects no cluster. Otherwise that holds the
-                        rollout.
+                      description: |-
+                        If true, the rollout passes over this step when it selects no cluster. Otherwise such a step holds the
+                        rollout. Default: false.
                       type: boolean
                     soak:
-                      description: >-
-                        How long the contender must be healthy at this step before the rollout leaves
-                        it.
+                      description: |-
+                        How long the contender must be healthy at this step before the rollout may leave it, such as 10m.
+                        Default: no wait.
                       maxLength: 32
                       nullable: true
                       type: string
@@ -511,16 +597,18 @@ spec:
                           self != '' &&
                           self.matches('^([0-9]{1,4}h)?([0-9]{1,5}m)?([0-9]{1,6}s)?([0-9]{1,6}ms)?$')
                     traffic:
-                      description: Each side's share of the traffic, as weights.
+                      description: |-
+                        Each side's share of the traffic, as weights. With 9 and 1, the contender gets a tenth. At least one
+                        side needs a weight above 0, and a side with a weight needs capacity.
                       properties:
                         contender:
-                          description: The contender's weight, 0 to 1000000.
+                          description: The traffic weight of the contender (the new release).
                           format: uint32
                           maximum: 1000000.0
                           minimum: 0.0
                           type: integer
                         incumbent:
-                          description: The incumbent's weight, 0 to 1000000.
+                          description: The traffic weight of the incumbent (the release being replaced).
                           format: uint32
                           maximum: 1000000.0
                           minimum: 0.0
@@ -567,8 +655,8 @@ spec:
               trafficProvider:
                 default: Pods
                 description: |-
-                  What moves traffic. Pods chooses which pods stand behind each Service. GatewayAPI also weights
-                  the backends of the Release's HTTPRoutes and GRPCRoutes.
+                  How Baton moves traffic. Pods chooses which pods are behind each Service. GatewayAPI also sets weights
+                  on the backends of the Release's HTTPRoutes and GRPCRoutes.
                 enum:
                 - Pods
                 - GatewayAPI

@@ -34,26 +34,30 @@ spec:
           Baton.
         properties:
           spec:
-            description: How the current step wants traffic shared.
+            description: |-
+              How the current step asks for traffic to be shared. Baton writes this for people to read, and takes no
+              orders from it.
             properties:
               clusters:
-                description: What is wanted in each cluster.
+                description: The weights that the step asks for in each cluster.
                 items:
                   description: What is wanted in one cluster.
                   properties:
                     name:
-                      description: The Cluster's name.
+                      description: The name of the Cluster.
                       type: string
                     releases:
-                      description: The weight of each release. Any other gives its traffic up.
+                      description: >-
+                        The weight of each release in this cluster. A release that is not listed gives
+                        up its traffic.
                       items:
                         description: The weight of one release.
                         properties:
                           name:
-                            description: The value of its baton.dev/release label.
+                            description: The release, as its baton.dev/release label names it.
                             type: string
                           weight:
-                            description: Its weight.
+                            description: The release's traffic weight, relative to those of the other releases.
                             format: uint32
                             minimum: 0.0
                             type: integer
@@ -68,7 +72,9 @@ spec:
                   type: object
                 type: array
               epoch:
-                description: Rises with each change. The status is current when it has the same epoch.
+                description: |-
+                  A counter that rises whenever what the rollout asks for changes. The status is current when it has the
+                  same epoch.
                 format: int64
                 type: integer
             required:
@@ -76,44 +82,46 @@ spec:
             - epoch
             type: object
           status:
-            description: What is there.
+            description: What Baton found in the clusters.
             nullable: true
             properties:
               achieved:
-                description: Whether every cluster has what the spec wants.
+                description: Whether every cluster has what the spec asks for.
                 type: boolean
               clusters:
-                description: What is in each cluster.
+                description: What Baton found in each cluster.
                 items:
                   description: What is in one cluster.
                   properties:
                     achieved:
-                      description: Whether it has what the spec wants.
+                      description: Whether this cluster has what the spec asks for.
                       type: boolean
                     moreWorkloads:
-                      description: How many workloads are not listed.
+                      description: How many of the cluster's workloads are left out of the list.
                       format: uint32
                       minimum: 0.0
                       nullable: true
                       type: integer
                     name:
-                      description: The Cluster's name.
+                      description: The name of the Cluster.
                       type: string
                     releases:
-                      description: Each release there. Absent when Baton has no current view of the cluster.
+                      description: |-
+                        What Baton found of each release in this cluster. It is absent when Baton has no current view of the
+                        cluster.
                       items:
                         description: The traffic of one release, as the EndpointSlices show it.
                         properties:
                           name:
-                            description: The value of its baton.dev/release label.
+                            description: The release, as its baton.dev/release label names it.
                             type: string
                           percent:
-                            description: Those pods, in percent of all that serve.
+                            description: The release's serving pods, in percent of all the pods that serve.
                             format: uint32
                             minimum: 0.0
                             type: integer
                           serving:
-                            description: How many of its pods are ready endpoints.
+                            description: How many of the release's pods are ready endpoints in the EndpointSlices.
                             format: uint32
                             minimum: 0.0
                             type: integer
@@ -125,37 +133,39 @@ spec:
                       nullable: true
                       type: array
                     workloads:
-                      description: >-
-                        Each workload there, those that change first. The clusters of a status share
-                        1,000 entries equally.
+                      description: |-
+                        The workloads in this cluster, with those that change first. In Full mode only Deployments are listed.
+                        A status lists at most 1,000 workloads, which its clusters share equally.
                       items:
                         description: One workload in one cluster.
                         properties:
                           kind:
-                            description: Deployment, StatefulSet or DaemonSet.
+                            description: The kind of the workload.
                             enum:
                             - Deployment
                             - StatefulSet
                             - DaemonSet
                             type: string
                           name:
-                            description: Its name in the manifests.
+                            description: The workload's name in the manifests.
                             type: string
                           releases:
-                            description: "What each release has of it, the contender last. A kept workload has one: the release that brought it."
+                            description: |-
+                              What each release has of this workload, with the contender last. A kept workload lists only the
+                              release that brought its revision.
                             items:
                               description: The traffic of one release, as the EndpointSlices show it.
                               properties:
                                 name:
-                                  description: The value of its baton.dev/release label.
+                                  description: The release, as its baton.dev/release label names it.
                                   type: string
                                 percent:
-                                  description: Those pods, in percent of all that serve.
+                                  description: The release's serving pods, in percent of all the pods that serve.
                                   format: uint32
                                   minimum: 0.0
                                   type: integer
                                 serving:
-                                  description: How many of its pods are ready endpoints.
+                                  description: How many of the release's pods are ready endpoints in the EndpointSlices.
                                   format: uint32
                                   minimum: 0.0
                                   type: integer
@@ -166,7 +176,10 @@ spec:
                               type: object
                             type: array
                           way:
-                            description: Kept, SideBySide, InPlace, or Reload for a change of config with no restart.
+                            description: |-
+                              How the workload goes from the incumbent's revision to the contender's. Kept leaves its pods alone.
+                              SideBySide runs a copy for each side. InPlace replaces pods within the one workload. Reload changes
+                              the config of running pods, with no restart.
                             enum:
                             - Kept
                             - SideBySide
@@ -174,7 +187,7 @@ spec:
                             - Reload
                             type: string
                           why:
-                            description: Why it goes that way.
+                            description: The reason why Baton chose that way for the workload.
                             type: string
                         required:
                         - kind
@@ -191,11 +204,13 @@ spec:
                   type: object
                 type: array
               epoch:
-                description: The epoch of the spec that this status answers.
+                description: >-
+                  The spec.epoch that this status answers. The status is current when the two are
+                  equal.
                 format: int64
                 type: integer
               summary:
-                description: The first few clusters, in one line.
+                description: The state of the first few clusters, in one line.
                 type: string
             required:
             - achieved

@@ -39,10 +39,12 @@ spec:
         description: An HTTP endpoint that is told of Releases' events, or is asked as a check.
         properties:
           spec:
-            description: Where to call, and about what.
+            description: The endpoint that Baton calls, and the events that it sends there.
             properties:
               events:
-                description: "The events of the history that it gets. Default: none, for a check alone."
+                description: |-
+                  The events of the audit trail that the Webhook gets. Default: none, which suits a Webhook that is only
+                  a check.
                 items:
                   enum:
                   - Pending
@@ -75,6 +77,7 @@ spec:
                   - Retried
                   - RolledBack
                   - Scaled
+                  - Shipped
                   - SkippedClusters
                   - SkippedGates
                   - StepAchieved
@@ -87,25 +90,33 @@ spec:
                 type: array
               format:
                 default: CloudEvents
-                description: What a notification looks like. Only CloudEvents can serve as a check.
+                description: |-
+                  The format of a notification. CloudEvents sends one structured CloudEvent. Slack sends a message for
+                  an incoming webhook. Only CloudEvents can be used as a check.
                 enum:
                 - CloudEvents
                 - Slack
                 type: string
               namespaceSelector:
-                description: "The hub namespaces whose events it gets, and whose Releases may use it as a check. Default: all."
+                description: |-
+                  A label selector for the hub namespaces whose events the Webhook gets, and whose Releases may use it
+                  as a check. Default: every namespace.
                 nullable: true
                 properties:
                   matchExpressions:
-                    description: Requirements that must all hold.
+                    description: >-
+                      Requirements that an object's labels must all meet, as in any Kubernetes label
+                      selector.
                     items:
                       description: A requirement on one label.
                       properties:
                         key:
-                          description: The label's key.
+                          description: The key of the label that the requirement is about.
                           type: string
                         operator:
-                          description: In, NotIn, Exists or DoesNotExist.
+                          description: |-
+                            How the label is tested. In and NotIn compare its value with values. Exists and DoesNotExist test only
+                            whether the label is there.
                           enum:
                           - In
                           - NotIn
@@ -113,7 +124,9 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
-                          description: The values for In and NotIn.
+                          description: |-
+                            The values to compare the label with. In and NotIn need at least one. Exists and DoesNotExist take
+                            none.
                           items:
                             type: string
                           maxItems: 1000
@@ -132,12 +145,14 @@ spec:
                   matchLabels:
                     additionalProperties:
                       type: string
-                    description: Labels that must all be present, with these values.
+                    description: Labels that an object must all have, with exactly these values.
                     maxProperties: 64
                     type: object
                 type: object
               secret:
-                description: A Secret in baton-system with the key url, and optionally signingKey.
+                description: |-
+                  The name of a Secret in baton-system. Its key `url` has the address to call. Its optional key
+                  `signingKey` has the key with which Baton signs each call.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
@@ -145,30 +160,32 @@ spec:
             - secret
             type: object
           status:
-            description: How the deliveries are going.
+            description: >-
+              How the delivery of notifications is going. Baton writes it at most every 2
+              seconds.
             nullable: true
             properties:
               backlog:
-                description: How many events have yet to be delivered.
+                description: How many events are waiting to be delivered.
                 format: uint32
                 minimum: 0.0
                 type: integer
               dropped:
-                description: How many events have been dropped from a full backlog.
+                description: How many events Baton has dropped because the backlog was full.
                 format: uint32
                 minimum: 0.0
                 type: integer
               message:
-                description: What is wrong, if anything is.
+                description: Why the Webhook is not ready, if it is not.
                 type: string
               observedGeneration:
-                description: The generation that this status describes.
+                description: The metadata.generation that this status describes.
                 format: int64
                 nullable: true
                 type: integer
               ready:
                 description: >-
-                  Whether its Secret can be used, no delivery is failing, and the backlog has
+                  True if the Secret can be used, no delivery is failing, and the backlog has
                   room.
                 type: boolean
             required:

@@ -8,6 +8,7 @@ mod dashboard;
 mod forecast;
 mod http_api;
 mod hub;
+mod ship;
 mod shipper;
 mod text;
 mod view;

@@ -1,10 +1,13 @@
 //! `baton diff`
 
-use anyhow::Result;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
 use baton_core::plan::rollout::list;
 
 use super::connection::Connection;
-use super::output::{Output, Style, plain};
+use super::output::{Output, paint_diff, plain};
+use super::ship::{self, Input};
 use super::workloads::ways_table;
 use crate::hub::diff::{Diff, Scope};
 
@@ -20,9 +23,29 @@ pub struct Args {
     cluster: Option<String>,
     #[command(flatten)]
     output: Output,
+    #[command(flatten, next_help_heading = "What to ship")]
+    input: Input,
 }
 
-pub async fn run(args: Args, hub: &Connection) -> Result<()> {
+impl Args {
+    /// As `kubectl diff` has it, since 1 stands for a difference.
+    pub fn failure_code(&self) -> u8 {
+        if self.input.is_empty() { 1 } else { 2 }
+    }
+}
+
+pub async fn run(args: Args, hub: &Connection) -> Result<ExitCode> {
+    if args.input.is_empty() {
+        return of_release(args, hub).await.map(|()| ExitCode::SUCCESS);
+    }
+    ensure!(
+        args.against.is_none() && args.cluster.is_none(),
+        "--against and --cluster are for a Release that exists"
+    );
+    Ok(u8::from(ship::diff(&args.name, &args.input, args.output, hub).await?).into())
+}
+
+async fn of_release(args: Args, hub: &Connection) -> Result<()> {
     let hub = hub.open().await?;
     let release = hub.shipped_release(&args.name).await?;
     let scope = Scope { against: args.against, cluster: args.cluster };
@@ -39,20 +62,14 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
                 } else {
                     format!(", in {}", list(&it.clusters, ", "))
                 };
-                paint(&format!("--- {}: {1}\n+++ {name}: {1}{place}\n{2}", it.against, it.object, it.hunks))
+                paint_diff(&format!(
+                    "--- {}: {1}\n+++ {name}: {1}{place}\n{2}",
+                    it.against, it.object, it.hunks
+                ))
             }))
         };
         let leaving = (!diff.leaves.is_empty())
             .then(|| format!("{name} takes the application out of {}.\n", list(&diff.leaves, ", ")));
         format!("{}\n{changes}{}", ways_table("", &diff.ways()), leaving.unwrap_or_default())
     })
-}
-
-fn paint(unified_diff: &str) -> String {
-    let line = |line: &str| match line.chars().next() {
-        Some('+') => Style::Green.paint(line) + "\n",
-        Some('-') => Style::Red.paint(line) + "\n",
-        _ => plain(line) + "\n",
-    };
-    unified_diff.lines().map(line).collect()
 }

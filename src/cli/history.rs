@@ -69,7 +69,11 @@ async fn from_database(url: &str, namespace: &str, args: &Args) -> Result<Vec<Ro
 async fn from_releases(hub: &HubClient, args: &Args) -> Result<Vec<Row>> {
     let application =
         hub.matches(&args.application).await?.pop().map(|it| it.spec.application).unwrap_or_default();
-    ensure!(!application.is_empty(), "{}; --database-url finds deleted ones", hub.lacks(&args.application));
+    ensure!(
+        !application.is_empty(),
+        "{} --database-url finds deleted ones.",
+        hub.lacks(&args.application).await
+    );
     let mut rows = Vec::new();
     for release in read::of_application(&hub.client, &hub.namespace, &application).await? {
         let (name, uid) = (release.name_any(), release.uid().unwrap_or_default());

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::connection::Connection;
 use super::output::{Output, Style, age, plain, table};
 use crate::hub::split_kind;
+use crate::text::did_you_mean;
 use crate::view::read;
 
 #[derive(clap::Args)]
@@ -25,14 +26,17 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
     let mut all =
         read::overviews(&hub.client, Some(hub.namespace.as_str()).filter(|_| !args.all_namespaces)).await?;
     let has_any = !all.is_empty();
+    let typed = args.application.as_deref().map(|it| split_kind(it).1);
+    let suggestion =
+        typed.map(|name| did_you_mean(name, all.iter().map(|it| &it.application))).unwrap_or_default();
     all.retain(|it| {
         args.application
             .as_ref()
             .map_or(it.phase != Phase::Superseded, |name| it.application == split_kind(name).1)
     });
     args.output.print(&json!({"items": all}), || {
-        let heads =
-            ["NAMESPACE", "NAME", "APPLICATION", "PHASE", "STEP", "INCUMBENT", "AGE"].map(String::from);
+        let heads = ["NAMESPACE", "NAME", "APPLICATION", "PHASE", "STEP", "INCUMBENT", "AGE", "IMAGES"]
+            .map(String::from);
         let optional = |text: &Option<String>| plain(text.as_deref().unwrap_or("-"));
         let rows = all.iter().map(|it| {
             let phase = Style::of(it.phase).paint(it.phase);
@@ -44,6 +48,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
                 optional(&it.step),
                 optional(&it.incumbent),
                 age(it.created),
+                plain(&it.images_in_short()),
             ]
         });
         let rows: Vec<_> = [heads]
@@ -54,7 +59,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
         let scope = if args.all_namespaces { "any namespace" } else { &hub.namespace };
         match &args.application {
             _ if !all.is_empty() => table("", &rows),
-            Some(name) => format!("No Releases of {} in {scope}.\n", plain(name)),
+            Some(name) => format!("No Releases of {} in {scope}.{suggestion}\n", plain(name)),
             None if has_any => {
                 format!("Each Release in {scope} is superseded. To see them: baton list APPLICATION\n")
             }

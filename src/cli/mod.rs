@@ -9,15 +9,20 @@ mod dashboard;
 #[cfg(feature = "sandbox")]
 mod demo;
 mod diff;
+mod examples;
 mod files;
 mod history;
+mod install;
 mod list;
 mod output;
 mod plan;
 mod preview;
+#[cfg(test)]
+mod reference;
 mod rollback;
 #[cfg(feature = "sandbox")]
 mod sandbox;
+mod ship;
 mod status;
 mod steer;
 mod uninstall;
@@ -29,12 +34,12 @@ use std::io::{IsTerminal, Write, stderr};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 use tracing_subscriber::EnvFilter;
 
 use self::connection::Connection;
-use crate::hub;
+use crate::hub::{self, emergency};
 
 /// A release orchestrator for Kubernetes.
 ///
@@ -50,11 +55,21 @@ struct Program {
 
 #[derive(Subcommand)]
 enum Verb {
+    /// Create or update an Application from manifests, a kustomization or a chart, and so start a rollout.
+    Ship(ship::Args),
+    /// Change one thing in an Application, and so start a rollout.
+    #[command(subcommand)]
+    Set(ship::pods::Set),
+    /// Replace an application's pods, through its steps.
+    Restart(ship::pods::Restart),
     /// Show a Release's steps, pods, traffic and trouble, and what to type next.
     Status(status::Args),
     /// List Releases, trouble first.
     List(list::Args),
-    /// Show what a Release changes from its incumbent, config included.
+    /// Show what a Release changes from its incumbent, or what ship would change.
+    ///
+    /// With -f, or any other flag of ship, it exits as kubectl diff does: with 0 if nothing would change, with 1 if
+    /// something would, and with 2 on an error.
     Diff(diff::Args),
     /// Show what has happened to an application, and who asked for it.
     History(history::Args),
@@ -72,6 +87,16 @@ enum Verb {
     Rollback(rollback::Args),
     /// Go on without an unhealthy incumbent.
     Force(hub::Force),
+    /// Go on without a cluster, or without the gates. It needs the verb force.
+    Skip(emergency::Skip),
+    /// Let a Release pass RolloutBlocks. It needs the verb force.
+    Override(emergency::Override),
+    /// Give an application more or fewer pods than its manifests have, until its next Release.
+    Scale(emergency::Resize),
+    /// Stop Baton from writing to an application's clusters, so that you can edit them by hand.
+    Suspend(emergency::Suspend),
+    /// End a suspension.
+    Resume(emergency::Resume),
     /// Wait for a Release. Exits with 0 if complete, 3 if it waits for a command, 4 if it failed or was overtaken, 5 on timeout.
     Wait(wait::Args),
     /// Serve a read-only dashboard on this machine.
@@ -83,6 +108,8 @@ enum Verb {
     /// Manage members.
     #[command(subcommand)]
     Cluster(cluster::Verb),
+    /// Put Baton on the hub, or upgrade it, and wait until it is ready.
+    Install(install::Args),
     /// Remove Baton from the hub, and leave every workload serving.
     Uninstall(uninstall::Args),
     /// Carry out Releases. The hub is the cluster of KUBECONFIG, or the one that this pod runs in.
@@ -97,9 +124,13 @@ enum Verb {
     Completion { shell: clap_complete::Shell },
 }
 
+fn command() -> clap::Command {
+    examples::added_to(Program::command())
+}
+
 /// Runs the `baton` program with the process's arguments.
 pub fn run() -> ExitCode {
-    let program = Program::parse();
+    let program = Program::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("baton=info"));
     tracing_subscriber::fmt()
         .with_env_filter(filter)
@@ -107,6 +138,7 @@ pub fn run() -> ExitCode {
         .with_ansi(output::is_coloured(stderr().is_terminal()))
         .init();
     let flags = program.hub.flags();
+    let failure = if let Verb::Diff(args) = &program.verb { args.failure_code() } else { 1 };
     match execute(program) {
         Ok(code) => code,
         // As when a watch goes to `head`. Nothing that changes or checks anything ends in this way.
@@ -121,7 +153,7 @@ pub fn run() -> ExitCode {
                 None => format!("{error:#}"),
             };
             _ = writeln!(stderr(), "error: {words}");
-            ExitCode::FAILURE
+            failure.into()
         }
     }
 }
@@ -144,9 +176,12 @@ fn duration(text: &str) -> Result<SignedDuration> {
 async fn execute(Program { verb, hub }: Program) -> Result<ExitCode> {
     match verb {
         Verb::Wait(args) => return wait::run(args, &hub).await,
+        Verb::Ship(args) => return ship::run(args, &hub).await,
+        Verb::Set(verb) => return ship::pods::set(verb, &hub).await,
+        Verb::Restart(args) => return ship::pods::restart(args, &hub).await,
         Verb::Status(args) => status::run(args, &hub).await,
         Verb::List(args) => list::run(args, &hub).await,
-        Verb::Diff(args) => diff::run(args, &hub).await,
+        Verb::Diff(args) => return diff::run(args, &hub).await,
         Verb::History(args) => history::run(args, &hub).await,
         Verb::Advance(args) => hub::steer::advance(&hub.open().await?, &args.name, args.to.as_deref()).await,
         Verb::Approve(args) => {
@@ -157,6 +192,12 @@ async fn execute(Program { verb, hub }: Program) -> Result<ExitCode> {
         Verb::Retry(args) => hub::steer::retry(&hub.open().await?, &args.name).await,
         Verb::Rollback(args) => rollback::run(args, &hub).await,
         Verb::Force(args) => hub::force(&hub.open().await?, args).await,
+        Verb::Skip(args) => emergency::skip(&hub.open().await?, args).await,
+        Verb::Override(args) => emergency::override_blocks(&hub.open().await?, args).await,
+        Verb::Scale(args) => emergency::scale(&hub.open().await?, args).await,
+        Verb::Suspend(args) => emergency::suspend(&hub.open().await?, args).await,
+        Verb::Resume(args) => emergency::resume(&hub.open().await?, args).await,
+        Verb::Install(args) => install::run(args, &hub).await,
         Verb::Dashboard(args) => dashboard::run(args, &hub).await,
         Verb::Plan(args) => plan::run(args, hub.namespace.as_deref().unwrap_or("default")).await,
         Verb::Convert(args) => convert::run(&args),

@@ -25,6 +25,8 @@ enum Format {
 }
 
 impl Output {
+    pub const YAML: Self = Self { output: Some(Format::Yaml) };
+
     pub fn is_text(self) -> bool {
         self.output.is_none()
     }
@@ -89,6 +91,15 @@ impl Style {
             _ => Self::Blue,
         }
     }
+}
+
+pub fn paint_diff(unified_diff: &str) -> String {
+    let line = |line: &str| match line.chars().next() {
+        Some('+') => Style::Green.paint(line) + "\n",
+        Some('-') => Style::Red.paint(line) + "\n",
+        _ => plain(line) + "\n",
+    };
+    unified_diff.lines().map(line).collect()
 }
 
 /// Without the codes that paint it.

@@ -52,6 +52,6 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
     // Only for the history, so it may fail.
     let sign =
         |it: &mut Release| _ = it.annotations_mut().insert(keys::ROLLED_BACK_TO.into(), source.clone());
-    let signed = hub.edit(&created, |_| true, sign).await.unwrap_or(created);
+    let signed = hub.sign(&created, sign).await.unwrap_or(created);
     hub.announce(description, &signed).await
 }

@@ -15,7 +15,10 @@ use super::wait::{POLL, outcome_of};
 use super::workloads::{pods_table, ways_table};
 use crate::forecast::Announcement;
 use crate::hub::{HubClient, explain};
-use crate::view::{Detail, StepState, StepView, read, remedies, with_flags};
+use crate::view::{Detail, Overview, StepState, StepView, read, remedies, with_flags};
+
+/// For each side. `-o json` has all.
+const MOST_IMAGES: usize = 6;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -143,6 +146,7 @@ fn render(detail: &Detail, flags: &str) -> String {
         unlisted.map(|most| format!("And up to {most} more in a cluster: baton diff lists them all.\n"));
     let sections = [
         section(["STEP", "PODS", "TRAFFIC", "GATE"], detail.steps.iter().map(step_row)),
+        images_table(it),
         ways_table("", &detail.ways) + &unlisted.unwrap_or_default(),
         cluster_table(&detail.clusters, detail.batch),
         pods_table(&detail.clusters),
@@ -158,6 +162,16 @@ fn render(detail: &Detail, flags: &str) -> String {
         .map(|it| format!("{}: {}", it.purpose, Style::Bold.paint(format!("{}{flags}", it.command))));
     let tail = Vec::from_iter(notes.chain(remedies).chain(next));
     if tail.is_empty() { text } else { format!("{text}\n{}\n", tail.join("\n")) }
+}
+
+fn images_table(it: &Overview) -> String {
+    let sides = [it.incumbent.as_deref().unwrap_or_default(), &it.name, "both"];
+    let rows = sides.into_iter().zip(it.images_by_side()).flat_map(|(side, mut images)| {
+        let more = images.split_off(images.len().min(MOST_IMAGES)).len();
+        let more = (more > 0).then(|| format!("and {more} more"));
+        images.into_iter().map(plain).chain(more).map(move |image| vec![plain(side), image])
+    });
+    section(["RELEASE", "IMAGE", "", ""], rows)
 }
 
 fn section(heads: [&str; 4], rows: impl Iterator<Item = Vec<String>>) -> String {

@@ -5,7 +5,7 @@ use baton_core::plan::history::Commands;
 use baton_core::plan::rollout::{Approval, Record, State, UserAnnotations, list};
 use kube::ResourceExt;
 
-use super::{Announcement, Situation, annotate, is_aborted};
+use super::{Announcement, Situation, is_aborted};
 use crate::view::{Detail, Overview, command, is_finishing, is_follow, outage_of, record_of, shell_word};
 
 impl Situation {
@@ -96,17 +96,14 @@ impl Situation {
     fn block(&self, release: &Release, at: Option<usize>) -> Option<Announcement> {
         let overrides = UserAnnotations::read(release.annotations()).overrides;
         let holding = self.blocks.iter().filter(|block| !overrides.contains(&block.id));
+        let names = String::from_iter(holding.clone().map(|block| format!(" {}", shell_word(&block.id))));
         let holding = Some(list(holding, "; ")).filter(|it| !it.is_empty())?;
         let stop = match at.and_then(|at| release.strategy().steps.get(at)) {
             Some(step) => format!("It goes no further than step {}", step.name),
             None => "It does not start".into(),
         };
-        let mut all = overrides;
-        all.extend(self.blocks.iter().map(|block| block.id.clone()));
-        let value = shell_word(&Vec::from_iter(all).join(","));
-        let change = format!("{}={value} --overwrite", keys::OVERRIDE_BLOCK);
         let sentence = format!("{stop}, as it is held by RolloutBlock {holding}.");
-        Some(Announcement::new(sentence).offer("To pass the block", annotate(release, &change)))
+        Some(Announcement::new(sentence).offer("To pass the block", command("override", release, &names)))
     }
 
     /// Says so if the Release comes to a stop with no traffic, beside an incumbent that is unhealthy.

@@ -11,15 +11,13 @@ mod rollback;
 #[cfg(test)]
 pub mod tests;
 
-use baton_api::{Release, keys};
+use baton_api::Release;
 use baton_core::model::ReleaseRef;
 use baton_core::plan::rollout::{Block, Record, State, UserAnnotations};
 use kube::ResourceExt;
 
 pub use self::rollback::Rollback;
 use crate::view::{command, is_follow, is_under_way, record_of, with_flags};
-
-const FLUX_LABEL: &str = "kustomize.toolkit.fluxcd.io/name";
 
 /// One application, as a command found it.
 #[derive(Default)]
@@ -49,6 +47,10 @@ pub struct Warning {
 impl Announcement {
     pub fn new(sentence: impl Into<String>) -> Self {
         Self::default().say(sentence)
+    }
+
+    pub fn of_sentences(sentences: Vec<String>) -> Self {
+        Self { sentences, commands: Vec::new() }
     }
 
     pub fn say(mut self, sentence: impl Into<String>) -> Self {
@@ -97,17 +99,6 @@ pub fn is_aborted(release: &Release) -> bool {
     release.spec.aborted == Some(true) || has_failed
 }
 
-fn annotate(release: &Release, change: &str) -> String {
-    // Flux would undo what is set under kubectl's own name.
-    let is_from_flux = release.labels().contains_key(FLUX_LABEL);
-    format!(
-        "kubectl -n {} annotate release {} {change}{}",
-        release.namespace().unwrap_or_default(),
-        release.name_any(),
-        if is_from_flux { " --field-manager=flux-client-side-apply" } else { "" }
-    )
-}
-
 impl Situation {
     /// With this version of a Release, in place of any other.
     pub fn with(mut self, release: &Release) -> Self {
@@ -141,6 +132,13 @@ impl Situation {
         self.newest(|it| !it.retired && it.state == State::Completed)
     }
 
+    /// The current Release and, until that is complete, the one that serves beside it.
+    pub fn sides(&self) -> Vec<&Release> {
+        let mut sides = Vec::from_iter(self.current().into_iter().chain(self.serving()).map(|(it, _)| it));
+        sides.dedup_by_key(|it| &it.metadata.name);
+        sides
+    }
+
     fn find(&self, release: &ReleaseRef) -> Option<(&Release, Record)> {
         self.newest(|it| it.is_of(release))
     }
@@ -152,11 +150,10 @@ impl Situation {
 
     /// A suspension of the Release itself, of the current one, or of the one that serves beside that.
     fn suspension(&self, release: &Release) -> Option<Announcement> {
-        let others = self.current().into_iter().chain(self.serving()).map(|(it, _)| it);
-        [release].into_iter().chain(others).find_map(|it| {
+        [release].into_iter().chain(self.sides()).find_map(|it| {
             let why = UserAnnotations::read(it.annotations()).suspend?;
             let sentence = format!("Nothing moves while {} is suspended ({why}).", it.name_any());
-            Some(Announcement::new(sentence).offer("To resume", annotate(it, &format!("{}-", keys::SUSPEND))))
+            Some(Announcement::new(sentence).offer("To resume", command("resume", it, "")))
         })
     }
 }

@@ -1,3 +1,4 @@
+use baton_api::keys;
 use baton_api::{HistoryEntry, Phase};
 use baton_core::model::stored;
 use baton_core::plan::history::Commands;
@@ -132,7 +133,7 @@ fn outcome(text: &str, command: &str) -> Announcement {
 #[test]
 fn a_command_announces_only_the_moves_that_follow() {
     let finish = r"baton -n ns force v2 --reason='it'\''s down' --finish$";
-    let pass = "kubectl -n ns annotate release v2 baton.dev/override-block=ns/freeze --overwrite$";
+    let pass = "baton -n ns override v2 ns/freeze$";
     let outage = "v1 Degraded; v2 IncumbentUnhealthy IncumbentHealthy=False dark";
     let with = |more: &str| format!("{outage} {more}");
     for (text, command, phrases) in [
@@ -190,11 +191,7 @@ fn a_command_announces_only_the_moves_that_follow() {
             "advance v2",
             &["no further than step staging", "!goes to", pass],
         ),
-        (
-            "v1 Complete suspended; v2 WaitingForCommand",
-            "advance v2",
-            &["!goes to", "release v1 baton.dev/suspend-$"],
-        ),
+        ("v1 Complete suspended; v2 WaitingForCommand", "advance v2", &["!goes to", "resume v1$"]),
         ("blocked; v1 Complete; v2 Blocked at=1 to=2", "back v2", &["goes to step staging", "!Block"]),
         ("v1 Complete; v2 Aborted to=1", "retry v2", &["canary, and waits"]),
         (
@@ -208,7 +205,7 @@ fn a_command_announces_only_the_moves_that_follow() {
         (
             "v1 Complete; v2 WaitingForCommand suspended",
             "abort v2",
-            &["Nothing moves", "!returns", "baton.dev/suspend-$"],
+            &["Nothing moves", "!returns", "To resume: baton -n ns resume"],
         ),
         ("v1 Progressing", "abort v1", &["goes to zero"]),
         ("v1 Progressing; v2 Queued unstarted", "abort v2", &["had not started", "status v1$"]),
@@ -394,9 +391,9 @@ fn a_rollback_that_cannot_start_says_so() {
         ("v1 Superseded; v2 Complete", &["last step", "wait release/shop-rollback-"][..]),
         (
             "blocked; v1 Superseded; v2 Complete overrides=ns/freeze",
-            &["It does not start", "!goes to", "--overwrite$"],
+            &["It does not start", "!goes to", "ns/freeze$"],
         ),
-        ("v1 Superseded; v2 Complete suspended", &["!goes to", "release v2 baton.dev/suspend-$"]),
+        ("v1 Superseded; v2 Complete suspended", &["!goes to", "resume v2$"]),
     ] {
         let situation = situation(text);
         let made = situation.rollback(&situation.releases[1], None, false).unwrap().release;

@@ -42,6 +42,21 @@ impl HubClient {
         also_holds: impl Fn(&Release) -> bool,
         change: impl Fn(&mut Release),
     ) -> Result<Release> {
+        self.write_signed(shown, |now| preconditions(now) == preconditions(shown) && also_holds(now), change)
+            .await
+    }
+
+    /// For a change that only tells the history who made the Release, and so rests on nothing.
+    pub async fn sign(&self, release: &Release, change: impl Fn(&mut Release)) -> Result<Release> {
+        self.write_signed(release, |now| now.uid() == release.uid(), change).await
+    }
+
+    async fn write_signed(
+        &self,
+        shown: &Release,
+        holds: impl Fn(&Release) -> bool,
+        change: impl Fn(&mut Release),
+    ) -> Result<Release> {
         let (name, (api, review)) =
             (shown.name_any(), (Api::all(self.client.clone()), SelfSubjectReview::default()));
         // Not knowing who we are costs only the name in the history.
@@ -55,7 +70,7 @@ impl HubClient {
         };
         for _ in 0..TRIES {
             let before = deadline(self.releases().get(&name)).await?;
-            if preconditions(&before) != preconditions(shown) || !also_holds(&before) {
+            if !holds(&before) {
                 return Err(refusal("has changed since it was read"));
             }
             let mut after = before.clone();

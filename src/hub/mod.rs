@@ -4,6 +4,7 @@
 mod announce;
 pub mod diff;
 mod edit;
+pub mod emergency;
 mod force;
 mod names;
 pub mod steer;

@@ -7,6 +7,7 @@ use kube::ResourceExt;
 
 use super::HubClient;
 use crate::forecast::Announcement;
+use crate::text::did_you_mean;
 use crate::view::{Overview, is_follow, is_under_way, is_unreadable, read, record_of};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,7 +61,10 @@ impl HubClient {
 
     async fn newest(&self, name: &str, counts: impl Fn(&Release) -> bool) -> Result<Release> {
         let all = self.matches(name).await?;
-        all.iter().rfind(|it| counts(it)).or(all.last()).cloned().ok_or_else(|| self.not_found(name))
+        match all.iter().rfind(|it| counts(it)).or(all.last()) {
+            Some(release) => Ok(release.clone()),
+            None => Err(self.not_found(name).await),
+        }
     }
 
     /// An application's name stands for a follow Release only while that is under way.
@@ -112,18 +116,25 @@ impl HubClient {
         Ok(release)
     }
 
-    pub fn not_found(&self, name: &str) -> anyhow::Error {
+    pub async fn not_found(&self, name: &str) -> anyhow::Error {
         let list = format!("baton -n {} list", self.namespace);
-        self.refusal(Announcement::new(self.lacks(name) + ".").offer("To see what there is", list))
+        self.refusal(Announcement::new(self.lacks(name).await).offer("To see what there is", list))
     }
 
-    pub fn lacks(&self, name: &str) -> String {
+    /// Says that there is no such name, and suggests the nearest.
+    pub async fn lacks(&self, name: &str) -> String {
         let (kind, name) = split_kind(name);
         let what = match kind {
             Some(Kind::Release) => "Release",
             Some(Kind::Application) => "application",
             None => "Release or application",
         };
-        format!("there is no {what} {name} in the namespace {}", self.namespace)
+        let names_of = |it: Release| {
+            let release = it.metadata.name.filter(|_| kind != Some(Kind::Application));
+            Some([release, Some(it.spec.application).filter(|_| kind != Some(Kind::Release))])
+        };
+        let names = read::releases(&self.client, Some(&self.namespace), names_of).await.unwrap_or_default();
+        let suggestion = did_you_mean(name, names.into_iter().flatten().flatten());
+        format!("there is no {what} {name} in the namespace {}.{suggestion}", self.namespace)
     }
 }

@@ -7,6 +7,7 @@ use kube::ResourceExt;
 
 use super::HubClient;
 use crate::forecast::{Announcement, is_aborted};
+use crate::text::did_you_mean;
 use crate::view::{Overview, command, record_of, set_target};
 
 fn index_of(hub: &HubClient, release: &Release, step: &str) -> Result<usize> {
@@ -16,7 +17,12 @@ fn index_of(hub: &HubClient, release: &Release, step: &str) -> Result<usize> {
         .position(|name| *name == step)
         .or(step.parse().ok().filter(|index| *index < names.len()));
     index.ok_or_else(|| {
-        let why = format!("{} has no step {step}; its steps are {}.", release.name_any(), names.join(", "));
+        let why = format!(
+            "{} has no step {step}; its steps are {}.{}",
+            release.name_any(),
+            names.join(", "),
+            did_you_mean(step, &names)
+        );
         hub.refusal(Announcement::new(why).offer_status(release))
     })
 }

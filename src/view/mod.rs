@@ -2,8 +2,10 @@
 
 pub mod changes;
 mod clusters;
+mod images;
 mod next;
 pub mod read;
+mod verbs;
 pub mod ways;
 
 use baton_api::{
@@ -37,6 +39,8 @@ pub struct Overview {
     pub behind: bool,
     pub step: Option<String>,
     pub incumbent: Option<String>,
+    pub images: Vec<String>,
+    pub incumbent_images: Vec<String>,
     /// The message, without its commands.
     pub findings: String,
     pub created: Option<Timestamp>,
@@ -239,6 +243,8 @@ impl Overview {
                     || commands.approves(status)),
             step: status.achieved_step.as_ref().map(|step| step.name.clone()),
             incumbent: status.incumbent.clone(),
+            images: status.images.clone(),
+            incumbent_images: status.incumbent_images.clone(),
             findings: findings_of(status.message.as_deref().unwrap_or("Baton has not seen it yet.")).into(),
             created: release.creation_timestamp().map(|time| time.0),
         }

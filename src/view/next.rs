@@ -6,6 +6,7 @@ use baton_core::plan::rollout::Record;
 use kube::ResourceExt;
 use serde::Serialize;
 
+use super::verbs::with_verb;
 use super::{Blame, Overview, is_finishing, outage_of, trouble};
 
 #[derive(Debug, Serialize)]
@@ -107,7 +108,7 @@ pub fn remedies(message: &str, next: &[Suggestion]) -> Vec<String> {
         })
     };
     let lines = message[findings_of(message).len()..].trim().lines();
-    lines.filter(|line| !is_replaced(line)).map(Into::into).collect()
+    lines.filter(|line| !is_replaced(line)).map(with_verb).collect()
 }
 
 #[cfg(test)]
@@ -121,9 +122,10 @@ mod tests {
         let resume = "To resume: kubectl -n a annotate release v2 baton.dev/suspend-";
         let next = [Suggestion { purpose: "", command: String::new(), verb: "advance" }];
         let message = format!("At step a. v2 is suspended. {resume}\n{advance}");
-        assert_eq!(remedies(&message, &next), [resume]);
-        assert_eq!(remedies(&message, &[]), [resume, advance]);
-        assert_eq!(remedies(&format!("It is down. Fix the cause.\n{resume}"), &[]), [resume]);
+        let offered = "To resume: baton -n a resume release/v2";
+        assert_eq!(remedies(&message, &next), [offered]);
+        assert_eq!(remedies(&message, &[]), [offered, advance]);
+        assert_eq!(remedies(&format!("It is down. Fix the cause.\n{resume}"), &[]), [offered]);
         assert_eq!(remedies("The rollout is complete.", &next), [""; 0]);
     }
 

@@ -55,7 +55,7 @@ fn default_history() -> u32 {
 }
 
 /// The spec of each new Release.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[x_kube(
     validation = Rule::new(KNOWN_STEP).message(UNKNOWN_STEP).field_path(".targetStep"),
     validation = Rule::new(ONE_STRATEGY).message(NOT_ONE_STRATEGY).field_path(".strategy"),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::Phase;
 
 /// The events that are not a phase.
-const EVENTS: [&str; 22] = [
+const EVENTS: [&str; 23] = [
     "Advanced",
     "AllowedUninstall",
     "Annotated",
@@ -21,6 +21,7 @@ const EVENTS: [&str; 22] = [
     "Retried",
     "RolledBack",
     "Scaled",
+    "Shipped",
     "SkippedClusters",
     "SkippedGates",
     "StepAchieved",

@@ -23,6 +23,9 @@ pub const SIGNED_BY: &str = "baton.dev/signed-by";
 /// Set by `baton rollback` once its Release exists, since only a change can be signed.
 pub const ROLLED_BACK_TO: &str = "baton.dev/rolled-back-to";
 
+/// Set by `baton ship`, `set image` and `restart` on the Release that came of them: what was asked for.
+pub const SHIPPED: &str = "baton.dev/shipped";
+
 /// On an Application and its Releases: what each was made from.
 pub const STAMP: &str = "baton.dev/stamp";
 
@@ -36,6 +39,9 @@ pub const FINALIZER: &str = "baton.dev/release";
 
 /// What a client-side `kubectl apply` keeps of a file.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// What `kubectl rollout restart` and `baton restart` put on a pod template.
+pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 
 // Labels that selectors see on every Cluster.
 pub const CLUSTER: &str = "baton.dev/cluster";

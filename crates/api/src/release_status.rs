@@ -20,6 +20,12 @@ pub struct ReleaseStatus {
     pub message: Option<String>,
     /// The release that this one replaces.
     pub incumbent: Option<String>,
+    /// The images of this Release's workloads in all its clusters, at most 50.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
+    /// The images of the workloads that this Release replaces, at most 50.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub incumbent_images: Vec<String>,
     /// The last step that every cluster achieved. It is absent before the first step, while the rollout goes
     /// back, and after an abort.
     pub achieved_step: Option<AchievedStep>,

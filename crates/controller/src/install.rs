@@ -6,31 +6,35 @@ use anyhow::{Context, Result};
 use baton_api as api;
 use baton_api::SYSTEM_NAMESPACE;
 use baton_core::model::{ObjectId, yaml};
+use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::api::rbac::v1::PolicyRule;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, Patch, PatchParams};
+use kube::runtime::wait::await_condition;
+use kube::runtime::wait::conditions::is_crd_established;
 use kube::{Api, Client};
 use serde_json::{Value, json};
 
-use crate::runtime::{deadline, explain_about};
+use crate::runtime::{deadline, explain, explain_about, is_outdated};
 
-pub const NAMESPACE: &str = include_str!("../../../deploy/base/namespace.yaml");
+const NAMESPACE: &str = include_str!("../../../deploy/base/namespace.yaml");
 /// The roles and the policy: all of the hub's that is not the controller's own pod.
-pub const HUB: [&str; 3] = [
+const HUB: [&str; 3] = [
     include_str!("../../../deploy/base/controller-roles.yaml"),
     include_str!("../../../deploy/base/people-roles.yaml"),
     include_str!("../../../deploy/base/policy.yaml"),
 ];
-pub const STRATEGIES: [&str; 3] = [
+const CONTROLLER: &str = include_str!("../../../deploy/base/controller.yaml");
+const MEMBER_ROLES: &str = include_str!("../../../deploy/member/roles/roles.yaml");
+const HUB_AS_MEMBER: &str = include_str!("../../../deploy/components/hub-as-member/binding.yaml");
+pub const CANARY: &str = include_str!("../../../deploy/strategies/canary.yaml");
+const STRATEGIES: [&str; 3] = [
     include_str!("../../../deploy/strategies/blue-green.yaml"),
-    include_str!("../../../deploy/strategies/canary.yaml"),
+    CANARY,
     include_str!("../../../deploy/strategies/waves.yaml"),
 ];
-const MEMBER: [&str; 3] = [
-    NAMESPACE,
-    include_str!("../../../deploy/member/roles/roles.yaml"),
-    include_str!("../../../deploy/member/account.yaml"),
-];
+const MEMBER: [&str; 3] = [NAMESPACE, MEMBER_ROLES, include_str!("../../../deploy/member/account.yaml")];
 pub const FIELD_MANAGER: &str = "baton-install";
 const MEMBER_TOKEN: &str = "baton-member-token";
 
@@ -57,24 +61,79 @@ fn api_of(client: &Client, object: &Value) -> Result<(Api<DynamicObject>, Object
     }
 }
 
-async fn apply_all(client: &Client, objects: Vec<Value>) -> Result<()> {
+async fn apply(client: &Client, object: &Value, params: &PatchParams) -> Result<kube::Result<()>> {
+    let (api, id) = api_of(client, object)?;
+    Ok(deadline(api.patch(&id.name, params, &Patch::Apply(object))).await.map(drop))
+}
+
+fn failed_write(object: &Value, error: &kube::Error) -> anyhow::Error {
+    match ObjectId::of(object) {
+        Some(id) => anyhow::anyhow!("cannot write {id}: {}", explain_about(&id, error)),
+        None => anyhow::anyhow!(explain(error)),
+    }
+}
+
+pub async fn apply_all(client: &Client, objects: &[Value]) -> Result<()> {
     for object in objects {
-        let (api, id) = api_of(client, &object)?;
-        let applied =
-            deadline(api.patch(&id.name, &PatchParams::apply(FIELD_MANAGER).force(), &Patch::Apply(object)))
-                .await;
-        applied.map_err(|error| anyhow::anyhow!("cannot write {id}: {}", explain_about(&id, &error)))?;
+        let applied = apply(client, object, &PatchParams::apply(FIELD_MANAGER).force()).await?;
+        applied.map_err(|error| failed_write(object, &error))?;
     }
     Ok(())
 }
 
-pub async fn apply(client: &Client, files: &[&str]) -> Result<()> {
-    apply_all(client, objects(files)).await
+/// What the API server says, if someone else has set a field of the object to another value. Nothing is written.
+pub async fn conflict(client: &Client, object: &Value) -> Result<Option<String>> {
+    let applied = apply(client, object, &PatchParams::apply(FIELD_MANAGER).dry_run()).await?;
+    Ok(applied.err().filter(is_outdated).map(|error| explain(&error)))
+}
+
+/// All that goes on the hub, in the stages in which it is applied.
+pub struct Installation {
+    pub kinds: Vec<Value>,
+    /// The namespace, the roles and the policy.
+    pub access: Vec<Value>,
+    pub strategies: Vec<Value>,
+    /// Its Deployment comes first.
+    pub controller: Vec<Value>,
+}
+
+impl Installation {
+    pub fn new(is_own_member: bool) -> Self {
+        let membership = if is_own_member { &[MEMBER_ROLES, HUB_AS_MEMBER][..] } else { &[] };
+        Self {
+            kinds: api::crds().iter().map(|crd| json!(crd)).collect(),
+            access: objects(&[&[NAMESPACE][..], &HUB, membership].concat()),
+            strategies: objects(&STRATEGIES),
+            controller: objects(&[CONTROLLER]),
+        }
+    }
+
+    /// The controller's image.
+    pub fn image(&mut self) -> &mut Value {
+        &mut self.controller[0]["spec"]["template"]["spec"]["containers"][0]["image"]
+    }
+
+    /// Returns once the kinds are served.
+    pub async fn apply_kinds(&self, client: &Client) -> Result<()> {
+        let establish = async |crd: &Value| {
+            apply_all(client, std::slice::from_ref(crd)).await?;
+            let name = crd["metadata"]["name"].as_str().unwrap_or_default();
+            let served = await_condition(
+                Api::<CustomResourceDefinition>::all(client.clone()),
+                name,
+                is_crd_established(),
+            );
+            let outcome = tokio::time::timeout(Duration::from_secs(60), served).await;
+            outcome.with_context(|| format!("waiting for {name} to be served"))??;
+            anyhow::Ok(())
+        };
+        try_join_all(self.kinds.iter().map(establish)).await.map(drop)
+    }
 }
 
 /// `endpoint` is a kubeconfig's `cluster`, and `cluster` the Cluster's metadata and spec.
 pub async fn join(hub: &Client, member: &Client, endpoint: Value, mut cluster: Value) -> Result<()> {
-    apply(member, &MEMBER).await?;
+    apply_all(member, &objects(&MEMBER)).await?;
     let secrets = Api::<Secret>::namespaced(member.clone(), SYSTEM_NAMESPACE);
     let token = async {
         loop {
@@ -100,13 +159,13 @@ pub async fn join(hub: &Client, member: &Client, endpoint: Value, mut cluster: V
     (cluster["apiVersion"], cluster["kind"]) = ("baton.dev/v1alpha1".into(), "Cluster".into());
     apply_all(
         hub,
-        vec![json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}), cluster],
+        &[json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}), cluster],
     )
     .await
 }
 
 pub async fn remove_from_hub(hub: &Client) -> Result<()> {
-    let own_membership = objects(&[include_str!("../../../deploy/components/hub-as-member/binding.yaml")]);
+    let own_membership = objects(&[HUB_AS_MEMBER]);
     for object in api::crds().iter().map(|crd| json!(crd)).chain(objects(&HUB)).chain(own_membership) {
         let (api, id) = api_of(hub, &object)?;
         deadline(api.delete_opt(&id.name, &DeleteParams::background())).await?;

@@ -9,6 +9,7 @@ use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
 use crate::hub::HubClient;
+use crate::text::did_you_mean;
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
@@ -27,7 +28,8 @@ impl Selection {
         let names = Vec::from_iter(self.names.iter().map(|it| without_kind(it)));
         let see = format!("To see what there is: baton cluster list --show-labels{flags}");
         if let Some(name) = names.iter().find(|name| all.iter().all(|it| it.name_any() != **name)) {
-            anyhow::bail!("there is no Cluster {name:?}.\n{see}");
+            let suggestion = did_you_mean(name, all.iter().map(Cluster::name_any));
+            anyhow::bail!("there is no Cluster {name:?}.{suggestion}\n{see}");
         }
         let is_selected = |it: &&Cluster| match &self.selector {
             Some(selector) => selector.matches(&ClusterInfo::of(it).labels),

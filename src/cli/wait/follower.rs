@@ -48,9 +48,15 @@ pub struct Follower {
     template: Option<Template>,
     /// The Release's name and UID.
     followed: Option<(String, Option<String>)>,
+    /// A Release of the Application that is known to be from before the change that is waited for.
+    pub passed_over: Option<String>,
 }
 
 impl Follower {
+    pub fn release(&self) -> Option<&str> {
+        self.followed.as_ref().map(|(name, _)| name.as_str())
+    }
+
     /// `releases` are those that the name matches, the oldest first. `None` if there is nothing to wait for.
     pub fn see(&mut self, application: Option<&Application>, releases: &[Release]) -> Option<Progress> {
         if self.followed.is_none() {
@@ -101,6 +107,9 @@ impl Follower {
         // An older one is all that is left once the Release that it names has been deleted.
         let own = newest_of(application, releases)
             .filter(|it| revision(&it.name_any()) >= named.and_then(revision));
+        if own.is_some_and(|it| it.metadata.name == self.passed_over) {
+            return Err(not_yet());
+        }
         let tells_of = |own: &Release| {
             let shown =
                 own.status.as_ref().filter(|it| it.phase == status.phase).and_then(|it| it.message.as_ref());

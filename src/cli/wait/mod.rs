@@ -31,47 +31,97 @@ pub struct Args {
 
 pub async fn run(args: Args, hub: &Connection) -> Result<ExitCode> {
     let hub = hub.open().await?;
-    let (mut given, mut follower) = (args.name.clone(), Follower::default());
-    let mut last: Option<Vec<String>> = None;
-    let follow = async {
-        let mut refusals = 0;
-        loop {
-            let polled = poll(&hub, &mut given, &mut follower).await;
-            let is_refused = |error: &anyhow::Error| matches!(error.downcast_ref(), Some(kube::Error::Api(it)) if matches!(it.code, 401 | 403));
-            refusals = if polled.as_ref().is_err_and(is_refused) { refusals + 1 } else { 0 };
-            let Progress { text, outcome } = match polled {
-                Ok(polled) => polled,
-                // A hub that has answered once may only be restarting.
-                Err(error) => {
-                    match error.downcast_ref().filter(|_| last.is_some() && refusals < MOST_REFUSALS) {
-                        Some(error) => Progress { text: Announcement::new(explain(error)), outcome: None },
-                        None => return Err(error),
-                    }
-                }
-            };
-            // The first line says where it stands. The commands after it are for when the wait ends.
-            let lines = text.lines(&hub.flags);
-            if last.as_ref().is_none_or(|last| last.first() != lines.first()) {
-                lines.iter().take(1).cloned().for_each(print_error);
-            }
-            last = Some(lines);
-            match outcome {
-                Some(outcome) => return Ok(outcome),
-                None => tokio::time::sleep(POLL).await,
-            }
-        }
-    };
-    let outcome = tokio::time::timeout(args.timeout.unsigned_abs(), follow).await.unwrap_or_else(|_| {
-        print_error(format!(
-            "Timed out after {:#}. That ends only the wait, and aborts nothing.",
-            args.timeout
-        ));
-        Ok(Outcome::TimedOut)
-    })?;
-    if outcome != Outcome::Complete {
-        last.into_iter().flatten().skip(1).for_each(print_error);
+    Ok(exit_code(Waiter::new(&hub, args.name).finish(args.timeout, Duration::ZERO).await?))
+}
+
+pub fn exit_code(outcome: Outcome) -> ExitCode {
+    ExitCode::from(outcome as u8)
+}
+
+/// One wait, which keeps to the Release that it has found.
+pub struct Waiter<'a> {
+    hub: &'a HubClient,
+    given: String,
+    follower: Follower,
+    last: Option<Progress>,
+    /// Polls in a row that the hub has refused.
+    refusals: u32,
+}
+
+impl<'a> Waiter<'a> {
+    pub fn new(hub: &'a HubClient, given: String) -> Self {
+        Self { hub, given, follower: Follower::default(), last: None, refusals: 0 }
     }
-    Ok(ExitCode::from(outcome as u8))
+
+    /// Waits for a later Release of the Application than this one.
+    pub fn pass_over(&mut self, release: Option<String>) {
+        self.follower.passed_over = release;
+    }
+
+    async fn poll(&mut self) -> Result<&Progress> {
+        let polled = poll(self.hub, &mut self.given, &mut self.follower).await;
+        let is_refused = |error: &anyhow::Error| matches!(error.downcast_ref(), Some(kube::Error::Api(it)) if matches!(it.code, 401 | 403));
+        self.refusals = if polled.as_ref().is_err_and(is_refused) { self.refusals + 1 } else { 0 };
+        // A hub that has answered once may only be restarting.
+        let may_return = self.last.is_some() && self.refusals < MOST_REFUSALS;
+        let progress = polled.or_else(|error| match error.downcast_ref().filter(|_| may_return) {
+            Some(error) => Ok(Progress { text: Announcement::new(explain(error)), outcome: None }),
+            None => Err(error),
+        })?;
+        Ok(self.last.insert(progress))
+    }
+
+    /// The name of the Release that it is about. `None` if there is none in time, or can be none.
+    pub async fn find_release(&mut self, patience: Duration) -> Result<Option<String>> {
+        let find = async {
+            while self.poll().await?.outcome.is_none() && self.follower.release().is_none() {
+                tokio::time::sleep(POLL).await;
+            }
+            anyhow::Ok(())
+        };
+        tokio::time::timeout(patience, find).await.unwrap_or(Ok(()))?;
+        Ok(self.follower.release().map(Into::into))
+    }
+
+    /// Says where it stood at the last poll. If it `is_expected_to_move`, a failure is an error.
+    pub fn report(self, is_expected_to_move: bool) -> Result<()> {
+        let Some(Progress { text, outcome }) = self.last else { return Ok(()) };
+        let wait = format!("baton -n {} wait {}", self.hub.namespace, self.given);
+        match outcome {
+            Some(Outcome::Failed) if is_expected_to_move => Err(self.hub.refusal(text)),
+            Some(_) => self.hub.tell(&text),
+            None => self.hub.tell(&text.offer("To wait for it", wait)),
+        }
+    }
+
+    /// Prints each change of where it stands, until that is an outcome. `spent` counts against the timeout.
+    pub async fn finish(mut self, timeout: SignedDuration, spent: Duration) -> Result<Outcome> {
+        let (flags, mut shown) = (&self.hub.flags, None);
+        let follow = async {
+            loop {
+                let Progress { text, outcome } = self.poll().await?;
+                // The first line says where it stands. The commands after it are for when the wait ends.
+                let first = text.lines(flags).into_iter().next();
+                if first != shown {
+                    first.iter().cloned().for_each(print_error);
+                    shown = first;
+                }
+                match outcome {
+                    Some(outcome) => return anyhow::Ok(*outcome),
+                    None => tokio::time::sleep(POLL).await,
+                }
+            }
+        };
+        let outcome = tokio::time::timeout(timeout.unsigned_abs().saturating_sub(spent), follow).await;
+        let outcome = outcome.unwrap_or_else(|_| {
+            print_error(format!("Timed out after {timeout:#}. That ends only the wait, and aborts nothing."));
+            Ok(Outcome::TimedOut)
+        })?;
+        if let Some(last) = self.last.filter(|_| outcome != Outcome::Complete) {
+            last.text.lines(flags).into_iter().skip(1).for_each(print_error);
+        }
+        Ok(outcome)
+    }
 }
 
 /// Puts the kind before `given`, so that a Release that comes later does not change its meaning.
@@ -86,7 +136,9 @@ async fn poll(hub: &HubClient, given: &mut String, follower: &mut Follower) -> R
     let releases = hub.matches(given).await?;
     let is_application = kind != Some(Kind::Release) && releases.iter().all(|it| it.spec.application == name);
     let application = if is_application { application? } else { None };
-    let progress = follower.see(application.as_ref(), &releases).ok_or_else(|| hub.not_found(given))?;
+    let Some(progress) = follower.see(application.as_ref(), &releases) else {
+        return Err(hub.not_found(given).await);
+    };
     *given = format!("{}/{name}", if is_application { "application" } else { "release" });
     Ok(progress)
 }

@@ -187,10 +187,19 @@ async fn pairs(hub: &HubClient, release: &Release, args: &Scope) -> Result<Pairs
     Ok(pairs)
 }
 
-async fn contents<'a>(hub: &HubClient, release: &'a Release) -> Result<Contents<'a>> {
+/// What a Release installs in one of its clusters, with no Secret's value.
+pub async fn objects(hub: &HubClient, release: &Release) -> Result<Vec<Value>> {
+    Ok(first_outline(hub, release).await?.objects.into_values().collect())
+}
+
+async fn first_outline(hub: &HubClient, release: &Release) -> Result<Outline> {
     let first =
         Contents::new(release, Default::default()).own(None).with_context(|| lacking(&release.name_any()))?;
-    Ok(Contents::new(release, outline(hub, &first).await?.clusters))
+    outline(hub, &first).await
+}
+
+async fn contents<'a>(hub: &HubClient, release: &'a Release) -> Result<Contents<'a>> {
+    Ok(Contents::new(release, first_outline(hub, release).await?.clusters))
 }
 
 fn lacking(release: &str) -> String {

@@ -31,8 +31,9 @@ fn describe_command(command: &str, facts: &mut Facts) {
         describe_value(&at, description, facts);
         facts.insert(at);
     }
-    let is_of_flags =
-        |it: &&str| it.ends_with(':') && !it.starts_with(' ') && !["Commands:", "Arguments:"].contains(it);
+    let is_of_flags = |it: &&str| {
+        it.ends_with(':') && !it.starts_with(' ') && !["Commands:", "Arguments:", "Examples:"].contains(it)
+    };
     for (name, description) in help.lines().filter(is_of_flags).flat_map(|heading| entries(&help, heading)) {
         let words = Vec::from_iter(name.split([' ', ',']).filter(|it| !it.is_empty()));
         let flag = words.iter().rfind(|it| it.starts_with('-')).unwrap();

@@ -160,33 +160,36 @@ fn reassign(object: &Value, is_moved: impl Fn(&Value) -> bool, operation: &str, 
     kept.into_iter().cloned().chain([entry]).collect()
 }
 
+/// Argo CD or Flux, if that tracks the object.
+pub fn gitops_tool(object: &Value) -> Option<&'static str> {
+    marks(object).map(|(tool, ..)| tool)
+}
+
+/// The tool that tracks an object, how to stop it, and the kubectl verb and arguments that remove its marks.
+fn marks(object: &Value) -> Option<(&'static str, String, &'static str, String)> {
+    const ARGO: &str = "Remove them from the Argo CD Application without pruning, or delete it with: argocd app delete <name> --cascade=false";
+    let label = |key: &str| object["metadata"]["labels"][key].as_str().map(str::to_owned);
+    let flux = |group: &str, kind: &str, then: &str| {
+        let (name, at) =
+            (format!("{group}.toolkit.fluxcd.io/name"), format!("{group}.toolkit.fluxcd.io/namespace"));
+        let owner = format!("{kind} {} -n {}", label(&name)?, label(&at).unwrap_or("flux-system".into()));
+        Some(("Flux", format!("flux suspend {owner}, and {then}"), "label", format!("{name}- {at}-")))
+    };
+    let argo = |verb, key: &str| ("Argo CD", ARGO.to_owned(), verb, format!("{key}-"));
+    // Helm charts set the last of these too.
+    let by_argo = entries(object).any(|entry| manager(entry).starts_with("argocd"));
+    let (id, own, common) =
+        ("argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", "app.kubernetes.io/instance");
+    let tracked = object["metadata"]["annotations"][id].is_string().then(|| argo("annotate", id));
+    tracked
+        .or_else(|| label(own).map(|_| argo("label", own)))
+        .or_else(|| label(common).filter(|_| by_argo).map(|_| argo("label", common)))
+        .or_else(|| flux("helm", "helmrelease", "delete it while it is suspended, which uninstalls nothing"))
+        .or_else(|| flux("kustomize", "kustomization", "remove them from its source; resume it after step 2"))
+}
+
 /// What to do first, if Argo CD or Flux would undo or prune any of these objects.
 pub fn hand_over_steps(namespace: &str, objects: &[Value]) -> Option<String> {
-    const ARGO: &str = "Remove them from the Argo CD Application without pruning, or delete it with: argocd app delete <name> --cascade=false";
-    let marks = |object: &Value| {
-        let label = |key: &str| object["metadata"]["labels"][key].as_str().map(str::to_owned);
-        let flux = |group: &str, kind: &str, then: &str| {
-            let (name, at) =
-                (format!("{group}.toolkit.fluxcd.io/name"), format!("{group}.toolkit.fluxcd.io/namespace"));
-            let owner = format!("{kind} {} -n {}", label(&name)?, label(&at).unwrap_or("flux-system".into()));
-            Some(("Flux", format!("flux suspend {owner}, and {then}"), "label", format!("{name}- {at}-")))
-        };
-        let argo = |verb, key: &str| ("Argo CD", ARGO.to_owned(), verb, format!("{key}-"));
-        // Helm charts set the last of these too.
-        let by_argo = entries(object).any(|entry| manager(entry).starts_with("argocd"));
-        let (id, own, common) =
-            ("argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", "app.kubernetes.io/instance");
-        let tracked = object["metadata"]["annotations"][id].is_string().then(|| argo("annotate", id));
-        tracked
-            .or_else(|| label(own).map(|_| argo("label", own)))
-            .or_else(|| label(common).filter(|_| by_argo).map(|_| argo("label", common)))
-            .or_else(|| {
-                flux("helm", "helmrelease", "delete it while it is suspended, which uninstalls nothing")
-            })
-            .or_else(|| {
-                flux("kustomize", "kustomization", "remove them from its source; resume it after step 2")
-            })
-    };
     let first = objects.iter().find_map(marks)?;
     let tracked =
         objects.iter().filter(|object| marks(object).as_ref() == Some(&first)).filter_map(ObjectId::of);

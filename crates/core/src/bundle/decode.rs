@@ -342,6 +342,15 @@ pub fn check_pods(manifest: &Value) -> Result<(), String> {
     Ok(())
 }
 
+/// A manifest with only what Baton takes from it, so that two ways of writing it compare as equal.
+pub fn cleaned(id: &ObjectId, manifest: Value) -> Value {
+    let mut clean = without_server_fields(id, &as_decoded(id, manifest));
+    if let Some(metadata) = clean["metadata"].as_object_mut() {
+        metadata.retain(|_, field| *field != json!({}));
+    }
+    clean
+}
+
 /// Makes the output of `kubectl get -o yaml` read like a clean manifest.
 fn without_server_fields(id: &ObjectId, manifest: &Value) -> Value {
     let mut clean = manifest.clone();

@@ -60,15 +60,15 @@ pub use codec::gzip;
 pub use compatibility::{Timing, Verdict, covers_same_pods, is_network_policy, newly_isolates};
 pub use config::{Live, Need, Needs, Origin, Pinned};
 pub use content::{Content, Key, Source, SourceId, Sources};
-pub use decode::{Invalid, unknown_fields};
+pub use decode::{Invalid, cleaned, unknown_fields, workload_kind};
 pub use generated::{Reused, reuse_generated};
 pub use hooks::{Hook, HookPhase, job_name};
 pub use immutable::immutable_change;
 pub use outline::{ClusterOutlines, Outline};
-pub use overrides::{BundleSet, ContentSpec, Selected, Variant, VariantIndex, restore_nulls};
+pub use overrides::{BundleSet, ContentSpec, Selected, Variant, VariantIndex, merge_values, restore_nulls};
 pub use parsed::{BundleError, ParsedRelease, RefusalKind};
 pub use policies::PolicyCopy;
-pub use references::references;
+pub use references::{containers, references};
 pub use release_services::release_service_selector;
 pub use reload::Reloaded;
 pub use restarts::Restart;
@@ -244,6 +244,12 @@ impl Bundle {
         let manifest = workload.map(|it| &it.manifest).or(self.object(id).map(|it| &it.manifest));
         let reloaded = self.reloaded.iter().find(|it| it.id == *id).map(Reloaded::content);
         manifest.cloned().or_else(|| pinned.map(|it| &it.content).or(live).or(reloaded.as_ref()).map(config))
+    }
+
+    /// The images of its workloads.
+    pub fn images(&self) -> impl Iterator<Item = &str> {
+        let containers = self.workload_manifests().flat_map(|(_, manifest)| containers(manifest));
+        containers.filter_map(|(_, container)| container["image"].as_str())
     }
 
     /// Whether it holds config as the hub had it at the time.

@@ -226,6 +226,13 @@ impl ParsedRelease {
         found.collect()
     }
 
+    /// Whether a change of this object of the hub calls for a Release.
+    pub fn ships(&self, id: &ObjectId, source: &Source) -> bool {
+        self.entries.iter().filter(|entry| entry.id == *id).any(|entry| {
+            entry.restart || mode_of(id, entry.mode, source, &self.references) != Ok(ConfigMode::Live)
+        })
+    }
+
     /// Changes exactly when the hub's config calls for a Release.
     pub fn fingerprint(&self, sources: &Sources, key: &Key) -> Result<String, BundleError> {
         let mut found = self.found(sources)?;

@@ -47,6 +47,17 @@ fn pod_spec(manifest: &Value) -> Option<&'static str> {
     places.into_iter().find(|place| manifest.pointer(place).is_some_and(|spec| spec["containers"].is_array()))
 }
 
+/// The containers and init containers of a manifest's pods, each with its JSON pointer.
+pub fn containers(manifest: &Value) -> Vec<(String, &Value)> {
+    let lists =
+        pod_spec(manifest).into_iter().flat_map(|spec| CONTAINERS.map(|list| format!("{spec}/{list}")));
+    let items = lists.flat_map(|list| {
+        let items = manifest.pointer(&list).and_then(Value::as_array).into_iter().flatten();
+        items.enumerate().map(move |(index, container)| (format!("{list}/{index}"), container))
+    });
+    items.collect()
+}
+
 pub fn has_pods(manifest: &Value) -> bool {
     pod_spec(manifest).is_some()
 }

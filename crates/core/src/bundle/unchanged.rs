@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use baton_api::WorkloadKind;
+use baton_api::keys::RESTARTED_AT;
 use serde_json::Value;
 
 use super::references::{references, walk};
 use super::{Bundle, Key, WorkloadSpec};
 use crate::model::ObjectId;
-
-const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 
 /// A workload as it would run without Baton, with its config under the names in the source.
 pub struct Unpinned {

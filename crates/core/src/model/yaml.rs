@@ -18,6 +18,10 @@ static OLD_BREAK: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)\x85|(^[ \t]+)?[ \t]*([\u2028\u2029])[ \t]*").expect("a valid pattern")
 });
 
+/// Files that were joined keep their byte order marks. kubectl splits the documents first, and so takes those.
+static LATER_MARK: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^(---[ \t]*\r?\n)\ufeff").expect("a valid pattern"));
+
 /// The same JSON, written so that it means the same as YAML. The body of a server-side apply is read
 /// as that, and so is a file of Helm's values.
 pub fn escape(json: &[u8]) -> Cow<'_, [u8]> {
@@ -48,7 +52,8 @@ fn json_documents(text: &[u8]) -> Option<Vec<Value>> {
 }
 
 fn yaml_documents(text: &[u8]) -> Result<Vec<Value>, serde_saphyr::Error> {
-    let text = OLD_BREAK.replace_all(text, |found: &Captures| match found.get(2) {
+    let text = LATER_MARK.replace_all(text, b"$1");
+    let text = OLD_BREAK.replace_all(&text, |found: &Captures| match found.get(2) {
         Some(kept) => [found.get(1).map_or(&[][..], |indent| indent.as_bytes()), kept.as_bytes()].concat(),
         None => b"\n".to_vec(),
     });

@@ -17,7 +17,7 @@ const ABORTED: &str = "aborted";
 const SIGNATURE: &str = "signature";
 
 /// Each annotation, and the event of setting it.
-const ANNOTATIONS: [(&str, &str); 10] = [
+const ANNOTATIONS: [(&str, &str); 11] = [
     (keys::APPROVE, "Approved"),
     (keys::FORCE, "Forced"),
     (keys::SKIP_GATES, "SkippedGates"),
@@ -27,6 +27,7 @@ const ANNOTATIONS: [(&str, &str); 10] = [
     (keys::CANARY_PODS, "NamedPods"),
     (keys::SUSPEND, "Suspended"),
     (keys::ROLLED_BACK_TO, "RolledBack"),
+    (keys::SHIPPED, "Shipped"),
     (keys::UNINSTALL, "AllowedUninstall"),
 ];
 

@@ -1,5 +1,6 @@
 //! Writes a Release's status: news at once, and mere counts at a rate that spares the hub.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,6 +18,8 @@ use crate::hub::store::{BundleStore, ReleaseItem, ReleaseStore, Stores};
 use crate::server::metrics::Metrics;
 
 const MOST_NOTES: usize = 50;
+const MOST_IMAGES: usize = 50;
+const LONGEST_IMAGE: usize = 512;
 
 /// Limits an application's status writes that change only counts.
 #[derive(Default)]
@@ -97,7 +100,14 @@ impl StatusWriter {
             Some(bundle) => (bundle.chart.clone(), bundle.notes.iter().take(MOST_NOTES).cloned().collect()),
             None => (before.chart.clone(), before.notes.clone()),
         };
+        let has_pods = !matches!(summary.phase, Phase::Superseded | Phase::Aborted);
+        let [images, incumbent_images] = match has_pods {
+            true => self.images(application, release, &before, &summary),
+            false => [before.images.clone(), before.incumbent_images.clone()],
+        };
         let mut after = ReleaseStatus {
+            images,
+            incumbent_images,
             history: Vec::new(),
             observed_commands: None,
             chart,
@@ -144,6 +154,37 @@ impl StatusWriter {
         self.metrics.count(&before.history, &news);
         self.history.collect(application);
         Ok(())
+    }
+
+    /// The Release's, and its incumbent's. A bundle never changes, so it is expanded for this only once.
+    fn images(
+        &self,
+        application: &AppKey,
+        release: &ReleaseItem,
+        before: &ReleaseStatus,
+        summary: &Summary,
+    ) -> [Vec<String>; 2] {
+        let images_in = |bundles: BTreeSet<&str>| {
+            let bundles =
+                Vec::from_iter(bundles.into_iter().filter_map(|it| self.bundles.get(application, it)));
+            let images = BTreeSet::from_iter(bundles.iter().flat_map(|it| it.images()));
+            Vec::from_iter(images.into_iter().take(MOST_IMAGES).map(|it| format!("{it:.LONGEST_IMAGE$}")))
+        };
+        let (info, record) = (&release.value.info, release.value.info.record());
+        let own = match record {
+            _ if !before.images.is_empty() => before.images.clone(),
+            Some(record) => images_in(record.variant_bundles().chain([&*record.installs().bundle]).collect()),
+            None => {
+                let variants = info.bundled.variants.values().map(|it| &*it.bundle);
+                images_in(variants.chain(info.bundle.as_deref().ok()).collect())
+            }
+        };
+        let incumbents = record.iter().flat_map(|it| it.incumbents()).filter(|_| summary.incumbent.is_some());
+        let replaced = match before.incumbent == summary.incumbent && !before.incumbent_images.is_empty() {
+            true => before.incumbent_images.clone(),
+            false => images_in(incumbents.map(|it| &*it.bundle).collect()),
+        };
+        [own, replaced]
     }
 }
 

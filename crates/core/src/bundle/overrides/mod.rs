@@ -20,6 +20,7 @@ use serde_json::{Value, json};
 
 pub use self::bundle_set::{BundleSet, VariantIndex};
 pub use self::last_applied::restore_nulls;
+pub use self::patch::merge_values;
 use self::variables::{Mistake, Variables};
 use super::decode::{decode, is_plain};
 use super::{BundleError, Invalid, ParsedRelease, nesting};

@@ -112,7 +112,7 @@ fn items(list: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Scale {
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let percent = |text: &str| {
             let number = text.trim().strip_suffix('%')?.parse().ok()?;
             (1..=LARGEST_SCALE).contains(&number).then_some(number)
@@ -128,6 +128,15 @@ impl Scale {
             }
         }
         Some(scale)
+    }
+
+    /// A size for every cluster takes the place of all that went before.
+    pub fn then(mut self, later: Self) -> Self {
+        if later.everywhere.is_some() {
+            return later;
+        }
+        self.clusters.extend(later.clusters);
+        self
     }
 
     pub fn percent_in(&self, cluster: &str) -> u32 {
@@ -166,6 +175,20 @@ mod tests {
         {
             let scale = read(keys::SCALE, text).scale.unwrap();
             assert_eq!(["a", "b"].map(|cluster| scale.percent_in(cluster)), sizes, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_later_scale_keeps_what_it_does_not_speak_of() {
+        for (earlier, later, expected) in [
+            ("200%,a=50%", "b=10%", "200%,a=50%,b=10%"),
+            ("a=50%", "a=70%", "a=70%"),
+            ("a=50%", "300%", "300%"),
+        ] {
+            assert_eq!(
+                Scale::parse(earlier).unwrap().then(Scale::parse(later).unwrap()).to_string(),
+                expected
+            );
         }
     }
 

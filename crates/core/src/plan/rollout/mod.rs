@@ -26,7 +26,7 @@ mod text;
 mod transition;
 mod usage;
 
-pub use annotations::{UserAnnotations, reason, reason_to_suspend};
+pub use annotations::{Scale, UserAnnotations, reason, reason_to_suspend};
 pub use application::{Application, Bundled, Connectivity, FollowSpec, Member, ReleaseInfo};
 pub use blocks::{Block, check_schedule};
 pub use describe::{Health, NEEDS_APPROVAL, Summary, describe};
