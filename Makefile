@@ -4,11 +4,11 @@ E2E_THREADS ?= 4
 TEST = cargo test --locked --workspace
 E2E = RUST_TEST_THREADS=$(E2E_THREADS) $(TEST) --test e2e --
 MAIN_STORY = steps:: forcing:: aborting:: pinned_config::after_an_abort upgrade::an_upgrade_changes_nothing \
-	surface::crds surface::help
+	surface::crds surface::help manual::every_link
 # A test that disturbs its fleet has that to itself, so the tests run in two halves, with a fleet each.
 FIRST_HALF = adoption:: applications:: audit:: autoscaling:: bad_input:: blocks:: budgets:: charts:: \
 	cluster_policy:: commands:: crashes:: dashboard:: deleting:: deploying:: drift:: fleet:: neighbours:: random_operator:: \
-	readiness:: redaction:: kept:: strategies:: teams::
+	readiness:: redaction:: kept:: shipping:: strategies:: teams::
 
 # The API servers use most of the CPU, and less of it when they collect their garbage less often.
 test test-all test-crashes bench: export GOGC = 300

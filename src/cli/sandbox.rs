@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use baton_sandbox::{ControlPlane, Sandbox, until_interrupted};
 
+use crate::view::shell_word;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// How many members to start beside the hub. Each takes about 350 MiB.
@@ -40,7 +42,10 @@ async fn serve(args: Args) -> Result<()> {
 fn announce(sandbox: &Sandbox) {
     let contexts: Vec<_> = sandbox.clusters().map(ControlPlane::name).collect();
     println!("The sandbox is ready. Its pods run no containers. Ctrl-C stops it.\n");
-    println!("  export KUBECONFIG='{}'\n", sandbox.kubeconfig().display());
+    println!("  export KUBECONFIG='{}'", sandbox.kubeconfig().display());
+    let programs = std::env::current_exe().into_iter().chain([sandbox.tools().kubectl.clone()]);
+    let folders = programs.filter_map(|it| Some(format!(":{}", shell_word(it.parent()?.to_str()?))));
+    println!("  export PATH=\"$PATH\"{}\n", String::from_iter(folders));
     println!("Contexts: {}", contexts.join(", "));
     println!("kubectl:  {}", sandbox.tools().kubectl.display());
     println!("Logs:     {}", sandbox.logs().display());

@@ -52,7 +52,7 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
     let moving = list(all.iter().filter(|(_, is_moving)| *is_moving).map(|(name, _)| name), ", ");
     if !moving.is_empty() {
         print(&format!(
-            "Warning: these stay halfway, with their autoscalers paused: {moving}. Better to finish or abort them first.\n"
+            "Warning: these stay halfway, with the sizes and the traffic of their step: {moving}. Better to finish or abort them first.\n"
         ))?;
     }
     if !args.yes {

@@ -59,14 +59,14 @@ pub struct Edit {
 }
 
 /// `objects` are the manifests, or what the chart rendered.
-pub fn set_images(objects: &[Value], images: &[Image]) -> Result<Vec<Edit>> {
+pub fn set_images<'a>(objects: &'a [Value], images: &[Image]) -> Result<Vec<Edit>> {
     let owned = objects.iter().filter_map(|object| Some((ObjectId::of(object)?, containers(object))));
     let all =
         Vec::from_iter(owned.flat_map(|(id, own)| own.into_iter().map(move |(at, it)| (id.clone(), at, it))));
     let name_of = |container: &Value| container["name"].as_str().unwrap_or_default().to_owned();
     let mut edits = Vec::new();
     for Image { workload, container, image } in images {
-        let found = Vec::from_iter(all.iter().filter(|(id, _, it)| {
+        let mut found = Vec::from_iter(all.iter().filter(|(id, _, it)| {
             it["name"] == *container && workload.as_ref().is_none_or(|name| id.name == *name)
         }));
         let paths = |among: &[&(ObjectId, String, &Value)]| {
@@ -85,15 +85,15 @@ pub fn set_images(objects: &[Value], images: &[Image]) -> Result<Vec<Edit>> {
                 list(paths, ", ")
             );
         }
-        // Many applications call each of their programs `server`.
-        let programs = BTreeSet::from_iter(
-            found.iter().map(|(.., it)| repository(it["image"].as_str().unwrap_or_default())),
-        );
+        // Many applications call each of their programs `server`. The image's repository then tells which is meant.
+        let program = |it: &'_ (_, _, &'a Value)| repository(it.2["image"].as_str().unwrap_or_default());
+        if found.iter().any(|it| program(it) == repository(image)) {
+            found.retain(|it| program(it) == repository(image));
+        }
         ensure!(
-            programs.len() == 1,
-            "the containers named {container} run different programs, so name one, as in {}={image}: there are {}",
-            paths(&found)[0],
-            list(paths(&found), ", ")
+            BTreeSet::from_iter(found.iter().map(|it| program(it))).len() == 1,
+            "the containers named {container} run different programs, so write WORKLOAD/{container}={image}: there are {}",
+            paths(&found).join(", ")
         );
         for (id, at, present) in found.into_iter().filter(|(.., it)| it["image"] != *image) {
             let list = at.rsplit_once('/').map_or("", |(list, _)| list);
@@ -244,7 +244,8 @@ mod tests {
         for (text, expected) in [
             ("web/server=web:2 migrate=web:2", Ok("web:2 a:5000/envoy:1 web:2 a:5000/envoy cart:1")),
             ("proxy=envoy:2", Ok("web:1 envoy:2 web:1 envoy:2 cart:1")),
-            ("server=web:2", Err("as in web/server=web:2")),
+            ("server=cart:2", Ok("web:1 a:5000/envoy:1 web:1 a:5000/envoy cart:2")),
+            ("server=other:2", Err("there are web/server, cart/server")),
             ("prxy=envoy:2", Err("Did you mean proxy?")),
             ("crat/server=cart:2", Err("Did you mean cart/server?")),
             ("web:2", Err("CONTAINER=IMAGE")),

@@ -5,10 +5,6 @@ use std::process::{Command, Stdio};
 
 use crate::harness::*;
 
-fn squeezed(text: &str) -> String {
-    Vec::from_iter(text.split_whitespace()).join(" ")
-}
-
 #[test]
 fn a_deployer_steers_a_rollout_and_a_viewer_only_looks() {
     let app = App::new();

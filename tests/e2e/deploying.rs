@@ -1,8 +1,9 @@
 //! `deploy/`, joining a member and uninstalling, on a fleet that is this test's alone.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 
-use baton::sandbox::{Sandbox, find_or_install};
+use baton::sandbox::{HUB, Sandbox, find_or_install};
 
 use crate::harness::*;
 
@@ -96,6 +97,61 @@ fn baton_is_installed_joined_to_a_member_and_removed_with_the_workloads_left_ser
         !kubectl("get crds,clusterroles,validatingadmissionpolicies -o name").unwrap().contains("baton")
     });
     assert_eq!(workloads(), before);
+    install_and_upgrade(&fleet, kubectl, baton_with);
+}
+
+/// On a hub that has lost Baton's kinds, roles and policy.
+fn install_and_upgrade(
+    fleet: &Sandbox,
+    kubectl: impl Fn(&str) -> Result<String, String>,
+    baton_with: impl Fn(&str) -> Result<String, String>,
+) {
+    let ids = |text: String| {
+        let objects = baton_core::model::yaml::objects(text.as_bytes()).unwrap();
+        BTreeSet::from_iter(objects.iter().map(|it| format!("{} {}", it["kind"], it["metadata"]["name"])))
+    };
+    let rendered = ["deploy", "deploy/strategies"].map(|it| kubectl(&format!("kustomize {it}")).unwrap());
+    assert_eq!(ids(baton_with("install --dry-run").unwrap()), ids(rendered.join("---\n")));
+
+    let image = || kubectl("-n baton-system get deployment baton -o jsonpath={..image}").unwrap();
+    block_on(
+        fleet.clusters().find(|it| it.name() == HUB).unwrap().break_pods("absent:1", Fault::ImageMissing),
+    )
+    .unwrap();
+    assert_mentions(
+        &baton_with("install --image absent:1 --timeout 1s").unwrap_err(),
+        &["the controller is not ready"],
+    );
+    assert_mentions(
+        &baton_with("install --image baton:2 --single-cluster").unwrap(),
+        &["Upgrading", "Baton is ready"],
+    );
+    let controller = fleet.spawn_controller(baton(), "again", &[]).unwrap();
+    let shipped = outcome(
+        Command::new("/bin/sh")
+            .args(["-c", "echo \"$1\" | \"$0\" -n new ship web -f - --create-namespace --strategy canary --to full --wait"])
+            .args([baton().as_os_str(), deployment("web", "web:1", 1).to_string().as_ref()])
+            .env_clear()
+            .env("KUBECONFIG", fleet.kubeconfig()),
+    );
+    assert_mentions(&shipped.unwrap(), &["The namespace new is created", "web-1 is Complete"]);
+    assert_mentions(&kubectl("-n new get deployments").unwrap(), &["web-1-web"]);
+    drop(controller);
+
+    kubectl(r#"patch strategies.baton.dev canary --type=merge -p {"spec":{"mode":"Full"}}"#).unwrap();
+    kubectl("-n baton-system set env deployment/baton BATON_DATABASE_URL=sqlite::memory:").unwrap();
+    assert_mentions(
+        &baton_with("install --image baton:3").unwrap_err(),
+        &["someone has changed Deployment baton"],
+    );
+    assert_mentions(
+        &baton_with("install --force-conflicts").unwrap(),
+        &["Strategy canary has been edited", "is ready"],
+    );
+    assert_eq!(
+        (image(), kubectl("get strategies.baton.dev canary -o jsonpath={..mode}").unwrap()),
+        ("baton:2".into(), "Full".into())
+    );
 }
 
 #[test]

@@ -22,7 +22,7 @@ pub fn run(verb: &str, text: impl ToString) -> (Option<String>, String) {
 }
 
 pub fn squeezed(text: Option<String>) -> String {
-    Vec::from_iter(text.unwrap().split_whitespace()).join(" ")
+    crate::harness::squeezed(&text.unwrap())
 }
 
 #[test]

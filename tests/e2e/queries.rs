@@ -22,10 +22,8 @@ fn queries_in(value: &Value) -> Vec<Query> {
 }
 
 fn documented_queries() -> Vec<Query> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let folders = ["docs", "docs/guides", "docs/reference", "examples"];
-    let files = folders.into_iter().flat_map(|it| fs::read_dir(root.join(it)).unwrap());
-    let files = files.map(|it| it.unwrap().path()).chain([root.join("README.md")]);
+    let examples = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples")).unwrap();
+    let files = examples.map(|it| it.unwrap().path()).chain(crate::manual::pages());
     let texts = Vec::from_iter(files.filter_map(|path| fs::read_to_string(path).ok()));
     // Each is a whole YAML file, a block of code, or the prose between two blocks.
     let blocks = texts.iter().flat_map(|text| text.split("```")).filter(|block| block.contains("query:"));

@@ -1,5 +1,6 @@
 //! `baton sandbox` and `baton demo`, run as a user runs them.
 
+use std::ffi::OsString;
 use std::fs::{self, Permissions};
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
@@ -15,19 +16,24 @@ use tempfile::tempdir;
 
 use crate::harness::*;
 
-/// `baton`, with its home, cache and temporary folder all in `home`.
-fn baton_at(home: &Path, args: &[&str]) -> Command {
+/// A `PATH` on which a sandbox finds all its programs.
+pub fn path_of_tools() -> OsString {
     let tools = tools();
     let programs = [&tools.kubectl, &tools.helm, &tools.etcd, &tools.api_server, &tools.controller_manager];
     let folders = programs.map(|program| program.parent().unwrap()).into_iter().chain([Path::new("/bin")]);
+    std::env::join_paths(folders).unwrap()
+}
+
+/// `baton`, with its home, cache and temporary folder all in `home`.
+fn baton_at(home: &Path, args: &[&str]) -> Command {
     let mut command = Command::new(baton());
     command.args(args).env_clear().env("HOME", home).env("TMPDIR", home);
-    command.env("PATH", std::env::join_paths(folders).unwrap());
+    command.env("PATH", path_of_tools());
     command
 }
 
 /// A running `baton sandbox`, killed when dropped.
-struct Running(Child);
+pub struct Running(pub Child);
 
 impl Running {
     fn start(command: &mut Command) -> Self {

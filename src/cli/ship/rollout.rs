@@ -4,15 +4,16 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use baton_api::{Release, keys};
+use baton_api::{Phase, Release, keys};
 use jiff::SignedDuration;
 use kube::ResourceExt;
+use tokio::time::Instant;
 
 use super::change::Change;
-use crate::cli::wait::{Waiter, exit_code};
+use crate::cli::wait::{POLL, Waiter, exit_code};
 use crate::forecast::Announcement;
 use crate::hub::HubClient;
-use crate::view::read;
+use crate::view::{Overview, read};
 
 /// How long a command without `--wait` looks for its Release. That comes after `settle`, which is 5 s by default.
 const WAIT_FOR_RELEASE: Duration = Duration::from_secs(20);
@@ -64,7 +65,7 @@ impl Rollout<'_> {
             waiter.pass_over(change.before.as_ref().and_then(|it| it.status.as_ref()?.release.clone()));
         }
         let patience = if self.wait.wait { self.wait.timeout.unsigned_abs() } else { WAIT_FOR_RELEASE };
-        let started = tokio::time::Instant::now();
+        let started = Instant::now();
         let release = match waiter.find_release(patience).await? {
             Some(name) => Some(read::release(&hub.client, &hub.namespace, &name).await?),
             None => None,
@@ -80,12 +81,24 @@ impl Rollout<'_> {
         }
         match new {
             Some(release) => {
+                let release =
+                    self.past_pending(release, WAIT_FOR_RELEASE.saturating_sub(started.elapsed())).await;
                 hub.announce(Announcement::new(format!("Its Release is {}.", release.name_any())), &release)
                     .await?
             }
             None => waiter.report(!change.is_empty())?,
         }
         Ok(ExitCode::SUCCESS)
+    }
+
+    /// A chart or an adoption takes a moment, and only then is it known whether the Release is valid.
+    async fn past_pending(&self, mut release: Release, patience: Duration) -> Release {
+        let (name, deadline) = (release.name_any(), Instant::now() + patience);
+        while Overview::of(&release).phase == Phase::Pending && Instant::now() < deadline {
+            tokio::time::sleep(POLL).await;
+            release = read::release(&self.hub.client, &self.hub.namespace, &name).await.unwrap_or(release);
+        }
+        release
     }
 
     /// Only for the history, so it may fail.

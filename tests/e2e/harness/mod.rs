@@ -41,7 +41,7 @@ pub use repository::{Chart, Repository, helm};
 pub use serde_json::{Value, json};
 pub use strategy::Strategy;
 pub use tunnel::Tunnel;
-pub use wait::{assert_mentions, eventually, remains, wait_until, wait_until_steady};
+pub use wait::{assert_mentions, eventually, remains, squeezed, wait_until, wait_until_steady};
 
 /// The member in wave `early` and region `eu`.
 pub const EARLY: &str = "member-1";

@@ -54,6 +54,7 @@ impl Person {
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(baton());
         command.args(line.split(' ')).env_clear().env("KUBECONFIG", self.kubeconfig.path());
+        command.env("PATH", tools().kubectl.parent().unwrap());
         command
     }
 

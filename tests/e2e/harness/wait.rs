@@ -60,3 +60,8 @@ pub fn assert_mentions(text: &str, phrases: &[&str]) {
         assert!(text.contains(phrase), "{phrase:?} is missing from: {text}");
     }
 }
+
+/// With one space between its words, so that the width of a table's columns does not matter.
+pub fn squeezed(text: &str) -> String {
+    Vec::from_iter(text.split_whitespace()).join(" ")
+}
