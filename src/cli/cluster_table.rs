@@ -4,7 +4,7 @@ use baton_api::BatchProgress;
 use baton_core::plan::rollout::list_up_to;
 
 use super::output::{Style, plain, table};
-use crate::view::{ClusterState, ClusterView};
+use crate::view::{ClusterState, ClusterView, Standing};
 
 const BAR: u64 = 10;
 const MOST_WITH_ROWS: usize = 8;
@@ -17,8 +17,9 @@ pub fn cluster_table(clusters: &[ClusterView], batch: Option<BatchProgress>) -> 
         shown.sort_by_key(|it| (it.sides.is_some(), it.achieved, it.state != ClusterState::Moving));
         shown.truncate(MOST_WITH_ROWS);
     }
-    let mut rows =
-        vec![["CLUSTER", "RELEASE", "PODS READY", "TRAFFIC"].map(|it| Style::Dim.paint(it)).to_vec()];
+    let mut rows = vec![
+        ["CLUSTER", "RELEASE", "PODS READY", "TRAFFIC", "STATE"].map(|it| Style::Dim.paint(it)).to_vec(),
+    ];
     rows.extend(shown.iter().flat_map(|it| rows_of(it)));
     let mut text = if rows.len() > 1 { table("", &rows) } else { String::new() };
     if is_cut {
@@ -49,10 +50,24 @@ fn bar(part: u32, whole: u32, style: Style) -> String {
     style.paint("█".repeat(filled)) + &Style::Dim.paint("░".repeat(BAR as usize - filled))
 }
 
+fn state_of(cluster: &ClusterView) -> String {
+    let style = match cluster.standing {
+        Standing::Achieved | Standing::Returned => Style::Green,
+        Standing::Held | Standing::Unhealthy | Standing::NoAnswer | Standing::Skipped => Style::Yellow,
+        Standing::Moving | Standing::Returning | Standing::Leaving => Style::Blue,
+        Standing::Waiting | Standing::Left => Style::Dim,
+    };
+    let step = cluster.step.as_ref().map(|step| plain(&format!(" ({step})")));
+    style.paint(cluster.standing) + &step.unwrap_or_default()
+}
+
 fn rows_of(cluster: &ClusterView) -> Vec<Vec<String>> {
     let name =
         plain(&format!("{}{}", cluster.name, if cluster.skipped.is_some() { " (skipped)" } else { "" }));
     let Some(sides) = &cluster.sides else { return vec![vec![name, Style::Yellow.paint("no answer")]] };
+    if sides.is_empty() {
+        return vec![vec![name, "-".into(), "-".into(), "-".into(), state_of(cluster)]];
+    }
     let rows = sides.iter().enumerate().map(|(index, side)| {
         let style = Style::of_role(side.role);
         vec![
@@ -66,6 +81,7 @@ fn rows_of(cluster: &ClusterView) -> Vec<Vec<String>> {
                 side.wanted
             ),
             format!("{} {}%", bar(side.traffic, 100, style), side.traffic),
+            if index == 0 { state_of(cluster) } else { String::new() },
         ]
     });
     rows.collect()
@@ -87,6 +103,9 @@ mod tests {
                 40 | 41 => ClusterState::Moving,
                 _ => ClusterState::Waiting,
             },
+            standing: Standing::Achieved,
+            steps: Vec::new(),
+            variant: None,
             batch: Some(index / 2 + 1),
             skipped: None,
             sides: (index != 150).then(|| {

@@ -3,7 +3,6 @@
 use anyhow::{Result, ensure};
 use baton_controller::history::{Database, Row};
 use jiff::SignedDuration;
-use kube::ResourceExt;
 use serde_json::json;
 
 use super::connection::Connection;
@@ -74,17 +73,6 @@ async fn from_releases(hub: &HubClient, args: &Args) -> Result<Vec<Row>> {
         "{} --database-url finds deleted ones.",
         hub.lacks(&args.application).await
     );
-    let mut rows = Vec::new();
-    for release in read::of_application(&hub.client, &hub.namespace, &application).await? {
-        let (name, uid) = (release.name_any(), release.uid().unwrap_or_default());
-        rows.extend(release.status.into_iter().flat_map(|status| status.history).map(|entry| Row {
-            namespace: hub.namespace.clone(),
-            application: application.clone(),
-            release: name.clone(),
-            release_uid: uid.clone(),
-            entry,
-        }));
-    }
-    rows.sort_by_key(|row| (row.entry.time.0, row.entry.number));
+    let mut rows = read::history_of(read::of_application(&hub.client, &hub.namespace, &application).await?);
     Ok(rows.split_off(rows.len().saturating_sub(args.limit as usize)))
 }

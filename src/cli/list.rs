@@ -8,7 +8,7 @@ use super::connection::Connection;
 use super::output::{Output, Style, age, plain, table};
 use crate::hub::split_kind;
 use crate::text::did_you_mean;
-use crate::view::read;
+use crate::view::{Overview, read};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,6 +21,10 @@ pub struct Args {
     output: Output,
 }
 
+fn is_replaced(release: &Overview) -> bool {
+    release.past && matches!(release.phase, Phase::Superseded | Phase::Invalid)
+}
+
 pub async fn run(args: Args, hub: &Connection) -> Result<()> {
     let hub = hub.open().await?;
     let mut all =
@@ -30,16 +34,14 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
     let suggestion =
         typed.map(|name| did_you_mean(name, all.iter().map(|it| &it.application))).unwrap_or_default();
     all.retain(|it| {
-        args.application
-            .as_ref()
-            .map_or(it.phase != Phase::Superseded, |name| it.application == split_kind(name).1)
+        args.application.as_ref().map_or(!is_replaced(it), |name| it.application == split_kind(name).1)
     });
     args.output.print(&json!({"items": all}), || {
         let heads = ["NAMESPACE", "NAME", "APPLICATION", "PHASE", "STEP", "INCUMBENT", "AGE", "IMAGES"]
             .map(String::from);
         let optional = |text: &Option<String>| plain(text.as_deref().unwrap_or("-"));
         let rows = all.iter().map(|it| {
-            let phase = Style::of(it.phase).paint(it.phase);
+            let phase = if it.past { Style::Dim } else { Style::of(it.phase) }.paint(it.phase);
             [
                 it.namespace.clone(),
                 it.name.clone(),

@@ -99,7 +99,7 @@ enum Verb {
     Resume(emergency::Resume),
     /// Wait for a Release. Exits with 0 if complete, 3 if it waits for a command, 4 if it failed or was overtaken, 5 on timeout.
     Wait(wait::Args),
-    /// Serve a read-only dashboard on this machine.
+    /// Serve a dashboard in the browser. It is read-only by default.
     Dashboard(dashboard::Args),
     /// Check Releases and Applications with no cluster, and show what each step would do.
     Plan(plan::Args),

@@ -6,6 +6,7 @@ use anyhow::Result;
 use baton_api::{Application, CheckResult, Phase, Release};
 use baton_controller::runtime::deadline;
 use baton_core::plan::history::findings_of;
+use baton_core::plan::rollout::list;
 use kube::{Api, ResourceExt};
 
 use super::cluster_table::cluster_table;
@@ -187,9 +188,11 @@ fn step_row(step: &StepView) -> Vec<String> {
         StepState::PassedOver => Style::Dim.paint("-"),
     };
     let batch = step.batch.as_ref().map(|size| format!("in batches of {}", plain(size)));
+    let left_out = Some(&step.not_selected).filter(|it| !it.is_empty());
+    let left_out = left_out.map(|names| plain(&format!("does not select {}", list(names, ", "))));
     let gate = match step.state {
         StepState::PassedOver => "passed over: it selects no cluster".into(),
-        _ => Vec::from_iter(step.gate.clone().into_iter().chain(batch)).join(", "),
+        _ => Vec::from_iter(step.gate.clone().into_iter().chain(batch).chain(left_out)).join(", "),
     };
     vec![
         format!("{mark} {}{}", plain(&step.name), if step.is_target { " (target)" } else { "" }),

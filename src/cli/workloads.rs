@@ -75,7 +75,7 @@ mod tests {
 
     use super::*;
     use crate::view::ways::{WorkloadWay, group};
-    use crate::view::{ClusterState, PodsView, WorkloadView};
+    use crate::view::{ClusterState, PodsView, Standing, WorkloadView};
 
     fn way(name: &str, way: Way) -> WorkloadWay {
         WorkloadWay { kind: WorkloadKind::Deployment, name: name.into(), way, why: format!("it is {way:?}") }
@@ -123,6 +123,9 @@ mod tests {
             step: None,
             achieved: index != 77,
             state: ClusterState::Done,
+            standing: Standing::Achieved,
+            steps: Vec::new(),
+            variant: None,
             batch: None,
             skipped: None,
             sides: None,

@@ -1,58 +1,98 @@
-//! The dashboard: three embedded files over the JSON API, for the user's own browser alone.
+//! The dashboard: embedded files for the browser, and the JSON that they draw.
 
-use axum::extract::Request;
-use axum::middleware::Next;
-use axum::response::Response;
-use axum::routing::get;
+mod actions;
+mod files;
+mod fleet;
+mod guard;
+mod index;
+mod pages;
+
+use std::sync::Arc;
+
+use axum::extract::{DefaultBodyLimit, FromRequestParts};
+use axum::routing::{get, post};
 use axum::{Router, middleware};
-use http::{HeaderValue, StatusCode};
+use baton_controller::history::Database;
+use http::request::Parts;
+use kube::Client;
 
-use crate::http_api;
-use crate::http_api::{ApiError, Reader};
+pub use self::guard::PublicUrl;
+use self::index::Indexes;
+use crate::http_api::{self, ApiError, Credentials, Reader};
 
-const FILES: [(&str, &str, &str); 3] = [
-    ("/", "text/html; charset=utf-8", include_str!("index.html")),
-    ("/app.js", "text/javascript; charset=utf-8", include_str!("app.js")),
-    ("/app.css", "text/css; charset=utf-8", include_str!("app.css")),
-];
-const HEADERS: [(&str, &str); 4] = [
-    (
-        "content-security-policy",
-        "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'",
-    ),
-    ("x-content-type-options", "nosniff"),
-    ("cross-origin-resource-policy", "same-origin"),
-    ("cache-control", "no-store"),
-];
+/// Each open page has one or two.
+const REQUESTS_AT_ONCE: usize = 256;
+const LARGEST_BODY: usize = 64 * 1024;
 
-/// `hub` is its address, for the page's header.
-pub fn routes(reader: Reader, hub: String) -> Router {
-    let with_file = |router: Router, (path, kind, text)| {
-        router.route(path, get(async move || ([("content-type", kind)], text)))
-    };
-    FILES
-        .into_iter()
-        .fold(http_api::routes(reader).route("/hub", get(async move || hub)), with_file)
-        .layer(middleware::from_fn(guard))
+pub struct Settings {
+    pub credentials: Credentials,
+    /// The hub's address, for the page's header.
+    pub hub: String,
+    /// `None` shows every namespace, to those who may list them all.
+    pub namespace: Option<String>,
+    /// For those who may not, until they name another.
+    pub default_namespace: String,
+    /// What a suggested command needs, to reach the same hub.
+    pub flags: String,
+    pub allow_actions: bool,
+    /// Where visitors reach a shared dashboard.
+    pub public_url: Option<PublicUrl>,
+    pub database: Option<Database>,
 }
 
-/// Another site can make the browser call this port, or point its own name at this machine.
-async fn guard(request: Request, next: Next) -> Result<Response, ApiError> {
-    let headers = request.headers();
-    let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-    let host = header("host").unwrap_or_default();
-    let is_own = matches!(host.rsplit_once(':').map_or(host, |(name, _)| name), "127.0.0.1" | "localhost")
-        && header("origin").is_none_or(|origin| origin.strip_prefix("http://") == Some(host))
-        && header("sec-fetch-site").is_none_or(|site| matches!(site, "same-origin" | "none"));
-    if !is_own {
-        return Err(ApiError(
-            StatusCode::FORBIDDEN,
-            "the dashboard answers only its own page, at 127.0.0.1 or localhost".into(),
-        ));
+struct Dashboard {
+    settings: Settings,
+    indexes: Indexes,
+}
+
+/// Who a request is from.
+struct Visitor {
+    dashboard: Arc<Dashboard>,
+    client: Client,
+    /// `None` unless the dashboard is shared.
+    token: Option<String>,
+}
+
+impl FromRequestParts<Arc<Dashboard>> for Visitor {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, dashboard: &Arc<Dashboard>) -> Result<Self, ApiError> {
+        let credentials = &dashboard.settings.credentials;
+        Ok(Self {
+            dashboard: dashboard.clone(),
+            client: credentials.client_for(&parts.headers)?,
+            token: credentials.token(&parts.headers)?.map(Into::into),
+        })
     }
-    let mut response = next.run(request).await;
-    response.headers_mut().extend(
-        HEADERS.map(|(name, value)| (http::HeaderName::from_static(name), HeaderValue::from_static(value))),
-    );
-    Ok(response)
+}
+
+impl Visitor {
+    fn settings(&self) -> &Settings {
+        &self.dashboard.settings
+    }
+}
+
+pub fn routes(settings: Settings) -> Router {
+    let reader = Reader::Dashboard {
+        credentials: settings.credentials.clone(),
+        namespace: settings.namespace.clone(),
+        flags: settings.flags.clone(),
+    };
+    let hub = settings.hub.clone();
+    let dashboard = Arc::new(Dashboard { settings, indexes: Indexes::default() });
+    let own = Router::new()
+        .route("/api/v1/fleet", get(fleet::page))
+        .route("/api/v1/clusters", get(pages::clusters))
+        .route("/api/v1/namespaces/{namespace}/applications/{name}", get(pages::application))
+        .route(http_api::HISTORY, get(pages::history))
+        .route("/api/v1/namespaces/{namespace}/releases/{name}/page", get(pages::release))
+        .route("/api/v1/namespaces/{namespace}/releases/{name}/diff", get(pages::diff))
+        .route("/api/v1/namespaces/{namespace}/releases/{name}/actions", post(actions::act))
+        .layer(DefaultBodyLimit::max(LARGEST_BODY))
+        .with_state(dashboard.clone());
+    http_api::limited(own, REQUESTS_AT_ONCE)
+        .merge(http_api::routes(reader))
+        .merge(files::routes())
+        .route("/hub", get(async move || hub))
+        .layer(middleware::from_fn_with_state(dashboard, guard::guard))
 }

@@ -8,6 +8,15 @@ use kube::api::PostParams;
 use kube::{Api, Client};
 
 use super::ApiError;
+use super::credentials::{bearer_token, unknown_caller};
+
+/// A 401 is about the controller's credentials here, and the caller must not take it for theirs.
+fn own_failure(error: kube::Error) -> ApiError {
+    match ApiError::from(error) {
+        ApiError(StatusCode::UNAUTHORIZED, why) => ApiError(StatusCode::BAD_GATEWAY, why),
+        other => other,
+    }
+}
 
 /// Without a name, the caller must be able to list them.
 pub async fn may_read(
@@ -16,23 +25,18 @@ pub async fn may_read(
     namespace: Option<&str>,
     name: Option<&str>,
 ) -> Result<(), ApiError> {
-    let unknown =
-        || ApiError(StatusCode::UNAUTHORIZED, "give a token of the hub in Authorization: Bearer".into());
-    let token = headers
-        .get("authorization")
-        .and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "))
-        .filter(|it| !it.is_empty());
-    let spec = TokenReviewSpec { token: Some(token.ok_or_else(unknown)?.into()), audiences: None };
+    let spec = TokenReviewSpec { token: Some(bearer_token(headers)?.into()), audiences: None };
     let review = deadline(
         Api::all(client.clone())
             .create(&PostParams::default(), &TokenReview { spec, ..TokenReview::default() }),
     )
-    .await?;
+    .await
+    .map_err(own_failure)?;
     let user = review
         .status
         .filter(|status| status.authenticated == Some(true))
         .and_then(|status| status.user)
-        .ok_or_else(unknown)?;
+        .ok_or_else(unknown_caller)?;
 
     let verb = if name.is_some() { "get" } else { "list" };
     let wanted = ResourceAttributes {
@@ -60,7 +64,8 @@ pub async fn may_read(
         Api::all(client.clone())
             .create(&PostParams::default(), &SubjectAccessReview { spec, ..Default::default() }),
     )
-    .await?;
+    .await
+    .map_err(own_failure)?;
     if review.status.is_some_and(|status| status.allowed) {
         Ok(())
     } else {

@@ -70,7 +70,7 @@ impl HubClient {
         };
         for _ in 0..TRIES {
             let before = deadline(self.releases().get(&name)).await?;
-            if !holds(&before) {
+            if !holds(&before) || !self.dialog.is_as_seen(&before) {
                 return Err(refusal("has changed since it was read"));
             }
             let mut after = before.clone();

@@ -34,6 +34,11 @@ pub trait Dialog: Send + Sync {
 
     /// Fails unless the answer is yes. A command writes nothing before it has asked.
     fn confirm(&self, question: &str) -> Result<()>;
+
+    /// Whether the Release is as the person saw it, if they did before the command began.
+    fn is_as_seen(&self, _release: &Release) -> bool {
+        true
+    }
 }
 
 impl HubClient {

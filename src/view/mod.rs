@@ -1,17 +1,20 @@
 //! A Release as the commands, the dashboard and the API show it. It never has manifests or values.
 
+pub mod application;
 pub mod changes;
 mod clusters;
+mod detail;
 mod images;
+pub mod members;
 mod next;
+mod overrides;
 pub mod read;
+mod standing;
+mod steps;
 mod verbs;
 pub mod ways;
 
-use baton_api::{
-    BatchProgress, CapacityTarget, CheckStatus, HistoryEntry, LAST_STEP, Percents, Phase, PodsFound, Release,
-    ReleaseStatus, ResolvedChart, SadPod, Step, TrafficTarget, Way, Weights, WorkloadFound,
-};
+use baton_api::{LAST_STEP, Phase, Release, ReleaseStatus};
 use baton_core::model::stored;
 use baton_core::plan::history::{Commands, findings_of};
 use baton_core::plan::rollout::{Record, State, UserAnnotations};
@@ -20,13 +23,16 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
 use serde::Serialize;
 
-pub use self::clusters::ClusterState;
-use self::next::{Suggestion, suggestions};
+pub use self::clusters::ClusterView;
+#[cfg(test)]
+pub use self::clusters::{PodsView, SideView, WorkloadView};
+pub use self::detail::Detail;
 pub use self::next::{command, remedies, shell_word, with_flags};
-use self::ways::{WayGroup, WorkloadWay};
+pub use self::standing::{ClusterState, Standing};
+pub use self::steps::{StepState, StepView, batch_of};
 
 /// One line of a list.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Overview {
     pub namespace: String,
@@ -44,6 +50,13 @@ pub struct Overview {
     /// The message, without its commands.
     pub findings: String,
     pub created: Option<Timestamp>,
+    /// Whether it has no more bearing on what runs.
+    pub past: bool,
+    /// Whether it only takes what serves into clusters, or out of them.
+    pub follow: bool,
+    /// The time of its oldest history entry, which orders Releases of the same second.
+    #[serde(skip)]
+    first_seen: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -53,112 +66,6 @@ pub enum Blame {
     Incumbent,
     Cluster,
     Other,
-}
-
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Detail {
-    #[serde(flatten)]
-    pub overview: Overview,
-    pub message: String,
-    /// What is wrong with each side, if anything is.
-    pub trouble: Option<String>,
-    pub incumbent_trouble: Option<String>,
-    /// Whether each side was seen to be healthy. One that has no trouble may only be out of sight.
-    pub healthy: bool,
-    pub incumbent_healthy: bool,
-    pub forced: Option<String>,
-    pub skipped_gates: Option<String>,
-    pub chart: Option<ResolvedChart>,
-    /// The Strategy that its steps are a copy of.
-    pub strategy: Option<String>,
-    pub awaiting_approval: Option<String>,
-    pub steps: Vec<StepView>,
-    /// The batch that the current step has come to.
-    pub batch: Option<BatchProgress>,
-    pub clusters: Vec<ClusterView>,
-    /// The workloads of all the clusters, by their way.
-    pub ways: Vec<WayGroup>,
-    pub sad_pods: Vec<SadPod>,
-    pub checks: Vec<CheckStatus>,
-    pub notes: Vec<String>,
-    pub history: Vec<HistoryEntry>,
-    pub next: Vec<Suggestion>,
-    /// The message's own ways on, but for those that `next` has.
-    pub remedies: Vec<String>,
-}
-
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct StepView {
-    pub name: String,
-    pub capacity: Percents,
-    pub traffic: Weights,
-    pub gate: Option<String>,
-    /// How many clusters take it at a time, such as `2` or `25%`.
-    pub batch: Option<String>,
-    pub state: StepState,
-    pub is_target: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum StepState {
-    Achieved,
-    Moving,
-    Ahead,
-    /// It selects no cluster.
-    PassedOver,
-}
-
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ClusterView {
-    pub name: String,
-    /// The step that it follows.
-    pub step: Option<String>,
-    pub achieved: bool,
-    pub state: ClusterState,
-    /// The number of its batch in the current step.
-    pub batch: Option<u32>,
-    pub skipped: Option<String>,
-    /// `None` where the cluster does not answer.
-    pub sides: Option<Vec<SideView>>,
-    pub workloads: Vec<WorkloadView>,
-    /// How many the targets have no room for.
-    pub more_workloads: u32,
-}
-
-#[derive(Debug, Serialize)]
-pub struct WorkloadView {
-    #[serde(flatten)]
-    pub way: WorkloadWay,
-    pub sides: Vec<PodsView>,
-}
-
-/// The pods that one release has of one workload.
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct PodsView {
-    pub release: String,
-    /// As a side's, or `kept`.
-    pub role: &'static str,
-    pub ready: u32,
-    pub wanted: u32,
-    /// Named only during a rollout in place.
-    pub pods: Vec<String>,
-    pub more_pods: u32,
-}
-
-#[derive(Debug, Serialize)]
-pub struct SideView {
-    pub release: String,
-    /// `contender`, `serving` once that is complete, `incumbent`, or `leaving`.
-    pub role: &'static str,
-    pub ready: u32,
-    pub wanted: u32,
-    /// In percent.
-    pub traffic: u32,
 }
 
 pub fn record_of(release: &Release) -> Option<Record> {
@@ -174,13 +81,6 @@ pub fn is_follow(release: &Release) -> bool {
 pub fn is_under_way(release: &Release) -> bool {
     release.spec.aborted != Some(true)
         && record_of(release).is_none_or(|it| !it.retired && it.state == State::Rolling)
-}
-
-pub fn batch_of(step: &Step) -> Option<String> {
-    step.batch.as_ref().map(|batch| match batch {
-        IntOrString::Int(count) => count.to_string(),
-        IntOrString::String(percent) => percent.clone(),
-    })
 }
 
 pub fn set_target(release: &mut Release, index: usize) {
@@ -213,7 +113,7 @@ pub fn outage_of(status: &ReleaseStatus) -> Option<&str> {
     Some(rest.split(". ").next()?.trim_end_matches('.'))
 }
 
-fn trouble(status: &ReleaseStatus, condition: &str) -> Option<String> {
+pub fn trouble(status: &ReleaseStatus, condition: &str) -> Option<String> {
     status.condition(condition).filter(|it| it.status == "False").map(|it| it.message.clone())
 }
 
@@ -247,156 +147,86 @@ impl Overview {
             incumbent_images: status.incumbent_images.clone(),
             findings: findings_of(status.message.as_deref().unwrap_or("Baton has not seen it yet.")).into(),
             created: release.creation_timestamp().map(|time| time.0),
+            past: phase == Phase::Superseded
+                || (is_follow(release) && phase == Phase::Complete)
+                || (phase == Phase::Aborted && record_of(release).is_some_and(|it| it.retired)),
+            follow: is_follow(release),
+            first_seen: status.history.first().map(|entry| entry.time.0),
         }
+    }
+
+    /// Sorts an application's Releases, the oldest first.
+    pub fn age_order(&self) -> impl Ord + use<> {
+        (self.created, self.first_seen.unwrap_or(Timestamp::MAX))
+    }
+
+    /// Whether it was refused, and its application has had a better Release since. Its phase never changes,
+    /// so only the others can tell.
+    pub fn is_corrected_by<'a>(&self, same_application: impl IntoIterator<Item = &'a Self>) -> bool {
+        let corrects =
+            |it: &Self| it.phase != Phase::Invalid && !it.follow && it.age_order() > self.age_order();
+        self.phase == Phase::Invalid && same_application.into_iter().any(corrects)
+    }
+
+    pub fn take_as_past(&mut self) {
+        (self.past, self.blame) = (true, None);
     }
 
     /// Trouble first, then what waits for a person, then what moves.
     pub fn urgency(&self) -> u8 {
         match self.phase {
             _ if self.blame.is_some() => 0,
+            _ if self.past => 4,
             Phase::WaitingForCommand => 1,
             Phase::Complete | Phase::Aborted => 3,
-            Phase::Superseded => 4,
             _ => 2,
         }
     }
 }
 
-impl WorkloadView {
-    fn of(found: &WorkloadFound<PodsFound>, role: impl Fn(&String) -> &'static str) -> Self {
-        let WorkloadFound { kind, name, way, why, releases } = found.clone();
-        let sides = releases.into_iter().map(|it| PodsView {
-            role: if way == Way::Kept { "kept" } else { role(&it.name) },
-            release: it.name,
-            ready: it.ready,
-            wanted: it.wanted,
-            pods: it.pods,
-            more_pods: it.more_pods.unwrap_or(0),
-        });
-        Self { way: WorkloadWay { kind, name, way, why }, sides: sides.collect() }
+/// Takes the alarm off each Release that a later one has corrected. Those of one application must be adjacent.
+pub fn mark_corrected(all: &mut [Overview]) {
+    for own in all.chunk_by_mut(|a, b| (&a.namespace, &a.application) == (&b.namespace, &b.application)) {
+        for at in 0..own.len() {
+            if own[at].is_corrected_by(&*own) {
+                own[at].take_as_past();
+            }
+        }
     }
 }
 
-impl Detail {
-    pub fn of(release: &Release, capacity: Option<&CapacityTarget>, traffic: Option<&TrafficTarget>) -> Self {
-        let (overview, status, record) =
-            (Overview::of(release), release.status.clone().unwrap_or_default(), record_of(release));
-        let achieved = status.achieved_step.as_ref().map(|step| step.index as usize);
-        let moving = record.as_ref().filter(|it| !it.is_undoing() && !it.retired).map(|it| it.step);
-        let steps = release.strategy().steps.iter().enumerate().map(|(index, step)| {
-            let checks = step.checks.iter().chain(release.strategy().checks_by(index));
-            let parts = step
-                .soak
-                .iter()
-                .map(|soak| format!("soak {soak}"))
-                .chain(checks.map(|it| format!("check {}", it.name)));
-            let gate = Vec::from_iter(parts.chain(step.approval.then(|| "approval".into()))).join(", ");
-            let state = match moving {
-                _ if status.passed_over.contains(&step.name) => StepState::PassedOver,
-                _ if achieved >= Some(index) || moving > Some(index) => StepState::Achieved,
-                Some(moving) if moving == index => StepState::Moving,
-                _ => StepState::Ahead,
-            };
-            let (name, is_target) = (step.name.clone(), index == release.target_index());
-            StepView {
-                name,
-                capacity: step.capacity,
-                traffic: step.traffic,
-                gate: Some(gate).filter(|it| !it.is_empty()),
-                batch: batch_of(step),
-                state,
-                is_target,
-            }
+#[cfg(test)]
+pub mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    /// Created in the same second as every other, and first seen `order` microseconds into it.
+    pub fn overview(application: &str, order: u32, phase: Phase) -> Overview {
+        let time = format!("2026-01-01T00:00:00.{order:06}Z");
+        let entry = json!({"number": 1, "time": time, "event": "Pending", "detail": "", "commanded": false});
+        let name = format!("{application}-{order}");
+        let release = json!({
+            "metadata": {"namespace": "n", "name": name, "creationTimestamp": "2026-01-01T00:00:00Z"},
+            "spec": {"application": application},
+            "status": {"phase": phase, "history": [entry]},
         });
-        let rolling = record.as_ref().filter(|it| it.state == State::Rolling);
-        let current_step = rolling.and_then(|it| release.strategy().steps.get(it.step)).map(|it| &*it.name);
-        let is_complete = matches!(overview.phase, Phase::Complete | Phase::Degraded);
-        let clusters = status.clusters.iter().map(|cluster| {
-            let found = capacity
-                .and_then(|it| it.status.as_ref()?.clusters.iter().find(|it| it.name == cluster.name));
-            let pods = found.and_then(|it| it.releases.as_ref());
-            let workloads = found.into_iter().flat_map(|it| it.workloads.iter().flatten());
-            let shares = traffic.and_then(|it| {
-                it.status.as_ref()?.clusters.iter().find(|it| it.name == cluster.name)?.releases.as_ref()
-            });
-            let role = |label: &String| match &record {
-                Some(record) if record.installs().label == *label => {
-                    if is_complete {
-                        "serving"
-                    } else {
-                        "contender"
-                    }
-                }
-                Some(record) if record.incumbents().any(|it| it.label == *label) => "incumbent",
-                _ => "leaving",
-            };
-            let sides = pods.map(|pods| {
-                let sides = pods.iter().map(|it| SideView {
-                    release: it.name.clone(),
-                    role: role(&it.name),
-                    ready: it.ready,
-                    wanted: it.wanted,
-                    traffic: shares
-                        .into_iter()
-                        .flatten()
-                        .find(|share| share.name == it.name)
-                        .map_or(0, |share| share.percent),
-                });
-                let mut sides: Vec<_> = sides.collect();
-                sides.sort_by_key(|side| (side.role != "incumbent", side.role));
-                sides
-            });
-            ClusterView {
-                name: cluster.name.clone(),
-                step: cluster.step.clone(),
-                achieved: cluster.achieved,
-                state: ClusterState::of(cluster, &status, current_step),
-                batch: cluster.batch,
-                skipped: cluster.skipped.clone(),
-                sides,
-                workloads: workloads.map(|it| WorkloadView::of(it, role)).collect(),
-                more_workloads: found.and_then(|it| it.more_workloads).unwrap_or(0),
-            }
-        });
-        let clusters: Vec<_> = clusters.collect();
-        let ways = clusters
-            .iter()
-            .flat_map(|cluster| cluster.workloads.iter().map(|it| (cluster.name.as_str(), &it.way)));
-        let next = suggestions(release, &overview, record.as_ref(), &status);
-        Self {
-            steps: steps.collect(),
-            batch: status.batch,
-            ways: ways::group(ways),
-            clusters,
-            remedies: remedies(status.message.as_deref().unwrap_or_default(), &next),
-            next,
-            healthy: status.message_of("Healthy").is_some(),
-            incumbent_healthy: status.message_of("IncumbentHealthy").is_some(),
-            skipped_gates: status.message_of("GatesSkipped").map(Into::into),
-            trouble: trouble(&status, "Healthy"),
-            incumbent_trouble: trouble(&status, "IncumbentHealthy"),
-            forced: status.message_of("Forced").map(Into::into),
-            message: status.message.unwrap_or_default(),
-            chart: status.chart,
-            strategy: release.spec.strategy_name().map(Into::into),
-            awaiting_approval: status.awaiting_approval,
-            sad_pods: status.sad_pods,
-            checks: status.checks,
-            notes: status.notes,
-            history: status.history,
-            overview,
+        Overview::of(&from_value(release).unwrap())
+    }
+
+    #[test]
+    fn an_invalid_release_is_an_alarm_until_its_own_application_has_a_better_one() {
+        for (other, is_alarm) in [
+            (overview("shop", 3, Phase::Complete), false),
+            (overview("shop", 3, Phase::Progressing), false),
+            (overview("shop", 1, Phase::Complete), true),
+            (overview("shop", 3, Phase::Invalid), true),
+            (overview("cart", 3, Phase::Complete), true),
+            (Overview { follow: true, ..overview("shop", 3, Phase::Complete) }, true),
+        ] {
+            let mut all = [overview("shop", 2, Phase::Invalid), other];
+            mark_corrected(&mut all);
+            assert_eq!((all[0].blame.is_some(), all[0].past), (is_alarm, !is_alarm), "{:?}", all[1]);
         }
-    }
-
-    /// Everything that a person could type next, a line for each.
-    pub fn ways_on(&self) -> Vec<String> {
-        let next = self.next.iter().map(|it| format!("{}: {}", it.purpose, it.command));
-        self.remedies.iter().cloned().chain(next).collect()
-    }
-
-    /// Makes its commands reach the hub that `flags` name.
-    pub fn add_flags(&mut self, flags: &str) {
-        self.next.iter_mut().for_each(|next| next.command += flags);
-        self.remedies.iter_mut().for_each(|line| *line = with_flags(line, flags));
     }
 }

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use baton_api::{CapacityTarget, Phase, Release, ReleaseSpec, ReleaseStatus, TargetStatus, TrafficTarget};
 use baton_controller::runtime::{Guarded, Unreadable, deadline, is_missing};
+use baton_core::plan::history::Row;
 use kube::api::ListParams;
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Detail, Overview, record_of};
+use super::{Detail, Overview, mark_corrected, record_of};
 
 const PAGE: u32 = 250;
 /// Targets are written a moment after the Release's status.
@@ -26,7 +27,7 @@ pub fn if_missing<T>(error: kube::Error) -> kube::Result<Option<T>> {
     if is_missing(&error) { Ok(None) } else { Err(error) }
 }
 
-fn decoded(release: Guarded<Release>) -> Release {
+pub fn decoded(release: Guarded<Release>) -> Release {
     release.0.unwrap_or_else(|unreadable| placeholder(*unreadable))
 }
 
@@ -77,8 +78,10 @@ pub async fn pages<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOw
 /// The most urgent first.
 pub async fn overviews(client: &Client, namespace: Option<&str>) -> kube::Result<Vec<Overview>> {
     let mut all = releases(client, namespace, |release| Some(Overview::of(&release))).await?;
+    all.sort_by(|a, b| (&a.namespace, &a.application).cmp(&(&b.namespace, &b.application)));
+    mark_corrected(&mut all);
     all.sort_by_cached_key(|it| {
-        (it.urgency(), it.namespace.clone(), it.application.clone(), Reverse(it.created))
+        (it.urgency(), it.namespace.clone(), it.application.clone(), Reverse(it.age_order()))
     });
     Ok(all)
 }
@@ -101,6 +104,23 @@ pub async fn of_application(
     in_order.sort_by_cached_key(|it| record_of(it).map(|it| it.release.sequence));
     numbered.into_iter().zip(in_order).for_each(|(at, release)| own[at] = release);
     Ok(own)
+}
+
+/// What these Releases still hold of their history, the oldest first.
+pub fn history_of(releases: Vec<Release>) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for release in releases {
+        let (namespace, name, uid) = (release.namespace(), release.name_any(), release.uid());
+        rows.extend(release.status.into_iter().flat_map(|status| status.history).map(|entry| Row {
+            namespace: namespace.clone().unwrap_or_default(),
+            application: release.spec.application.clone(),
+            release: name.clone(),
+            release_uid: uid.clone().unwrap_or_default(),
+            entry,
+        }));
+    }
+    rows.sort_by_key(|row| (row.entry.time.0, row.entry.number));
+    rows
 }
 
 pub async fn detail(client: &Client, release: &Release) -> kube::Result<Detail> {

@@ -2,7 +2,7 @@
 
 use baton::sandbox::HUB;
 
-use crate::dashboard::visit;
+use crate::dashboard::page_of;
 use crate::harness::*;
 
 /// Each member, with its size and its Secret's value. The hub is the Cluster `third`.
@@ -104,8 +104,12 @@ fn members_that_differ_take_batches_an_abort_and_a_rollback_and_then_one_joins_a
         &status,
         &["passed over", "Batch 2 of 3 Done 1 member-1 Moving 1 member-2 Waiting 1 third"],
     );
-    let page = visit(&admin.dashboard(), &format!("#/{}/shop-2", app.namespace), "batches");
-    assert_mentions(&page, &["Batch 2 of 3", ">waiting<", ">passed over<"]);
+    let served = admin.dashboard();
+    let browser = Browser::on(&served);
+    browser.open(&page_of(&app, "shop-2"));
+    browser.wait_for("main", &["Batch 2 of 3", "third passed over waiting"]);
+    browser.assert_legible("batches");
+    drop(browser);
     assert_mentions(&admin.run("history shop"), &["StepPassedOver", "BatchStarted"]);
     admin.run("abort shop");
     second.wait_phase("Aborted");

@@ -4,7 +4,7 @@ use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 
 use crate::charts::MADE_UP;
-use crate::dashboard::visit;
+use crate::dashboard::page_of;
 use crate::harness::*;
 use crate::offline::{run, squeezed};
 
@@ -65,8 +65,12 @@ fn two_hundred_clusters_of_three_kinds_cost_three_renders_and_a_status_of_one_sc
     let admin = Person::admin(&app);
     let status = admin.run("status v1");
     assert!(status.lines().count() < 40 && status.contains("And 192 more"), "{status}");
-    let page = visit(&admin.dashboard(), &format!("#/{}/v1", app.namespace), "large-fleet");
-    assert!(page.matches("<tr>").count() < 30 && page.contains("Batch 2 of 100"), "{page}");
+    let served = admin.dashboard();
+    let browser = Browser::on(&served);
+    browser.open(&page_of(&app, "v1"));
+    browser.wait_for("main", &["Batch 2 of 100", "3 different sets of objects"]);
+    browser.wait_until("document.querySelectorAll('tr').length < 35");
+    browser.assert_legible("large-fleet");
 }
 
 #[test]

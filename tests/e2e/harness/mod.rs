@@ -2,6 +2,7 @@
 
 mod api;
 mod app;
+mod browser;
 mod draft;
 mod etcd;
 mod fleet;
@@ -25,6 +26,7 @@ mod wait;
 pub use api::{Cluster, Kind, name_of};
 pub use app::App;
 pub use baton::sandbox::Fault;
+pub use browser::Browser;
 pub use draft::{
     Draft, autoscaler, budget, config_map, daemon_set, deployment, secret, service, stateful_set, step,
 };
@@ -32,7 +34,7 @@ pub use fleet::{
     Exclusive, baton, block_on, controller_log, hub, joined_kubeconfig, kubectl, member, sandbox, tools,
     try_kubectl,
 };
-pub use person::{Person, Served, http_get};
+pub use person::{Person, Served, http_call, http_get};
 pub use prometheus::Prometheus;
 pub use proxy::{Call, Disturbance, Interruption, Proxy};
 pub use receiver::Receiver;

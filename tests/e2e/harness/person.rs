@@ -5,6 +5,7 @@ use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 
 use baton::sandbox::HUB;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
@@ -110,8 +111,11 @@ impl Person {
     }
 
     pub fn dashboard(&self) -> Served {
-        let mut child =
-            self.command("dashboard --port 0 --context hub").stdout(Stdio::piped()).spawn().unwrap();
+        self.dashboard_with("--port 0 --context hub")
+    }
+
+    pub fn dashboard_with(&self, flags: &str) -> Served {
+        let mut child = self.command(&format!("dashboard {flags}")).stdout(Stdio::piped()).spawn().unwrap();
         let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         Served { address: line.split('/').nth(2).unwrap().into(), child }
     }
@@ -123,6 +127,12 @@ pub struct Served {
     child: Child,
 }
 
+impl Served {
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+}
+
 impl Drop for Served {
     fn drop(&mut self) {
         let _ = self.child.kill();
@@ -132,12 +142,17 @@ impl Drop for Served {
 
 /// Gives the status and the body, or 0 if nothing listens. `headers` are whole lines.
 pub fn http_get(address: &str, path: &str, headers: &[&str]) -> (u16, String) {
+    http_call(address, &format!("GET {path}"), headers, "")
+}
+
+/// `request` is a method and a path.
+pub fn http_call(address: &str, request: &str, headers: &[&str], body: &str) -> (u16, String) {
     let Ok(mut stream) = TcpStream::connect(address) else { return (0, String::new()) };
     let host = (!headers.iter().any(|it| it.starts_with("host:"))).then(|| format!("host: {address}\r\n"));
     let headers: String = host.into_iter().chain(headers.iter().map(|it| format!("{it}\r\n"))).collect();
-    stream
-        .write_all(format!("GET {path} HTTP/1.1\r\nconnection: close\r\n{headers}\r\n").as_bytes())
-        .unwrap();
+    let head =
+        format!("{request} HTTP/1.1\r\nconnection: close\r\ncontent-length: {}\r\n{headers}", body.len());
+    stream.write_all(format!("{head}\r\n{body}").as_bytes()).unwrap();
     let mut answer = String::new();
     stream.read_to_string(&mut answer).unwrap();
     (answer[9..12].parse().unwrap(), answer.split_once("\r\n\r\n").unwrap().1.into())

@@ -62,6 +62,7 @@ pub struct Call {
     /// `list`, `watch`, `get` or `write`. Only a list with a limit counts as one, as those of caches have.
     pub verb: &'static str,
     pub path: String,
+    pub query: String,
 }
 
 type Rule = Box<dyn FnMut(&Call) -> Option<Disturbance> + Send>;
@@ -157,7 +158,8 @@ async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Respo
         query if query.contains("limit=") => "list",
         _ => "get",
     };
-    let call = Call { verb, path: head.uri.path().to_owned() };
+    let call =
+        Call { verb, path: head.uri.path().to_owned(), query: head.uri.query().unwrap_or_default().into() };
     let disturbance = shared.rule.lock()(&call);
     shared.log.lock().push((call, disturbance));
 
