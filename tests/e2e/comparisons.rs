@@ -7,6 +7,7 @@ use std::time::Instant;
 use axum::extract::Path;
 use parking_lot::Mutex;
 
+use crate::dashboard::page_of;
 use crate::harness::*;
 
 const REQUESTS_A_SECOND: f64 = 20_000.0;
@@ -85,6 +86,12 @@ fn five_times_the_errors_abort_a_contender_and_an_outage_of_both_sides_does_not(
     );
 
     assert_eq!(counted(&v2).1, "Failed");
+    let served = Person::admin(&app).dashboard();
+    let browser = Browser::on(&served);
+    browser.open(&page_of(&app, "v2"));
+    browser.wait_for("main", &["check errors", "all canary/errors Failed", "member-2 returned"]);
+    browser.assert_legible("compare");
+    drop(browser);
 
     let v3 = canary("v3");
     set_rates(&[("v1", 0.01), ("v3", 0.01)]);

@@ -156,6 +156,11 @@ fn members_that_differ_take_batches_an_abort_and_a_rollback_and_then_one_joins_a
         "it first has to serve in fourth",
     );
     wait_until("the join is held", || admin.json("status shop")["phase"] == "ContenderUnhealthy");
+    let browser = Browser::on(&served);
+    browser.open(&page_of(&app, admin.json("status shop")["name"].as_str().unwrap()));
+    browser.wait_for("main", &["Ships again shop-", "Joins fourth", "fourth passed over held"]);
+    browser.assert_legible("follow");
+    drop(browser);
     assert_mentions(&admin.run("cluster list"), &["Reachable,Draining", "member-1 is draining: old"]);
     set_db("fourth", "fourth");
     wait_until("the join begins again with the corrected variable", || {
