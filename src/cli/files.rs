@@ -107,6 +107,16 @@ impl Found {
                     folder.display()
                 );
             }
+            let resources = documents.iter().filter_map(|it| it["resources"].as_array()).flatten();
+            let is_beside =
+                |name: &&str| !name.trim_start_matches("./").contains('/') && folder.join(name).is_file();
+            if let Some(other) = resources.filter_map(Value::as_str).find(|name| !is_beside(name)) {
+                bail!(
+                    "{} takes objects from {other:.200}, which -f would miss: use -k {}",
+                    path.display(),
+                    folder.display()
+                );
+            }
             self.notes.push(format!(
                 "{} is left out, and every file beside it is read. -k goes by its list.",
                 path.display()
@@ -176,6 +186,7 @@ mod tests {
             ("values.yaml", "replicas: 1", Ok("values.yaml is left out")),
             ("more/b.yaml", MAP, Ok("-R reads subfolders")),
             ("kustomization.yaml", "resources: [a.yaml]", Ok("-k goes by its list")),
+            ("kustomization.yaml", "resources: [../base, a.yaml]", Err("from ../base, which -f would miss")),
             ("kustomization.yaml", "images: [{name: a}]", Err("has images, which -f would ignore")),
             (
                 "b.yaml",

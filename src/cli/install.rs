@@ -180,7 +180,7 @@ fn why_not_ready(deployment: &Value, pods: &Value) -> Option<String> {
     let cause = waiting.chain(unscheduled).chain(refused).find_map(|it| {
         let reason = it["reason"].as_str()?;
         let advice = if reason.contains("Image") {
-            " Name an image that the cluster can pull with --image."
+            " (--image must name an image that the cluster can pull)"
         } else {
             ""
         };
@@ -206,7 +206,7 @@ mod tests {
             (2, 1, 1, json!([]), None),
             (1, 1, 1, json!([]), Some("starting")),
             (2, 0, 1, json!([]), Some("starting")),
-            (2, 1, 0, pulling, Some("with --image")),
+            (2, 1, 0, pulling, Some("--image must name")),
             (2, 1, 0, no_volume, Some("unbound claim")),
         ] {
             let status = json!({"observedGeneration": observed, "replicas": 1, "updatedReplicas": updated, "availableReplicas": available});

@@ -91,7 +91,7 @@ enum Verb {
     Skip(emergency::Skip),
     /// Let a Release pass RolloutBlocks. It needs the verb force.
     Override(emergency::Override),
-    /// Give an application more or fewer pods than its manifests have, until its next Release.
+    /// Give an application more or fewer pods than its manifests have.
     Scale(emergency::Resize),
     /// Stop Baton from writing to an application's clusters, so that you can edit them by hand.
     Suspend(emergency::Suspend),
@@ -117,7 +117,7 @@ enum Verb {
     /// Run a local hub and members: real control planes, whose pods run no containers.
     #[cfg(feature = "sandbox")]
     Sandbox(sandbox::Args),
-    /// Roll out three releases on a sandbox, with a broken incumbent and a force.
+    /// Roll out four releases on a sandbox, with a broken incumbent, a force and a config canary.
     #[cfg(feature = "sandbox")]
     Demo(demo::Args),
     /// Print a completion script for a shell.

@@ -11,7 +11,8 @@ use crate::view::{Detail, Overview, command, is_finishing, is_follow, outage_of,
 impl Situation {
     /// What follows a command: the Release as the command left it, with Baton's answer if that came.
     pub fn outcome(&self, release: &Release) -> Announcement {
-        let follow = match is_aborted(release) {
+        let is_complete = record_of(release).is_some_and(|it| it.state == State::Completed);
+        let follow = match is_aborted(release) || is_complete {
             true => Announcement::default().offer("To watch it", command("status", release, " --watch")),
             false => Announcement::default().offer("To wait for it", command("wait", release, "")),
         };
@@ -30,7 +31,8 @@ impl Situation {
             return self.course_of_abort(release, record);
         }
         if record.as_ref().is_some_and(|it| it.state == State::Completed) {
-            return reported_hold(release).unwrap_or_else(|| Announcement::new("It is complete."));
+            let hold = self.suspension(release).or_else(|| reported_hold(release));
+            return hold.unwrap_or_else(|| Announcement::new("Its rollout is complete."));
         }
         if !release.strategy().is_known() {
             return reported_hold(release)

@@ -9,11 +9,10 @@ use baton_core::plan::rollout::{Scale, UserAnnotations, list, reason, reason_to_
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 
-use super::steer::ensure_rolling;
 use super::{HubClient, Kind, check_name, split_kind};
 use crate::forecast::Announcement;
 use crate::text::did_you_mean;
-use crate::view::{command, record_of};
+use crate::view::{command, is_under_way, record_of};
 
 const RELEASE_OR_APPLICATION: &str = "A Release, or an application for its newest";
 
@@ -136,15 +135,21 @@ pub async fn skip(hub: &HubClient, args: Skip) -> Result<()> {
     } else if args.gates {
         let why = args.reason.filter(|it| reason(it).is_some());
         let why = why.context("no reason, no skip: say why in --reason, in your own words")?;
-        ensure_rolling(hub, &release)?;
+        ensure!(is_under_way(&release), "{name} is not rolling out, so it has no gate to skip");
         (keys::SKIP_GATES, Some(why), format!("{name} skips every soak, check and approval."))
     } else {
         for cluster in args.clusters.iter().filter(|_| !args.undo) {
             ensure_cluster(hub, std::slice::from_ref(&release), cluster).await?;
         }
         let skipped = amended(UserAnnotations::read(release.annotations()).skip, &args.clusters, args.undo)?;
+        let is_everywhere =
+            record_of(&release).is_some_and(|it| it.clusters.keys().all(|it| skipped.contains(it)));
         let done = match skipped.is_empty() {
             true => format!("{name} skips no cluster."),
+            false if is_everywhere => format!(
+                "{name} does not wait for {}. That is every cluster that it has.",
+                list(&skipped, ", ")
+            ),
             false => format!("{name} does not wait for {}.", list(&skipped, ", ")),
         };
         (keys::SKIP_CLUSTERS, joined(&skipped), done)
@@ -160,18 +165,17 @@ pub async fn scale(hub: &HubClient, args: Resize) -> Result<()> {
     for cluster in asked.clusters() {
         ensure_cluster(hub, &releases, cluster).await?;
     }
+    let (mut done, mut written) = (Announcement::default(), Vec::new());
     for release in &releases {
         let present = UserAnnotations::read(release.annotations()).scale.unwrap_or_default();
         let size = (!args.undo).then(|| present.then(asked.clone()).to_string());
-        annotate(hub, release, keys::SCALE, size.clone()).await?;
-        let size = size.map_or("has its manifests' replicas".into(), |it| format!("is scaled to {it}"));
-        hub.tell(&Announcement::new(format!("{} {size}.", release.name_any())))?;
+        written.push(annotate(hub, release, keys::SCALE, size.clone()).await?);
+        let size =
+            size.map_or("its manifests' replicas".into(), |it| format!("{it} of its manifests' replicas"));
+        done = done.say(format!("{} is to have {size}.", release.name_any()));
     }
     let undo = format!("baton -n {} scale {} --undo", hub.namespace, args.name);
-    let lasts =
-        Announcement::new("The next Release has its manifests' replicas again.").offer("To undo it", undo);
-    let watch = Announcement::default().offer("To watch it", command("status", &releases[0], " --watch"));
-    hub.tell(&watch.and((!args.undo).then_some(lasts)))
+    hub.announce(if args.undo { done } else { done.offer("To undo it", undo) }, &written[0]).await
 }
 
 pub async fn suspend(hub: &HubClient, args: Suspend) -> Result<()> {
@@ -186,30 +190,27 @@ pub async fn suspend(hub: &HubClient, args: Suspend) -> Result<()> {
 }
 
 pub async fn resume(hub: &HubClient, args: Resume) -> Result<()> {
-    let mut shown = hub.release(&args.name).await?;
-    let mut done = Vec::new();
-    for release in
-        hub.matches(&args.name).await?.iter().filter(|it| it.annotations().contains_key(keys::SUSPEND))
-    {
-        let written = annotate(hub, release, keys::SUSPEND, None).await?;
-        done.push(written.name_any());
-        if written.uid() == shown.uid() {
-            shown = written;
-        }
+    let (newest, all) = (hub.release(&args.name).await?, hub.matches(&args.name).await?);
+    let mut resumed = Vec::new();
+    for release in all.iter().filter(|it| it.annotations().contains_key(keys::SUSPEND)) {
+        resumed.push(annotate(hub, release, keys::SUSPEND, None).await?);
     }
-    let done = match done.is_empty() {
-        true => format!("{} is not suspended.", shown.name_any()),
-        false => {
-            format!("The suspension of {} is lifted. Baton undoes edits by hand again.", list(done, ", "))
-        }
+    // The status of a Release that waited for this may still say that it does.
+    let Some(last) = resumed.last() else {
+        return hub
+            .announce(Announcement::new(format!("{} is not suspended.", newest.name_any())), &newest)
+            .await;
     };
-    hub.announce(Announcement::new(done), &shown).await
+    let names = list(resumed.iter().map(Release::name_any), ", ");
+    let done =
+        Announcement::new(format!("The suspension of {names} is lifted. Baton undoes edits by hand again."));
+    hub.announce(done.offer("To watch it", command("status", &newest, " --watch")), last).await
 }
 
 pub async fn override_blocks(hub: &HubClient, args: Override) -> Result<()> {
     let release = hub.live_release(&args.name).await?;
     let present = UserAnnotations::read(release.annotations()).overrides;
-    let mut known = present.clone();
+    let mut known = if args.undo { present.clone() } else { BTreeSet::new() };
     let mut unlisted = Vec::new();
     for namespace in [&hub.namespace, SYSTEM_NAMESPACE] {
         let api = Api::<RolloutBlock>::namespaced(hub.client.clone(), namespace);
@@ -219,7 +220,14 @@ pub async fn override_blocks(hub: &HubClient, args: Override) -> Result<()> {
         }
     }
     let named: Result<Vec<_>> = args.blocks.iter().map(|it| block_id(it, &known, &unlisted)).collect();
-    let passed = amended(present, &named?, args.undo)?;
+    let named = named?;
+    let held_by = release.status.as_ref().and_then(|it| it.message.as_deref()).unwrap_or_default();
+    for id in named.iter().filter(|id| !known.contains(*id) && !held_by.contains(*id)) {
+        hub.tell(&Announcement::new(format!(
+            "Warning: {id} may not exist. You may not list it, and the Release's status does not name it."
+        )))?;
+    }
+    let passed = amended(present, &named, args.undo)?;
     let done = match passed.is_empty() {
         true => format!("{} passes no RolloutBlock.", release.name_any()),
         false => format!("{} passes RolloutBlock {}.", release.name_any(), list(&passed, ", ")),

@@ -6,6 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use baton_core::bundle::{Invalid, ParsedRelease, cleaned, references, unknown_fields};
 use baton_core::model::ObjectId;
 use baton_core::plan::rollout::list;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::schemars::JsonSchema;
 use serde_json::Value;
 
 use super::secrets::HubSecret;
@@ -44,6 +46,7 @@ pub fn namespace_of(documents: &[Document], flag: Option<&str>, default: &str) -
 impl Manifests {
     pub fn sort(documents: Vec<Document>, namespace: &str, application: &str) -> Result<Self> {
         let (mut sorted, mut files, mut written) = (Self::default(), BTreeMap::new(), Vec::new());
+        let mut made_by_cluster = Vec::new();
         for Document { file, object } in documents {
             let kind = object["kind"].as_str().unwrap_or_default();
             let id = ObjectId::of(&object).with_context(|| {
@@ -53,7 +56,10 @@ impl Manifests {
                 id.group != "baton.dev",
                 "{file}: {id} is one of Baton's own objects: give that to kubectl apply"
             );
-            if id.is("", "Namespace") && id.name == namespace {
+            check_for_slips(&id, &object).with_context(|| format!("{file}: {id}"))?;
+            if is_made_by_cluster(&id, &object) {
+                made_by_cluster.push(id);
+            } else if id.is("", "Namespace") && id.name == namespace {
                 sorted.has_namespace = true;
                 sorted
                     .notes
@@ -63,6 +69,9 @@ impl Manifests {
             } else {
                 written.push((id, object));
             }
+        }
+        if !made_by_cluster.is_empty() {
+            sorted.notes.push(format!("Left out, as a cluster makes them: {}.", list(made_by_cluster, ", ")));
         }
         let objects = Vec::from_iter(written.iter().map(|(_, object)| object.clone()));
         if let Err(why) = ParsedRelease::read(namespace, application, &objects, &[]) {
@@ -89,6 +98,31 @@ impl Manifests {
             }
         }
         Ok(sorted)
+    }
+}
+
+/// What `kubectl get` lists beside the objects that a person wrote.
+fn is_made_by_cluster(id: &ObjectId, object: &Value) -> bool {
+    let mut owners = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+    let is_exported = object["metadata"]["uid"].is_string();
+    let is_built_in =
+        matches!((&*id.kind, &*id.name), ("ConfigMap", "kube-root-ca.crt") | ("Service", "kubernetes"));
+    is_exported && (is_built_in || owners.any(|it| it["controller"] == true))
+}
+
+/// Slips that would put a Secret's values into the template, or drop a part of an object with no word.
+fn check_for_slips(id: &ObjectId, object: &Value) -> Result<()> {
+    // The group of a custom kind has a dot.
+    let is_meant_as_secret = id.kind.eq_ignore_ascii_case("secret") && !id.group.contains('.');
+    ensure!(
+        !is_meant_as_secret || (id.is_secret() && object["apiVersion"] == "v1"),
+        "a Secret has apiVersion: v1 and kind: Secret"
+    );
+    let known = ObjectMeta::json_schema(&mut Default::default());
+    let mut fields = object["metadata"].as_object().into_iter().flat_map(|it| it.keys());
+    match fields.find(|it| known.as_value()["properties"].get(it).is_none()) {
+        Some(field) => bail!("metadata has no field {field:.63}: is it indented too far?"),
+        None => Ok(()),
     }
 }
 
@@ -145,6 +179,11 @@ pub mod tests {
             core("Secret", "filled-later", json!({"metadata": applied, "data": {"tls.key": ""}})),
             core("Secret", "token", token),
             core("Namespace", "shop", json!({})),
+            core(
+                "Pod",
+                "web-1",
+                json!({"metadata": {"uid": "1", "ownerReferences": [{"controller": true}]}}),
+            ),
         ];
         let sorted = Manifests::sort(documents(objects), "shop", "shop").unwrap();
         let names = Vec::from_iter(sorted.objects.iter().map(|it| it["metadata"]["name"].as_str().unwrap()));
@@ -156,6 +195,15 @@ pub mod tests {
     #[test]
     fn a_mistake_names_its_file_and_quotes_no_secret() {
         for (object, expected) in [
+            (core("secret", "a", json!({"stringData": {"k": "hunter2"}})), "2.yaml: secret a: a Secret has"),
+            (
+                json!({"apiVersion": "apps/v1", "kind": "Secret", "metadata": {"name": "a"}}),
+                "a Secret has apiVersion: v1",
+            ),
+            (
+                core("Secret", "a", json!({"metadata": {"stringData": {"k": "hunter2"}}})),
+                "metadata has no field stringData",
+            ),
             (web("b"), "Deployment web is in both 1.yaml and 2.yaml"),
             (json!({"kind": "Config", "apiVersion": "skaffold/v3"}), "2.yaml: a Config lacks"),
             (
@@ -171,8 +219,10 @@ pub mod tests {
                 "kubectl apply",
             ),
         ] {
-            let error =
-                Manifests::sort(documents(vec![web("a"), object]), "shop", "shop").err().unwrap().to_string();
+            let error = format!(
+                "{:#}",
+                Manifests::sort(documents(vec![web("a"), object]), "shop", "shop").err().unwrap()
+            );
             assert!(error.contains(expected) && !error.contains("hunter2"), "{error}");
         }
     }

@@ -7,5 +7,5 @@ mod template;
 pub mod values;
 
 pub use self::manifests::{Document, Manifests, namespace_of};
-pub use self::secrets::{HubSecret, SECRETS_MANAGER, SecretChange};
+pub use self::secrets::{HubSecret, SecretChange};
 pub use self::template::{ChartChange, Request, Source, check, template_of};

@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::text::did_you_mean;
+use crate::view::changes::fields;
 
 /// Tells the entry of `overrides` that these commands keep from those that a person wrote.
 const MARK: &str = "baton.dev/patched-by-command";
@@ -56,6 +57,8 @@ pub struct Edit {
     /// The same, as the JSON pointer of a map and one entry of it.
     place: (String, &'static str, String),
     pub description: String,
+    /// The image that it takes away.
+    pub replaces: Option<String>,
 }
 
 /// `objects` are the manifests, or what the chart rendered.
@@ -103,6 +106,7 @@ pub fn set_images<'a>(objects: &'a [Value], images: &[Image]) -> Result<Vec<Edit
                 merge: nested(list, json!([{"name": container, "image": image}])),
                 place: (at.clone(), "image", image.clone()),
                 description: format!("{id}, container {container}: {old} → {image}"),
+                replaces: Some(old.into()),
             });
         }
     }
@@ -129,6 +133,7 @@ pub fn restart(objects: &[Value], only: &[String], now: Timestamp) -> Result<Vec
         merge: nested(POD_ANNOTATIONS, json!({keys::RESTARTED_AT: time})),
         place: (POD_ANNOTATIONS.into(), keys::RESTARTED_AT, time.clone()),
         description: format!("{id} gets new pods."),
+        replaces: None,
     };
     Ok(all.iter().filter(|id| only.is_empty() || only.contains(&id.name)).map(edit).collect())
 }
@@ -154,8 +159,8 @@ pub fn apply(template: &mut Template, edits: Vec<Edit>) {
 /// It takes the place of an earlier patch for the same field.
 fn patch(template: &mut Template, Edit { id, mut merge, place: (_, field, _), .. }: Edit) {
     let mut patches = take_patches(template);
-    let container = |merge: &Value| containers_named(merge).first().cloned();
-    let mark = format!("{field} {}", container(&merge).unwrap_or_default());
+    let mark =
+        format!("{field} {}", container_in(&merge).and_then(|it| it["name"].as_str()).unwrap_or_default());
     let target = PatchTarget { kind: id.kind, name: Some(id.name) };
     patches.retain(|it| it.target != target || mark_of(it) != Some(mark.trim()));
     merge["metadata"]["annotations"][MARK] = mark.trim().into();
@@ -163,12 +168,8 @@ fn patch(template: &mut Template, Edit { id, mut merge, place: (_, field, _), ..
     put_patches(template, patches);
 }
 
-fn containers_named(merge: &Value) -> Vec<String> {
-    match merge {
-        Value::Array(items) => items.iter().filter_map(|it| Some(it["name"].as_str()?.to_owned())).collect(),
-        Value::Object(fields) => fields.values().flat_map(containers_named).collect(),
-        _ => Vec::new(),
-    }
+fn container_in(merge: &Value) -> Option<&Value> {
+    merge.get(0).or_else(|| merge.as_object()?.values().find_map(container_in))
 }
 
 fn mark_of(patch: &Patch) -> Option<&str> {
@@ -191,14 +192,23 @@ pub fn has_image_override(template: &Template) -> bool {
     template.chart.is_none() && (patches.contains("\"image\"") || patches.contains("/image\""))
 }
 
-/// For a template that has just been given a source again. Its images are then the source's, as after
-/// `kubectl apply`. The mark of a restart stays, since its loss would be another. True if an image was dropped.
-pub(super) fn carry_over(before: &Template, after: &mut Template) -> bool {
+/// For a template that has just been given a source again. The mark of a restart stays, since its loss would be
+/// another. So does a chart's patched image, until the chart or a value about images changes. Gives a note on that.
+pub(super) fn carry_over(before: &Template, after: &mut Template) -> Option<String> {
     let mut patches = take_patches(after);
-    let had_images = patches.extract_if(.., |it| mark_of(it) != Some(keys::RESTARTED_AT)).count() > 0;
-    // Another chart, or other values, may lack the workload that a patch names.
-    patches.retain(|_| {
-        after.chart.is_some() && (&before.chart, &before.values) == (&after.chart, &after.values)
+    let is_image = |it: &Patch| mark_of(it) != Some(keys::RESTARTED_AT);
+    let images = patches.iter().filter_map(|it| container_in(it.merge.as_ref()?)?["image"].as_str());
+    let images = list(BTreeSet::from_iter(images), ", ");
+    let [old, new] = [&before.values, &after.values].map(|it| json!(it));
+    let changes = json!(fields(String::new(), &old, &new)).to_string().to_lowercase();
+    let has_new_images = ["image", "tag\"", "digest"].iter().any(|it| changes.contains(it));
+    // Another chart may lack the workload that a patch names.
+    patches.retain(|it| {
+        after.chart.is_some() && before.chart == after.chart && !(is_image(it) && has_new_images)
+    });
+    let note = (!images.is_empty()).then(|| match patches.iter().any(is_image) {
+        true => format!("Still in place of the chart's images, from baton set image: {images}."),
+        false => format!("The images from baton set image give way to those that you ship: {images}."),
     });
     put_patches(after, patches);
 
@@ -210,7 +220,7 @@ pub(super) fn carry_over(before: &Template, after: &mut Template) -> bool {
             merge_values(manifest, &nested(POD_ANNOTATIONS, json!({keys::RESTARTED_AT: time})));
         }
     }
-    had_images
+    note
 }
 
 #[cfg(test)]
@@ -270,7 +280,7 @@ mod tests {
     }
 
     #[test]
-    fn a_charts_patches_replace_their_like_and_only_a_restart_outlasts_the_same_chart() {
+    fn a_charts_patches_replace_their_like_and_last_until_other_images_are_shipped() {
         let chart = json!({"repository": "oci://charts.example", "name": "shop"});
         let mut template: Template =
             from_value(json!({"chart": chart, "overrides": [{"values": {"a": 1}}]})).unwrap();
@@ -282,9 +292,15 @@ mod tests {
         assert_eq!(counts(&template), [0, 3]);
         assert_eq!(json!(template.overrides).to_string().matches("web:2").count(), 1);
 
-        let (mut same, mut other) =
-            (template.clone(), Template { values: Some(json!({"b": 1})), ..template.clone() });
-        assert!(carry_over(&template, &mut same) && carry_over(&template, &mut other));
-        assert_eq!((counts(&same), counts(&other)), (vec![0, 1], vec![0]));
+        let values = |values: Value| Template { values: Some(values), ..template.clone() };
+        for (mut after, expected, note) in [
+            (template.clone(), &[0, 3][..], "Still in place"),
+            (values(json!({"replicaCount": 3})), &[0, 3], "web:2, web:3"),
+            (values(json!({"web": {"tag": "4"}})), &[0, 1], "give way"),
+            (Template { chart: None, ..template.clone() }, &[0], "give way"),
+        ] {
+            assert!(carry_over(&template, &mut after).unwrap().contains(note));
+            assert_eq!(counts(&after), expected);
+        }
     }
 }

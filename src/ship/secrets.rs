@@ -1,28 +1,23 @@
 //! A Secret from a person's files goes to the hub as a Secret, where a viewer of Releases cannot read it.
 
-use std::collections::BTreeSet;
-
 use baton_api::keys;
 use baton_core::bundle::{Content, Source};
 use baton_core::model::ObjectId;
 use serde_json::{Value, json};
 
-/// Not the controller's name, which owns what it installs where the hub is a member too.
-pub const SECRETS_MANAGER: &str = "baton-ship";
-
 pub struct HubSecret {
     pub id: ObjectId,
     pub source: Source,
-    /// What is applied. Its values are all under `data`.
+    /// What is created. Its values are all under `data`.
     pub manifest: Value,
 }
 
-/// How an apply changes the hub's Secret. It names keys, and holds no value.
-#[derive(Debug, Default, PartialEq)]
+/// How the hub's Secret changes.
 pub struct SecretChange {
-    pub is_new: bool,
-    /// Each starts with `+`, `-` or `~`, for a key or field that is added, removed or changed.
+    /// Each starts with `+`, `-` or `~`, for a key or field that is added, removed or changed. None has a value.
     pub lines: Vec<String>,
+    /// A merge patch, for that very version. `None` if the hub has no such Secret.
+    pub patch: Option<Value>,
 }
 
 impl HubSecret {
@@ -42,33 +37,26 @@ impl HubSecret {
         Some(Self { id: id.clone(), source: Source::read(id, &manifest)?, manifest })
     }
 
-    /// `None` if the hub has it as it is.
+    /// `None` if the hub has it as it is. A key that the file lacks is removed, whoever added it.
     pub fn change_from(&self, live: Option<&Value>) -> Option<SecretChange> {
-        let old = live.unwrap_or(&Value::Null);
-        let keys_of =
-            |map: &Value| BTreeSet::from_iter(map.as_object().into_iter().flat_map(|it| it.keys().cloned()));
+        let (old, mut patch) = (live.unwrap_or(&Value::Null), self.manifest.clone());
+        for key in old["data"].as_object().into_iter().flat_map(|it| it.keys()) {
+            patch["data"][key] = self.manifest["data"][key].clone();
+        }
         let line = |name: &str, old: &Value, new: &Value| match (old, new) {
             _ if old == new => None,
             (Value::Null, _) => Some(format!("+ {name}")),
             (_, Value::Null) => Some(format!("- {name}")),
             _ => Some(format!("~ {name}")),
         };
-        // An apply removes only the keys that an earlier one brought.
-        let managers = old["metadata"]["managedFields"].as_array().into_iter().flatten();
-        let applied = managers
-            .filter(|it| it["manager"] == SECRETS_MANAGER)
-            .flat_map(|it| keys_of(&it["fieldsV1"]["f:data"]));
-        let mut all = keys_of(&self.manifest["data"]);
-        all.extend(applied.filter_map(|field| Some(field.strip_prefix("f:")?.to_owned())));
-        let data = all
-            .iter()
-            .filter_map(|key| line(&format!("data.{key}"), &old["data"][key], &self.manifest["data"][key]));
+        let data = patch["data"].as_object().into_iter().flatten();
+        let data = data.filter_map(|(key, value)| line(&format!("data.{key}"), &old["data"][key], value));
         let mode = self.source.mode.as_ref().and_then(|mode| {
             line(keys::CONFIG_MODE, &old["metadata"]["annotations"][keys::CONFIG_MODE], &json!(mode))
         });
-        let lines =
-            Vec::from_iter(data.chain(line("type", &old["type"], &self.manifest["type"])).chain(mode));
-        (!lines.is_empty()).then_some(SecretChange { is_new: live.is_none(), lines })
+        let lines = Vec::from_iter(data.chain(line("type", &old["type"], &patch["type"])).chain(mode));
+        patch["metadata"]["resourceVersion"] = old["metadata"]["resourceVersion"].clone();
+        (!lines.is_empty()).then(|| SecretChange { lines, patch: live.map(|_| patch) })
     }
 }
 
@@ -77,22 +65,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_change_names_the_keys_that_an_apply_would_touch() {
+    fn the_hubs_secret_gets_exactly_the_files_keys() {
         let mut written = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"k": "one"}});
         let secret = HubSecret::take(&ObjectId::core("Secret", "a"), &mut written).unwrap();
-        let live = |data: Value, manager: &str| {
-            let fields =
-                json!([{"manager": manager, "fieldsV1": {"f:data": {".": {}, "f:k": {}, "f:old": {}}}}]);
-            Some(json!({"type": "Opaque", "data": data, "metadata": {"managedFields": fields}}))
-        };
+        let live = |data: Value| Some(json!({"type": "Opaque", "data": data}));
         for (live, expected) in [
-            (None, "+ data.k, + type"),
-            (live(json!({"k": "b25l"}), SECRETS_MANAGER), ""),
-            (live(json!({"k": "dHdv"}), SECRETS_MANAGER), "~ data.k"),
-            (live(json!({"k": "b25l", "old": "eA=="}), SECRETS_MANAGER), "- data.old"),
-            (live(json!({"k": "b25l", "old": "eA=="}), "kubectl"), ""),
+            (None, Some(("+ data.k, + type", None))),
+            (live(json!({"k": "b25l"})), None),
+            (live(json!({"k": "dHdv"})), Some(("~ data.k", Some(json!({"k": "b25l"}))))),
+            (
+                live(json!({"k": "b25l", "old": "eA=="})),
+                Some(("- data.old", Some(json!({"k": "b25l", "old": null})))),
+            ),
         ] {
-            assert_eq!(secret.change_from(live.as_ref()).unwrap_or_default().lines.join(", "), expected);
+            let found = secret.change_from(live.as_ref());
+            let found = found.map(|it| (it.lines.join(", "), it.patch.map(|mut it| it["data"].take())));
+            assert_eq!(found, expected.map(|(lines, data)| (lines.to_owned(), data)));
         }
     }
 }

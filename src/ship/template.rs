@@ -95,8 +95,8 @@ impl Request {
             }
             Source::Chart(change) => change.apply(&mut after)?,
         }
-        if !matches!(self.source, Source::Unchanged) && pods::carry_over(before, &mut after) {
-            notes.push("The chart's images take the place of those from baton set image.".into());
+        if !matches!(self.source, Source::Unchanged) {
+            notes.extend(pods::carry_over(before, &mut after));
         }
         if by_id(&after.manifests) == by_id(&before.manifests) {
             after.manifests.clone_from(&before.manifests);

@@ -74,8 +74,8 @@ fn a_rollback_stays_in_todays_clusters_and_nothing_is_said_to_start_under_a_bloc
     }
     rollback.wait_phase("Blocked");
 
-    let (_, pass) = retried.lines().last().unwrap().split_once(": kubectl ").unwrap();
-    operator.kubectl(&Vec::from_iter(pass.split(' '))).unwrap();
+    let (_, pass) = retried.lines().last().unwrap().split_once(": baton ").unwrap();
+    operator.run(pass);
     operator.run("wait shop");
     app.assert_runs(&[LATE], "", "");
 }

@@ -114,10 +114,8 @@ fn install_and_upgrade(
     assert_eq!(ids(baton_with("install --dry-run").unwrap()), ids(rendered.join("---\n")));
 
     let image = || kubectl("-n baton-system get deployment baton -o jsonpath={..image}").unwrap();
-    block_on(
-        fleet.clusters().find(|it| it.name() == HUB).unwrap().break_pods("absent:1", Fault::ImageMissing),
-    )
-    .unwrap();
+    let hub = fleet.clusters().find(|it| it.name() == HUB).unwrap();
+    block_on(hub.break_pods("absent:1", Fault::ImageMissing)).unwrap();
     assert_mentions(
         &baton_with("install --image absent:1 --timeout 1s").unwrap_err(),
         &["the controller is not ready"],
@@ -126,10 +124,18 @@ fn install_and_upgrade(
         &baton_with("install --image baton:2 --single-cluster").unwrap(),
         &["Upgrading", "Baton is ready"],
     );
-    let controller = fleet.spawn_controller(baton(), "again", &[]).unwrap();
+    // Its account is a new one, for which the sandbox has no token.
+    let kubeconfig = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&kubeconfig, block_on(hub.kubeconfig_as(SYSTEM, "baton")).unwrap()).unwrap();
+    let mut controller = Command::new(baton());
+    controller
+        .args(["controller", "--listen=127.0.0.1:0", "--leader-elect=false", "--helm"])
+        .arg(&tools().helm);
+    let controller =
+        fleet.spawn("again", controller.env_clear().env("KUBECONFIG", kubeconfig.path())).unwrap();
     let shipped = outcome(
         Command::new("/bin/sh")
-            .args(["-c", "echo \"$1\" | \"$0\" -n new ship web -f - --create-namespace --strategy canary --to full --wait"])
+            .args(["-c", "echo \"$1\" | \"$0\" -n new ship web -f - --create-namespace --strategy canary --to full --wait --timeout 1m"])
             .args([baton().as_os_str(), deployment("web", "web:1", 1).to_string().as_ref()])
             .env_clear()
             .env("KUBECONFIG", fleet.kubeconfig()),

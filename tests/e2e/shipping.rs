@@ -129,7 +129,7 @@ fn a_secret_goes_to_the_hub_only_with_the_right_to_write_it_and_no_viewer_sees_i
     app.hub().create(Kind::Role, json!({"metadata": {"name": "reader"}, "rules": rules}));
     admin.kubectl(&["create", "rolebinding", "reader", "--role=reader", "--user", &deployer.name]).unwrap();
     wait_until("it may read Secrets", || deployer.try_run(&diff, "").0 == 1);
-    deployer.is_refused(&ship, "lack the right to create and patch secrets");
+    deployer.is_refused(&ship, "lack the right to create secrets");
     app.hub().create(Kind::Secret, secret("login", "b3RoZXI="));
     admin.is_refused(&ship, "not this application's");
     app.hub().delete(Kind::Secret, "login");
@@ -188,6 +188,16 @@ fn a_restart_outlasts_the_same_files_and_an_application_takes_after_its_releases
         admin.try_run(&format!("ship shop -k {} --strategy canary --to half --wait", folder.path()), "");
     assert!(code == 3 && text.contains("At step half"), "{text}");
     assert_eq!(deployer.json("status shop")["images"], json!([app.image("v2")]));
+
+    deployer.run("abort shop");
+    wait_until("it is aborted", || app.hub().get(Kind::Application, "shop")["status"]["phase"] == "Aborted");
+    deployer.is_refused("ship shop --to full", "ships the whole template, and not what serves");
+    deployer.run("scale shop 300%");
+    assert_mentions(
+        &deployer.run("set image shop main=fix"),
+        &["is scaled to 300%", "Its Release is shop-4"],
+    );
+    assert_eq!(app.stamped("shop-4").object()["metadata"]["annotations"]["baton.dev/scale"], "300%");
 }
 
 #[test]

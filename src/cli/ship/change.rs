@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, anyhow, bail};
 use baton_api::{Application, ConfigKind, SharedStrategy, Template, keys};
 use baton_controller::runtime::{deadline, explain, explain_redacted, is_missing, is_outdated, patch_params};
-use baton_core::bundle::authorship::gitops_tool;
 use baton_core::bundle::{ParsedRelease, restore_nulls};
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::api::{ListParams, Patch, PatchParams, PostParams};
@@ -14,8 +13,11 @@ use serde_json::{Value, from_value, json};
 
 use crate::forecast::Announcement;
 use crate::hub::HubClient;
-use crate::ship::{self, HubSecret, SECRETS_MANAGER, SecretChange};
+use crate::ship::{self, HubSecret, SecretChange};
 use crate::text::did_you_mean;
+
+/// Not the controller's name, which owns what it installs where the hub is a member too.
+const SECRETS_MANAGER: &str = "baton-ship";
 
 pub struct Change<'a> {
     pub namespace: String,
@@ -25,6 +27,8 @@ pub struct Change<'a> {
     /// Those that differ from the hub's, once they have been compared.
     pub secrets: Vec<(&'a HubSecret, SecretChange)>,
     pub notes: Vec<String>,
+    /// Whether the namespace is to be created, if the hub lacks it.
+    pub creates_namespace: bool,
 }
 
 pub async fn read_application(hub: &HubClient, name: &str) -> Result<Option<Application>> {
@@ -97,10 +101,10 @@ impl<'a> Change<'a> {
             let config = self.template_before().into_iter().flat_map(|it| &it.config);
             let is_own =
                 config.into_iter().any(|it| it.kind == ConfigKind::Secret && it.name == secret.id.name);
-            if !change.is_new && !is_own {
+            if change.patch.is_some() && !is_own {
                 bail!(
                     "the hub already has a {} with other content, which is not this application's. \
-                     If it is to have the files' content, give it that with kubectl apply first.",
+                     If it is to have the files' content, give it that with kubectl replace first.",
                     secret.id
                 );
             }
@@ -113,58 +117,38 @@ impl<'a> Change<'a> {
         Api::namespaced(hub.client.clone(), &self.namespace)
     }
 
-    fn about_secret(&self, secret: &HubSecret, verbs: &str, error: &kube::Error) -> anyhow::Error {
+    fn about_secret(&self, secret: &HubSecret, verb: &str, error: &kube::Error) -> anyhow::Error {
         let (id, namespace) = (&secret.id, &self.namespace);
         match error {
             kube::Error::Api(status) if status.code == 403 && status.message.contains(" cannot ") => anyhow!(
-                "{id} is kept on the hub, and you lack the right to {verbs} secrets in its namespace {namespace}"
+                "{id} is kept on the hub, and you lack the right to {verb} secrets in its namespace {namespace}"
             ),
             _ => anyhow!("{id}: {}", explain_redacted(error)),
         }
     }
 
-    /// What a person should know before it is written.
-    pub async fn warnings(&self, hub: &HubClient) -> Vec<String> {
-        let tool = self.before.as_ref().and_then(|it| gitops_tool(&json!({"metadata": it.metadata})));
-        let tool = tool.filter(|_| self.changes_template());
-        let mut warnings = Vec::from_iter(tool.map(|tool| {
-            format!("Warning: {tool} manages {}, and will undo this at its next sync. Make the same change in Git.", self.name)
-        }));
-        let changed = Vec::from_iter(self.secrets.iter().filter(|(_, it)| !it.is_new).map(|(it, _)| &it.id));
-        if !changed.is_empty()
-            && let Ok(all) = deadline(hub.applications().list(&ListParams::default())).await
-        {
-            for other in all.iter().filter(|it| it.name_any() != self.name) {
-                let config = other
-                    .spec
-                    .template
-                    .config
-                    .iter()
-                    .filter(|it| it.kind == ConfigKind::Secret && it.namespace.is_none());
-                let shared = config.filter_map(|entry| changed.iter().find(|id| id.name == entry.name));
-                warnings.extend(shared.map(|id| {
-                    format!("Warning: the application {} gets the new {id} too.", other.name_any())
-                }));
-            }
+    /// Has the hub judge every write, and makes none. In a namespace that is yet to be created, it cannot.
+    pub async fn try_writes(&self, hub: &HubClient) -> Result<()> {
+        if self.needs_namespace(hub).await {
+            return Ok(());
         }
-        warnings
+        self.write_application(hub, true).await?;
+        self.write_secrets(hub, true).await
     }
 
-    /// Tries every write before it makes one. The Secrets come first, so that no Release has new code and an old Secret.
-    pub async fn write(&self, hub: &HubClient, creates_namespace: bool) -> Result<()> {
+    async fn needs_namespace(&self, hub: &HubClient) -> bool {
         let api = Api::<Namespace>::all(hub.client.clone());
-        if creates_namespace && matches!(deadline(api.get_metadata_opt(&self.namespace)).await, Ok(None)) {
-            deadline(
-                api.create(&post_params(false), &from_value(json!({"metadata": {"name": self.namespace}}))?),
-            )
-            .await?;
+        self.creates_namespace && matches!(deadline(api.get_metadata_opt(&self.namespace)).await, Ok(None))
+    }
+
+    /// The Secrets come first, so that no Release has new code and an old Secret.
+    pub async fn write(&self, hub: &HubClient) -> Result<()> {
+        if self.needs_namespace(hub).await {
+            let namespace: Namespace = from_value(json!({"metadata": {"name": self.namespace}}))?;
+            deadline(Api::all(hub.client.clone()).create(&post_params(false), &namespace)).await?;
             hub.tell(&Announcement::new(format!("The namespace {} is created on the hub.", self.namespace)))?;
         }
-        let tried = async {
-            self.write_application(hub, true).await?;
-            self.write_secrets(hub, true).await
-        };
-        tried.await.map_err(|error| anyhow!("{error:#}\nNothing was changed."))?;
+        self.try_writes(hub).await.map_err(|error| anyhow!("{error:#}\nNothing was changed."))?;
         let written = async {
             self.write_secrets(hub, false).await?;
             self.write_application(hub, false).await
@@ -175,15 +159,20 @@ impl<'a> Change<'a> {
     }
 
     async fn write_secrets(&self, hub: &HubClient, dry_run: bool) -> Result<()> {
-        let params = PatchParams { dry_run, ..PatchParams::apply(SECRETS_MANAGER).force() };
-        for (secret, _) in &self.secrets {
-            let applied = deadline(self.secrets_api(hub).patch(
-                &secret.id.name,
-                &params,
-                &Patch::Apply(&secret.manifest),
-            ))
-            .await;
-            applied.map_err(|error| self.about_secret(secret, "create and patch", &error))?;
+        let (api, field_manager) = (self.secrets_api(hub), || Some(SECRETS_MANAGER.to_owned()));
+        for (secret, change) in &self.secrets {
+            let (verb, written) = match &change.patch {
+                Some(patch) => {
+                    let params =
+                        PatchParams { dry_run, field_manager: field_manager(), ..PatchParams::default() };
+                    ("patch", deadline(api.patch(&secret.id.name, &params, &Patch::Merge(patch))).await)
+                }
+                None => {
+                    let params = PostParams { dry_run, field_manager: field_manager() };
+                    ("create", deadline(api.create(&params, &from_value(secret.manifest.clone())?)).await)
+                }
+            };
+            written.map_err(|error| self.about_secret(secret, verb, &error))?;
         }
         Ok(())
     }

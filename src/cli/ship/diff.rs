@@ -45,7 +45,7 @@ pub fn differences(change: &Change) -> Vec<Difference> {
         });
     let secrets = change.secrets.iter().map(|(secret, it)| Difference {
         object: secret.id.to_string(),
-        change: if it.is_new { Verb::Added } else { Verb::Changed },
+        change: if it.patch.is_none() { Verb::Added } else { Verb::Changed },
         diff: it.lines.iter().map(|line| format!("{line}\n")).collect(),
     });
     objects.chain(secrets).collect()
@@ -74,8 +74,16 @@ pub fn summary(change: &Change) -> Vec<String> {
         let names = baton_core::plan::rollout::list(own.map(|it| &it.object), ", ");
         (!names.is_empty()).then(|| format!("{word}: {names}."))
     };
+    let (old, new) = (json!(change.template_before()), json!(change.template));
+    let fields =
+        BTreeSet::from_iter([&old, &new].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys()));
+    let fields =
+        Vec::from_iter(fields.into_iter().filter(|it| *it != "manifests" && old[it] != new[it]).cloned());
+    let settings = (change.before.is_some() && !fields.is_empty())
+        .then(|| format!("Changed in the template: {}.", fields.join(", ")));
     [(Verb::Added, "Added"), (Verb::Changed, "Changed"), (Verb::Removed, "Removed")]
         .into_iter()
         .filter_map(line)
+        .chain(settings)
         .collect()
 }

@@ -5,6 +5,7 @@ mod diff;
 mod input;
 pub mod pods;
 mod rollout;
+mod warnings;
 
 use std::process::ExitCode;
 
@@ -15,7 +16,8 @@ use serde_json::json;
 
 use self::change::{Change, read_application};
 pub use self::input::Input;
-use self::rollout::{Rollout, Wait};
+use self::rollout::{Options, Rollout, situation};
+use self::warnings::{Extent, warning};
 use super::connection::Connection;
 use super::output::{Output, paint_diff};
 use super::print_error;
@@ -35,7 +37,7 @@ pub struct Args {
     #[arg(long)]
     create_namespace: bool,
     #[command(flatten)]
-    wait: Wait,
+    options: Options,
     /// Change nothing, and say what would change. With -o, print the Application. --dry-run=client does not read the hub.
     #[arg(long, value_name = "WHERE", num_args = 0..=1, require_equals = true, default_missing_value = "server", conflicts_with = "wait")]
     dry_run: Option<DryRun>,
@@ -57,6 +59,20 @@ fn application_name(given: &str) -> Result<&str> {
 
 fn secrets_of(request: &Request) -> &[HubSecret] {
     if let Source::Manifests(manifests) = &request.source { &manifests.secrets } else { &[] }
+}
+
+fn extent_of(request: &Request) -> Extent {
+    match &request.source {
+        Source::Manifests(_) => Extent::Whole,
+        Source::Chart(change) if change.chart.is_some() || !change.files.is_empty() => Extent::Whole,
+        Source::Chart(_) | Source::Unchanged => Extent::Settings,
+    }
+}
+
+async fn print_warnings(hub: &HubClient, change: &Change<'_>, request: &Request) -> Result<()> {
+    let warning = warning(hub, change, &situation(hub, change).await?, &extent_of(request)).await;
+    warning.text.lines(&hub.flags).into_iter().for_each(print_error);
+    Ok(())
 }
 
 /// Reads the files, and opens the hub in the namespace that they are for.
@@ -97,6 +113,7 @@ async fn plan<'a>(
         template,
         secrets: Vec::new(),
         notes,
+        creates_namespace: matches!(&request.source, Source::Manifests(it) if it.has_namespace),
     };
     change.check(hub).await?;
     Ok(change)
@@ -127,21 +144,25 @@ pub async fn run(args: Args, connection: &Connection) -> Result<ExitCode> {
     }
     let (request, hub) = open(name, &args.input, connection).await?;
     let mut change = plan(Some(&hub), &hub.namespace, name, &request).await?;
+    change.creates_namespace |= args.create_namespace;
     // Whoever only prints the Application needs no right to Secrets.
     if args.output.is_text() {
         let compared = change.compare(&hub, secrets_of(&request)).await;
         compared.map_err(|error| anyhow::anyhow!("{error:#}\nNothing was changed."))?;
     }
     if args.dry_run.is_some() {
+        if args.output.is_text() {
+            change.try_writes(&hub).await?;
+            print_warnings(&hub, &change, &request).await?;
+        }
         return show(&change, &request, args.output);
     }
-    let has_namespace = matches!(&request.source, Source::Manifests(it) if it.has_namespace);
     let rollout = Rollout {
         hub: &hub,
-        wait: &args.wait,
+        options: &args.options,
         command: "ship".into(),
         summary: [diff::summary(&change), reach(&change)].concat(),
-        creates_namespace: args.create_namespace || has_namespace,
+        extent: extent_of(&request),
     };
     rollout.run(&change).await
 }
@@ -183,6 +204,7 @@ pub async fn diff(name: &str, input: &Input, output: Output, connection: &Connec
     change.notes.iter().cloned().for_each(print_error);
     // Someone who may not read Secrets still sees the rest.
     let compared = change.compare(&hub, secrets_of(&request)).await;
+    print_warnings(&hub, &change, &request).await?;
     let items = diff::differences(&change);
     output.print(&json!({"application": name, "items": items}), || {
         let part = |it: &diff::Difference| {

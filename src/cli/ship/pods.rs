@@ -2,17 +2,17 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use baton_api::{Application, Phase, Template};
-use baton_core::plan::history::findings_of;
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::application_name;
 use super::change::{Change, read_application};
-use super::rollout::{Rollout, Wait};
+use super::rollout::{Options, Rollout};
+use super::warnings::Extent;
 use crate::cli::connection::Connection;
-use crate::forecast::{Announcement, Warning};
+use crate::forecast::Announcement;
 use crate::hub::{HubClient, diff};
 use crate::ship::pods::{self, Edit, Image};
 use crate::view::read;
@@ -32,7 +32,7 @@ pub struct SetImage {
     #[arg(value_name = "CONTAINER=IMAGE", required = true)]
     images: Vec<Image>,
     #[command(flatten)]
-    wait: Wait,
+    options: Options,
 }
 
 #[derive(clap::Args)]
@@ -43,11 +43,8 @@ pub struct Restart {
     /// The Deployments, StatefulSets and DaemonSets to restart [default: all]
     #[arg(value_name = "WORKLOAD")]
     workloads: Vec<String>,
-    /// Do not ask, even if the Application's template is not what serves.
-    #[arg(long, short)]
-    yes: bool,
     #[command(flatten)]
-    wait: Wait,
+    options: Options,
 }
 
 /// An Application, and the objects that its template installs.
@@ -82,31 +79,28 @@ impl Present {
         let mut template = application.spec.template.clone();
         let mut objects = template.manifests.clone();
         if let Some(chart) = &mut template.chart {
-            let unrendered =
-                || format!("the chart of {name} has yet to be rendered, so its containers are not known");
+            let unrendered = || {
+                let why = Announcement::new(format!(
+                    "The chart of {name} has not been rendered as its template has it, so its containers are not known."
+                ));
+                let line = |verb, rest| format!("baton -n {} {verb} {name}{rest}", hub.namespace);
+                hub.refusal(
+                    why.offer("To see why", line("status", ""))
+                        .offer("To name another version", line("ship", " --version VERSION")),
+                )
+            };
             let status = application
                 .status
                 .as_ref()
                 .filter(|it| it.observed_generation == application.metadata.generation);
             let newest =
                 status.filter(|it| it.phase != Some(Phase::Pending)).and_then(|it| it.release.as_ref());
-            let release =
-                read::release(&hub.client, &hub.namespace, newest.with_context(unrendered)?).await?;
-            let resolved =
-                release.status.as_ref().and_then(|it| it.chart.as_ref()).with_context(unrendered)?;
+            let release = read::release(&hub.client, &hub.namespace, newest.ok_or_else(unrendered)?).await?;
+            let resolved = release.status.as_ref().and_then(|it| it.chart.as_ref()).ok_or_else(unrendered)?;
             chart.version = Some(resolved.version.clone());
             objects = diff::objects(hub, &release).await?;
         }
         Ok(Self { name: name.into(), application, template, objects })
-    }
-
-    /// Says so if a new Release would ship more than what serves.
-    fn surprise(&self) -> Option<Announcement> {
-        let status = self.application.status.as_ref()?;
-        let phase = status.phase.filter(|it| !matches!(it, Phase::Complete | Phase::Degraded))?;
-        let findings = findings_of(status.message.as_deref().unwrap_or_default());
-        let text = Announcement::new(format!("Application {} is {phase}: {findings}", self.name));
-        Some(text.say("The new Release ships the whole template, and not what serves."))
     }
 
     async fn change(
@@ -115,7 +109,8 @@ impl Present {
         edits: Vec<Edit>,
         mut notes: Vec<String>,
         command: String,
-        wait: &Wait,
+        extent: Extent,
+        options: &Options,
     ) -> Result<ExitCode> {
         let Self { name, application, mut template, .. } = self;
         let summary = Vec::from_iter(edits.iter().map(|it| it.description.clone()));
@@ -131,8 +126,16 @@ impl Present {
         }
         pods::apply(&mut template, edits);
         let (namespace, before) = (hub.namespace.clone(), Some(application));
-        let change = Change { namespace, name, before, template, secrets: Vec::new(), notes };
-        Rollout { hub, wait, command, summary, creates_namespace: false }.run(&change).await
+        let change = Change {
+            namespace,
+            name,
+            before,
+            template,
+            secrets: Vec::new(),
+            notes,
+            creates_namespace: false,
+        };
+        Rollout { hub, options, command, summary, extent }.run(&change).await
     }
 }
 
@@ -140,30 +143,18 @@ pub async fn set(Set::Image(args): Set, hub: &Connection) -> Result<ExitCode> {
     let hub = hub.open().await?;
     let present = Present::read(&hub, &args.name).await?;
     let edits = pods::set_images(&present.objects, &args.images)?;
-    let was_undone = present
-        .application
-        .status
-        .as_ref()
-        .is_some_and(|it| matches!(it.phase, Some(Phase::Aborted | Phase::Superseded)));
-    hub.tell(&present.surprise().filter(|_| was_undone && !edits.is_empty()).unwrap_or_default())?;
+    let extent = Extent::Images(edits.iter().filter_map(|it| it.replaces.clone()).collect());
     let masked = pods::has_image_override(&present.template).then(|| {
         "Warning: an entry of overrides sets an image, and wins in the clusters that it selects.".to_owned()
     });
     let command = format!("set image {}", Vec::from_iter(args.images.iter().map(Image::to_string)).join(" "));
-    present.change(&hub, edits, masked.into_iter().collect(), command, &args.wait).await
+    present.change(&hub, edits, masked.into_iter().collect(), command, extent, &args.options).await
 }
 
 pub async fn restart(args: Restart, hub: &Connection) -> Result<ExitCode> {
     let hub = hub.open().await?;
     let present = Present::read(&hub, &args.name).await?;
     let edits = pods::restart(&present.objects, &args.workloads, Timestamp::now())?;
-    if let Some(text) = present.surprise() {
-        hub.warn(
-            &Warning { text, asks: true },
-            args.yes,
-            &format!("Restart {} all the same?", present.name),
-        )?;
-    }
     let command = format!("restart {}", args.workloads.join(" ")).trim_end().to_owned();
-    present.change(&hub, edits, Vec::new(), command, &args.wait).await
+    present.change(&hub, edits, Vec::new(), command, Extent::Restart, &args.options).await
 }

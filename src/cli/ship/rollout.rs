@@ -10,19 +10,23 @@ use kube::ResourceExt;
 use tokio::time::Instant;
 
 use super::change::Change;
+use super::warnings::{Extent, scaled, warning};
 use crate::cli::wait::{POLL, Waiter, exit_code};
-use crate::forecast::Announcement;
+use crate::forecast::{Announcement, Situation};
 use crate::hub::HubClient;
-use crate::view::{Overview, read};
+use crate::view::{Overview, command, read, shell_word};
 
 /// How long a command without `--wait` looks for its Release. That comes after `settle`, which is 5 s by default.
 const WAIT_FOR_RELEASE: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
-pub struct Wait {
+pub struct Options {
+    /// Do not ask, even if this ships again what was aborted, or changes a Secret of another application.
+    #[arg(long, short)]
+    yes: bool,
     /// Wait for the rollout, and exit as baton wait does: 0 complete, 3 waits for a command, 4 failed, 5 timed out.
     #[arg(long)]
-    pub wait: bool,
+    wait: bool,
     /// How long to wait.
     #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = crate::cli::duration, requires = "wait")]
     timeout: SignedDuration,
@@ -31,19 +35,26 @@ pub struct Wait {
 /// How a change is carried out and told.
 pub struct Rollout<'a> {
     pub hub: &'a HubClient,
-    pub wait: &'a Wait,
+    pub options: &'a Options,
     /// What the history says was asked for.
     pub command: String,
     /// What the change is, in sentences.
     pub summary: Vec<String>,
-    pub creates_namespace: bool,
+    pub extent: Extent,
 }
 
 impl Rollout<'_> {
     pub async fn run(self, change: &Change<'_>) -> Result<ExitCode> {
         let (hub, name) = (self.hub, &change.name);
-        let earlier = read::of_application(&hub.client, &hub.namespace, name).await?;
-        hub.tell(&Announcement::of_sentences([&change.notes[..], &change.warnings(hub).await].concat()))?;
+        let earlier = situation(hub, change).await?;
+        hub.tell(&Announcement::of_sentences(change.notes.clone()))?;
+        if !change.is_empty() {
+            hub.warn(
+                &warning(hub, change, &earlier, &self.extent).await,
+                self.options.yes,
+                &format!("Ship {name} all the same?"),
+            )?;
+        }
         let done = match &change.before {
             _ if change.is_empty() => {
                 format!("Application {name} already has this content, so nothing was changed.")
@@ -52,7 +63,7 @@ impl Rollout<'_> {
             None => format!("Application {name} is created in the namespace {}.", hub.namespace),
         };
         if !change.is_empty() {
-            change.write(hub, self.creates_namespace).await?;
+            change.write(hub).await?;
         }
         let live = (!change.is_empty() && !change.makes_release()).then(|| {
             Announcement::new("Only Live Secrets changed. They go to every cluster at once, with no Release.")
@@ -64,20 +75,20 @@ impl Rollout<'_> {
         if change.makes_release() && !change.changes_template() {
             waiter.pass_over(change.before.as_ref().and_then(|it| it.status.as_ref()?.release.clone()));
         }
-        let patience = if self.wait.wait { self.wait.timeout.unsigned_abs() } else { WAIT_FOR_RELEASE };
+        let patience = if self.options.wait { self.options.timeout.unsigned_abs() } else { WAIT_FOR_RELEASE };
         let started = Instant::now();
         let release = match waiter.find_release(patience).await? {
             Some(name) => Some(read::release(&hub.client, &hub.namespace, &name).await?),
             None => None,
         };
-        let new =
-            release.filter(|it| change.makes_release() && earlier.iter().all(|old| old.uid() != it.uid()));
+        let new = release
+            .filter(|it| change.makes_release() && earlier.releases.iter().all(|old| old.uid() != it.uid()));
         let new = match new {
-            Some(release) => Some(self.sign(release).await),
+            Some(release) => Some(self.sign(release, scaled(&earlier).map(|(_, size)| size)).await?),
             None => None,
         };
-        if self.wait.wait {
-            return Ok(exit_code(waiter.finish(self.wait.timeout, started.elapsed()).await?));
+        if self.options.wait {
+            return Ok(exit_code(waiter.finish(self.options.timeout, started.elapsed()).await?));
         }
         match new {
             Some(release) => {
@@ -86,7 +97,15 @@ impl Rollout<'_> {
                 hub.announce(Announcement::new(format!("Its Release is {}.", release.name_any())), &release)
                     .await?
             }
-            None => waiter.report(!change.is_empty())?,
+            None => {
+                if change.makes_release() {
+                    let lost = if scaled(&earlier).is_some() { ", and is not scaled" } else { "" };
+                    hub.tell(&Announcement::new(format!(
+                        "No Release has come of it yet. A later one does not name you{lost}."
+                    )))?;
+                }
+                waiter.report(!change.is_empty())?;
+            }
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -101,10 +120,26 @@ impl Rollout<'_> {
         release
     }
 
-    /// Only for the history, so it may fail.
-    async fn sign(&self, release: Release) -> Release {
-        let sign =
-            |it: &mut Release| _ = it.annotations_mut().insert(keys::SHIPPED.into(), self.command.clone());
-        self.hub.sign(&release, sign).await.unwrap_or(release)
+    /// A failure costs only the entry in the history, unless there is a `size` to carry over.
+    async fn sign(&self, release: Release, size: Option<&String>) -> Result<Release> {
+        let sign = |it: &mut Release| {
+            it.annotations_mut().insert(keys::SHIPPED.into(), self.command.clone());
+            it.annotations_mut().extend(size.map(|size| (keys::SCALE.into(), size.clone())));
+        };
+        let signed = self.hub.sign(&release, sign).await;
+        if let Some(size) = size.filter(|_| signed.is_err()) {
+            let text = Announcement::new(format!("Warning: {} could not be scaled.", release.name_any()));
+            self.hub.tell(
+                &text.offer("To scale it", command("scale", &release, &format!(" {}", shell_word(size)))),
+            )?;
+        }
+        Ok(signed.unwrap_or(release))
     }
+}
+
+pub async fn situation(hub: &HubClient, change: &Change<'_>) -> Result<Situation> {
+    Ok(Situation {
+        releases: read::of_application(&hub.client, &hub.namespace, &change.name).await?,
+        ..Situation::default()
+    })
 }

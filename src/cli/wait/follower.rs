@@ -95,7 +95,7 @@ impl Follower {
             != application.spec.template
         {
             return Err(said(
-                "Its template was changed again before it had a Release.",
+                "Its template was changed again before it had a Release. The next Release has the template as it is now.",
                 Some(Outcome::Failed),
             ));
         }

@@ -86,11 +86,13 @@ impl<'a> Waiter<'a> {
     /// Says where it stood at the last poll. If it `is_expected_to_move`, a failure is an error.
     pub fn report(self, is_expected_to_move: bool) -> Result<()> {
         let Some(Progress { text, outcome }) = self.last else { return Ok(()) };
-        let wait = format!("baton -n {} wait {}", self.hub.namespace, self.given);
+        let line = |verb| format!("baton -n {} {verb} {}", self.hub.namespace, self.given);
         match outcome {
-            Some(Outcome::Failed) if is_expected_to_move => Err(self.hub.refusal(text)),
+            Some(Outcome::Failed) if is_expected_to_move => {
+                Err(self.hub.refusal(text.offer("To see where it stands", line("status"))))
+            }
             Some(_) => self.hub.tell(&text),
-            None => self.hub.tell(&text.offer("To wait for it", wait)),
+            None => self.hub.tell(&text.offer("To wait for it", line("wait"))),
         }
     }
 
