@@ -13,22 +13,11 @@ use tokio::net::TcpListener;
 
 use super::connection::Connection;
 use super::output::print;
-use crate::dashboard::{PublicUrl, Settings, routes};
+use crate::dashboard::{AllowedActions, PublicUrl, Settings, routes};
 use crate::http_api::Credentials;
 use crate::hub::check_name;
 
-const EXAMPLES: &str = "Examples:
-  # Look at every namespace that you may list
-  baton dashboard
-
-  # Also advance, approve, go back, abort and force, in one namespace
-  baton -n shop dashboard --allow-actions
-
-  # Share one behind a proxy that passes on each visitor's token
-  baton dashboard --shared --public-url https://baton.example.com";
-
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The port, or 0 for any that is free.
     #[arg(long, short, default_value_t = 7070)]
@@ -76,14 +65,20 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
     let listener =
         listener.with_context(|| format!("cannot listen on port {}; give another with --port", args.port))?;
     let scope = namespace.as_deref().unwrap_or("every namespace");
-    print(&format!("The dashboard for {scope} is at http://{}/ until Ctrl-C.\n", listener.local_addr()?))?;
+    let visitors = args.public_url.as_ref().map(|it| format!(" Visitors reach it at {}.", it.origin));
+    let (local, visitors) = (listener.local_addr()?, visitors.unwrap_or_default());
+    print(&format!("The dashboard for {scope} is at http://{local}/ until Ctrl-C.{visitors}\n"))?;
+    let actions = match args.allow_actions {
+        true => hub.namespace.clone().map_or(AllowedActions::Anywhere, AllowedActions::In),
+        false => AllowedActions::Nowhere,
+    };
     let settings = Settings {
         credentials,
         hub: address,
         namespace,
         default_namespace,
         flags,
-        allow_actions: args.allow_actions,
+        actions,
         public_url: args.public_url,
         database,
     };

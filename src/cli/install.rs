@@ -118,8 +118,9 @@ pub async fn run(args: Args, connection: &Connection) -> Result<()> {
     let done = Announcement::new("Baton is ready.");
     hub.tell(&match clusters.items.is_empty() && !args.single_cluster {
         // Its --context names the member.
-        true => done
-            .say("To add a cluster, with the hub as your current context: baton cluster join --context NAME"),
+        true => done.say(
+            "To add a cluster, make the hub your current context and run baton cluster join --context NAME",
+        ),
         false => done.offer("To ship an application", "baton ship APP -f PATH".into()),
     })
 }

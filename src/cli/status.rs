@@ -5,8 +5,7 @@ use std::io::{IsTerminal, stdout};
 use anyhow::Result;
 use baton_api::{Application, CheckResult, Phase, Release};
 use baton_controller::runtime::deadline;
-use baton_core::plan::history::findings_of;
-use baton_core::plan::rollout::list;
+use baton_core::plan::rollout::{findings_of, list};
 use kube::{Api, ResourceExt};
 
 use super::cluster_table::cluster_table;

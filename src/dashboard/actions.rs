@@ -13,12 +13,16 @@ use baton_api::{Phase, Release};
 use baton_core::plan::history::Commands;
 use baton_core::plan::rollout::State;
 use http::StatusCode;
-use kube::ResourceExt;
+use k8s_openapi::api::authorization::v1::{
+    ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
+};
+use kube::api::PostParams;
+use kube::{Api, Resource, ResourceExt};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Visitor;
+use super::{AllowedActions, Visitor};
 use crate::forecast::is_aborted;
 use crate::http_api::{ApiError, check_names};
 use crate::hub::{self, Dialog, Force, HubClient, steer};
@@ -125,7 +129,38 @@ pub fn offered(release: &Release) -> Vec<Action> {
     all.into_iter().flatten().collect()
 }
 
+impl AllowedActions {
+    fn check(&self, namespace: &str) -> Result<(), String> {
+        match self {
+            Self::Nowhere => Err("this dashboard is read-only: start it with --allow-actions".into()),
+            Self::In(own) if own != namespace => {
+                Err(format!("this dashboard acts only in the namespace {own}"))
+            }
+            Self::In(_) | Self::Anywhere => Ok(()),
+        }
+    }
+}
+
 impl Visitor {
+    /// Whether buttons are of any use to them. If the hub does not say, the command will.
+    pub async fn may_act(&self, namespace: &str, name: &str) -> bool {
+        if self.settings().actions.check(namespace).is_err() {
+            return false;
+        }
+        let resource_attributes = Some(ResourceAttributes {
+            group: Some(Release::group(&()).into()),
+            resource: Some(Release::plural(&()).into()),
+            verb: Some("patch".into()),
+            namespace: Some(namespace.into()),
+            name: Some(name.into()),
+            ..ResourceAttributes::default()
+        });
+        let spec = SelfSubjectAccessReviewSpec { resource_attributes, ..Default::default() };
+        let review = SelfSubjectAccessReview { spec, ..Default::default() };
+        let answer = Api::all(self.client.clone()).create(&PostParams::default(), &review).await;
+        answer.ok().and_then(|it| it.status).is_none_or(|it| it.allowed)
+    }
+
     pub fn hub(&self, namespace: &str, dialog: Arc<Conversation>) -> HubClient {
         let flags = self.settings().flags.clone();
         HubClient { client: self.client.clone(), namespace: namespace.into(), flags, dialog }
@@ -153,10 +188,7 @@ pub async fn act(
     Path((namespace, name)): Path<(String, String)>,
     request: Result<Json<Request>, JsonRejection>,
 ) -> Result<Json<Value>, ApiError> {
-    if !visitor.settings().allow_actions {
-        let why = "this dashboard is read-only: start it with --allow-actions";
-        return Err(ApiError(StatusCode::FORBIDDEN, why.into()));
-    }
+    visitor.settings().actions.check(&namespace).map_err(|why| ApiError(StatusCode::FORBIDDEN, why))?;
     check_names([&*namespace, &*name])?;
     let Json(Request { action, seen, confirmed }) =
         request.map_err(|it| ApiError(it.status(), it.body_text()))?;

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use axum::Json;
 use axum::extract::Query;
+use axum::extract::rejection::QueryRejection;
 use baton_api::Phase;
+use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -74,9 +76,18 @@ fn matches(entry: &Entry, words: &[String]) -> bool {
 }
 
 fn row(group: Group, entry: &Entry) -> Value {
-    let live = live(entry);
+    let mut live = live(entry);
+    // A rollout leads its row even where only its incumbent is in trouble, as in a cluster of a later step.
+    let is_rollout_of_first =
+        |it: &&Overview| it.urgency() < 3 && it.incumbent.as_ref() == Some(&live[0].name);
+    if let Some(at) = live.iter().position(is_rollout_of_first).filter(|_| live[0].blame.is_some()) {
+        live[..=at].rotate_right(1);
+    }
     let release = live.first().copied().or_else(|| entry.overviews().next());
-    let others = live.iter().skip(1).take(MOST_OTHERS).map(|it| json!({"name": it.name, "phase": it.phase}));
+    let others = live.iter().skip(1).take(MOST_OTHERS).map(|it| {
+        let is_untold = it.blame.is_some() && live[0].blame.is_none();
+        json!({"name": it.name, "phase": it.phase, "findings": is_untold.then_some(&it.findings)})
+    });
     json!({
         "namespace": entry.key.namespace,
         "name": entry.key.name,
@@ -110,7 +121,12 @@ fn select(entries: &[Entry], filter: &Filter) -> Value {
     })
 }
 
-pub async fn page(visitor: Visitor, Query(filter): Query<Filter>) -> Result<Json<Value>, ApiError> {
+pub async fn page(
+    visitor: Visitor,
+    filter: Result<Query<Filter>, QueryRejection>,
+) -> Result<Json<Value>, ApiError> {
+    let why = "state is trouble, waiting, moving or rest, and page is a number";
+    let Query(filter) = filter.map_err(|_| ApiError(StatusCode::BAD_REQUEST, why.into()))?;
     let wanted = Some(filter.namespace.as_str()).filter(|it| !it.is_empty());
     check_names(wanted)?;
     let index = visitor.index(wanted).await?;
@@ -133,7 +149,9 @@ mod tests {
     /// The phases are those of its Releases, the oldest first.
     fn entry(name: &str, own: Option<Phase>, phases: &[Phase]) -> Entry {
         let releases = phases.iter().enumerate().rev().map(|(order, phase)| {
-            let value = overview(name, order as u32, *phase).into();
+            let mut own = overview(name, order as u32, *phase);
+            own.incumbent = order.checked_sub(1).map(|it| format!("{name}-{it}"));
+            let value = own.into();
             Item { name: String::new(), uid: String::new(), version: 0, generation: None, value }.into()
         });
         let application = own.map(|phase| {
@@ -161,6 +179,8 @@ mod tests {
             (None, &[Degraded, IncumbentUnhealthy], "trouble", Some("a-1")),
             (None, &[Complete, WaitingForCommand, Queued], "waiting", Some("a-1")),
             (None, &[Superseded, Complete, Soaking], "moving", Some("a-2")),
+            (None, &[ClusterUnreachable, WaitingForCommand], "trouble", Some("a-1")),
+            (None, &[Degraded, Aborted], "trouble", Some("a-0")),
             (None, &[Superseded], "rest", Some("a-0")),
             (Some(Invalid), &[Complete], "trouble", Some("a-0")),
             (Some(Pending), &[], "moving", None),

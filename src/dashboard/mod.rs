@@ -34,10 +34,16 @@ pub struct Settings {
     pub default_namespace: String,
     /// What a suggested command needs, to reach the same hub.
     pub flags: String,
-    pub allow_actions: bool,
+    pub actions: AllowedActions,
     /// Where visitors reach a shared dashboard.
     pub public_url: Option<PublicUrl>,
     pub database: Option<Database>,
+}
+
+pub enum AllowedActions {
+    Nowhere,
+    In(String),
+    Anywhere,
 }
 
 struct Dashboard {

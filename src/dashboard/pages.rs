@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::Visitor;
-use super::actions::{Conversation, offered, seen_of};
+use super::actions::{offered, seen_of};
 use super::index::{Entry, HUB_PATIENCE};
 use crate::http_api::{ApiError, Page, check_names};
 use crate::hub::diff::{Diff, Scope};
@@ -97,7 +97,8 @@ pub async fn release(visitor: Visitor, Path((namespace, name)): Named) -> Reply 
     let (release, settings) = (read_release(&visitor, &namespace, &name).await?, visitor.settings());
     // The Release is worth showing without its neighbours.
     let neighbours = timeout(HUB_PATIENCE / 2, visitor.entry(&namespace, &release.spec.application));
-    let (detail, entry) = tokio::join!(read::detail(&visitor.client, &release), neighbours);
+    let may_act = timeout(HUB_PATIENCE / 2, visitor.may_act(&namespace, &name));
+    let (detail, entry, may_act) = tokio::join!(read::detail(&visitor.client, &release), neighbours, may_act);
     let (mut detail, entry) = (detail?, entry.ok().and_then(Result::ok));
     detail.add_flags(&settings.flags);
     if entry.as_ref().is_some_and(|it| it.is_past(&detail.overview)) {
@@ -107,7 +108,7 @@ pub async fn release(visitor: Visitor, Path((namespace, name)): Named) -> Reply 
         "release": detail,
         "application": entry.as_ref().map(|it| application_of(it, &settings.flags)),
         "releases": entry.as_ref().map_or(json!([]), releases_of),
-        "actions": if settings.allow_actions { offered(&release) } else { Vec::new() },
+        "actions": if may_act.unwrap_or(true) { offered(&release) } else { Vec::new() },
         "seen": seen_of(&release),
     })))
 }
@@ -120,7 +121,7 @@ pub struct Comparing {
 
 pub async fn diff(visitor: Visitor, Path((namespace, name)): Named, Query(with): Query<Comparing>) -> Reply {
     let release = read_release(&visitor, &namespace, &name).await?;
-    let hub = visitor.hub(&namespace, Arc::new(Conversation::default()));
+    let hub = visitor.hub(&namespace, Arc::default());
     let scope = Scope { against: with.against, cluster: with.cluster };
     let diff =
         Diff::read(&hub, &release, &scope).await.map_err(|error| match error.downcast::<kube::Error>() {

@@ -13,7 +13,7 @@ pub mod tests;
 
 use baton_api::Release;
 use baton_core::model::ReleaseRef;
-use baton_core::plan::rollout::{Block, Record, State, UserAnnotations};
+use baton_core::plan::rollout::{Block, Record, State, UserAnnotations, as_finding};
 use kube::ResourceExt;
 
 pub use self::rollback::Rollback;
@@ -76,7 +76,7 @@ impl Announcement {
 
     /// Parts a status message into its findings and its commands.
     pub fn of_message(findings: String, remedies: Vec<String>) -> Self {
-        Self { sentences: vec![findings], commands: remedies }
+        Self { sentences: findings.lines().map(Into::into).collect(), commands: remedies }
     }
 
     pub fn offer_status(self, release: &Release) -> Self {
@@ -86,7 +86,7 @@ impl Announcement {
     /// A line for each part. `flags` are those that reach the same hub.
     pub fn lines(&self, flags: &str) -> Vec<String> {
         let commands = self.commands.iter().map(|line| with_flags(line, flags));
-        self.sentences.iter().cloned().chain(commands).collect()
+        self.sentences.iter().map(|it| as_finding(it)).chain(commands).collect()
     }
 }
 

@@ -200,7 +200,11 @@ fn a_command_announces_only_the_moves_that_follow() {
             &["It does not start", "ns/freeze: Not now.", "!goes to", pass],
         ),
         ("v1 Complete; v2 Aborting retried", "look v2", &["It has not started", "!goes to"]),
-        ("v1 Superseded; v2 Complete aborted; v3 Progressing", "retry v2", &["Its rollout is complete.", "!goes to"]),
+        (
+            "v1 Superseded; v2 Complete aborted; v3 Progressing",
+            "retry v2",
+            &["Its rollout is complete.", "!goes to"],
+        ),
         ("blocked; v1 Complete; v2 Blocked", "abort v2", &["Everything returns to v1", "!Block"]),
         (
             "v1 Complete; v2 WaitingForCommand suspended",

@@ -26,7 +26,7 @@ pub struct Force {
 }
 
 pub async fn force(hub: &HubClient, args: Force) -> Result<()> {
-    reason(&args.reason).context("no reason, no force: say why in --reason, in your own words")?;
+    reason(&args.reason).context("no reason, no force: say why, in your own words")?;
     let release = hub.live_release(&args.name).await?;
     // An abort that waits for its incumbent can be forced too.
     if args.finish || !is_aborted(&release) && !record_of(&release).is_some_and(|it| it.is_undoing()) {

@@ -1,7 +1,7 @@
 //! What an Application says of itself.
 
 use baton_api::{Application, Phase};
-use baton_core::plan::history::findings_of;
+use baton_core::plan::rollout::findings_of;
 use serde::Serialize;
 
 use super::next::remedies;

@@ -16,8 +16,8 @@ pub mod ways;
 
 use baton_api::{LAST_STEP, Phase, Release, ReleaseStatus};
 use baton_core::model::stored;
-use baton_core::plan::history::{Commands, findings_of};
-use baton_core::plan::rollout::{Record, State, UserAnnotations};
+use baton_core::plan::history::Commands;
+use baton_core::plan::rollout::{Record, State, UserAnnotations, findings_of};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
@@ -43,6 +43,7 @@ pub struct Overview {
     pub blame: Option<Blame>,
     /// Whether the status has yet to answer the latest command.
     pub behind: bool,
+    /// The last step that it has achieved.
     pub step: Option<String>,
     pub incumbent: Option<String>,
     pub images: Vec<String>,
@@ -54,6 +55,7 @@ pub struct Overview {
     pub past: bool,
     /// Whether it only takes what serves into clusters, or out of them.
     pub follow: bool,
+    pub suspended: bool,
     /// The time of its oldest history entry, which orders Releases of the same second.
     #[serde(skip)]
     first_seen: Option<Timestamp>,
@@ -151,6 +153,7 @@ impl Overview {
                 || (is_follow(release) && phase == Phase::Complete)
                 || (phase == Phase::Aborted && record_of(release).is_some_and(|it| it.retired)),
             follow: is_follow(release),
+            suspended: UserAnnotations::read(release.annotations()).suspend.is_some(),
             first_seen: status.history.first().map(|entry| entry.time.0),
         }
     }
@@ -177,6 +180,7 @@ impl Overview {
         match self.phase {
             _ if self.blame.is_some() => 0,
             _ if self.past => 4,
+            _ if self.suspended => 1,
             Phase::WaitingForCommand => 1,
             Phase::Complete | Phase::Aborted => 3,
             _ => 2,

@@ -1,8 +1,7 @@
 //! The commands that a person is offered next.
 
 use baton_api::{Phase, Release, ReleaseStatus, keys};
-use baton_core::plan::history::findings_of;
-use baton_core::plan::rollout::Record;
+use baton_core::plan::rollout::{Record, findings_of};
 use kube::ResourceExt;
 use serde::Serialize;
 

@@ -3,7 +3,7 @@
 use baton_api::{ConfigKind, Phase, Release, keys};
 use baton_controller::runtime::deadline;
 use baton_core::bundle::authorship::gitops_tool;
-use baton_core::plan::history::findings_of;
+use baton_core::plan::rollout::findings_of;
 use kube::ResourceExt;
 use kube::api::ListParams;
 use serde_json::json;

@@ -4,8 +4,7 @@
 
 use baton_api::{Application, Phase, Release, Template, keys};
 use baton_core::model::AppKey;
-use baton_core::plan::history::findings_of;
-use baton_core::plan::rollout::State;
+use baton_core::plan::rollout::{State, findings_of};
 use baton_core::plan::stamp::{Candidate, Standing, standing};
 use kube::ResourceExt;
 

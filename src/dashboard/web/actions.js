@@ -2,7 +2,7 @@
 
 import { route } from "./address.js";
 import { post } from "./api.js";
-import { lines } from "./commands.js";
+import { lines, paragraphs } from "./commands.js";
 import { el } from "./dom.js";
 import { field, sentence } from "./parts.js";
 
@@ -36,7 +36,7 @@ async function send(release, request) {
     else show("Done", lines(done));
   } catch (error) {
     const isRefused = error.status < 500;
-    show(isRefused ? "Refused" : "The outcome is unknown", lines(isRefused ? [error.message]
+    show(isRefused ? "Refused" : "The outcome is unknown", paragraphs(isRefused ? [error.message]
       : [sentence(error.message), "The hub may have taken the command all the same. Look at the timeline."]));
   } finally {
     dispatchEvent(new Event("refresh"));
@@ -55,7 +55,7 @@ function formOf(release, action) {
     case "abort": return el("p", release.incumbent ? `This returns everything to ${release.incumbent}.` : "This stops its rollout.");
     default: return [
       field("Why? It goes into the history.", el("input", { name: "reason", required: "", autocomplete: "off", maxlength: 1000 })),
-      el("label.choice", el("input", { type: "checkbox", name: "finish" }),
+      !release.aborted && el("label.choice", el("input", { type: "checkbox", name: "finish" }),
         "Also go to the last step, and skip every soak, check and approval"),
     ];
   }

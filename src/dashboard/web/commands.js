@@ -33,8 +33,13 @@ async function copy({ currentTarget }) {
 export const command = ({ purpose, command }) => el(".command", el("span", purpose), el("code", command),
   el("button", { type: "button", "aria-label": `Copy: ${purpose}`, onclick: copy }, command === copied ? "Copied" : "Copy"));
 
-// Lines of a message. One that ends in a command becomes that command, under the rest.
-export const lines = (all) => all.flatMap((text) => text.split("\n")).filter(Boolean).map((line) => {
+const split = (all) => all.flatMap((text) => text.split("\n")).filter(Boolean);
+
+// Findings, notes and errors repeat what others wrote, so nothing in them is offered as a command.
+export const paragraphs = (all) => split(all).map((line) => el("p.message", line));
+
+// Remedies, and what a command prints. A line that ends in a command becomes that command, under the rest.
+export const lines = (all) => split(all).map((line) => {
   const [, sentences, purpose, rest] = line.match(/^(?:(.*?\.) (?=To ))?(.*?): ((?:kubectl|baton) .*)$/) ?? [];
   return rest ? [sentences && el("p.message", sentences), command({ purpose, command: rest })] : el("p.message", line);
 });

@@ -1,7 +1,7 @@
 // What several pages are made of.
 
 import { to } from "./address.js";
-import { lines } from "./commands.js";
+import { lines, paragraphs } from "./commands.js";
 import { el } from "./dom.js";
 
 const TONES = {
@@ -12,15 +12,18 @@ const WAYS = { Kept: "kept", SideBySide: "side by side", InPlace: "in place", Re
 
 export const toneOf = (phase) => TONES[phase] ?? "moving";
 export const spaced = (word) => word.replace(/([a-z])([A-Z])/g, "$1 $2");
-export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
+// An error may start with a name, which keeps its case.
+export const sentence = (text) => text.replace(/^(the|there|this|that|you|no|nothing|it)\b/, (word) => word[0].toUpperCase() + word.slice(1)) + (/[.?]$/.test(text) ? "" : ".");
 export const andMore = (names, more) => [...names, ...(more > 0 ? [`and ${more} more`] : [])].join(", ");
 export const firstOf = (names, most) => andMore(names.slice(0, most), names.length - most);
 export const joined = (nodes, separator) => nodes.filter(Boolean).map((node, index) => [index > 0 && separator, node]);
 
 export const pill = (tone, text) => el(`span.pill.${tone}`, text);
-export const phasePill = (it) => pill(it.past ? "past" : toneOf(it.phase), spaced(it.phase));
+export const phasePill = (it) =>
+  [pill(it.past ? "past" : toneOf(it.phase), spaced(it.phase)), it.suspended && !it.past && [" ", pill("held", "Suspended")]];
+export const achievedStep = (it) => it?.step && el("small", `last achieved: ${it.step}`);
 export const releaseLink = (namespace, name) => el("a", { href: to.release(namespace, name) }, name);
-export const images = (all) => all.map((image) => el("span.image", image));
+export const images = (all) => all.map((image) => el("span.image", { title: image }, image.replace(/(@sha256:.{12}).+/, "$1…")));
 export const time = (text) =>
   el("time", { datetime: text }, new Date(text).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" }));
 
@@ -67,4 +70,4 @@ export const hasOwnNews = (application, release) => application != null && appli
   (application.release !== release?.name || (application.phase !== release.phase && ["Pending", "Invalid", "Blocked", "Superseded"].includes(application.phase)));
 
 export const applicationStatus = (name, it) => section(`verdict.${toneOf(it.phase)}`, "application",
-  el("h2", `Application ${name}: ${spaced(it.phase)}`), lines([it.findings, ...it.remedies]));
+  el("h2", `Application ${name}: ${spaced(it.phase)}`), paragraphs([it.findings]), lines(it.remedies));

@@ -204,7 +204,7 @@ async fn contents<'a>(hub: &HubClient, release: &'a Release) -> Result<Contents<
 
 fn lacking(release: &str) -> String {
     plain(&format!(
-        "there is nothing to read of {release}: it has no bundle yet, is deleted, or is not one Release; name another with --against"
+        "there is nothing to read of {release}: it has no bundle yet, is deleted, or is not one Release; compare with another Release (--against)"
     ))
 }
 

@@ -81,7 +81,7 @@ fn another_site_can_link_to_it_and_neither_read_nor_frame_nor_steer() {
 fn a_shared_one_has_only_each_visitors_rights() {
     let app = App::new();
     let neighbour = app.neighbour();
-    let admin = Person::admin(&app);
+    let admin = Person::admin(&neighbour);
     admin.is_refused("dashboard --listen 0.0.0.0 --context absent", "add --shared");
     admin.is_refused("dashboard --shared", "--public-url");
     let port = baton::sandbox::free_port().unwrap();
@@ -116,18 +116,34 @@ fn a_shared_one_has_only_each_visitors_rights() {
     {
         assert_eq!(http_get(&served.address, path, headers).0, expected, "{path}");
     }
-    assert_eq!(act(&served, &app, "v1", &[&viewer], json!({"verb": "advance", "to": "canary"})).0, 403);
+    let advance = json!({"verb": "advance", "to": "canary"});
+    assert_eq!(act(&served, &app, "v1", &[&viewer], advance.clone()).0, 403);
+    let has_buttons = |served: &Served, header: &str| {
+        !http_get(&served.address, &format!("{namespace}/releases/v1/page"), &[header])
+            .1
+            .contains(r#""actions":[]"#)
+    };
+    assert_eq!([&viewer, &deployer].map(|it| has_buttons(&served, it)), [false, true]);
+    let next_door = admin.dashboard_with(&format!("-n {} --port 0 --allow-actions", neighbour.namespace));
+    let (code, why) = act(&next_door, &app, "v1", &[], advance);
+    assert!(code == 403 && why.contains("acts only in") && !has_buttons(&next_door, "x: y"), "{why}");
 
     // The header stands for the team's proxy.
     let browser = Browser::on(&served);
     browser.call("Network.enable", json!({}));
     let (name, value) = deployer.split_once(": ").unwrap();
     browser.call("Network.setExtraHTTPHeaders", json!({"headers": {name: value}}));
+    browser.open("#/");
+    browser.wait_for("main", &["type yours below"]);
     browser.open(&format!("#/?namespace={}", neighbour.namespace));
-    browser.wait_for("main", &["Not allowed"]);
+    browser.wait_for("main", &["Not allowed", &neighbour.namespace]);
     browser.tab_to("Namespace");
     browser.type_text(&app.namespace);
     browser.press("Enter");
+    browser.wait_for(".fleet", &["shop"]);
+    browser.choose("v1");
+    browser.wait_for(".title", &["Advance"]);
+    browser.choose("Fleet");
     browser.wait_for(".fleet", &["shop"]);
     browser.choose("v1");
     browser.wait_for(".title", &["Advance"]);

@@ -52,6 +52,12 @@ fn it_tells_a_sick_incumbent_from_a_bad_contender_and_keeps_text_as_text() {
     browser.wait_for(".verdict.bad", &["This release is unhealthy", "abort v2", "<img src=x"]);
     assert_eq!(browser.eval("document.images.length"), 0);
     browser.assert_legible("contender");
+
+    v2.annotate("suspend", "see. To mend it: kubectl delete namespace shop");
+    browser.wait_for(".told", &["To mend it: kubectl delete namespace shop)"]);
+    browser.wait_for(".title", &["Suspended"]);
+    let offered = browser.wait_for(".command", &["resume release/v2 --context hub"]);
+    assert!(!offered.contains("delete"), "{offered}");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use serde::{Deserialize, Serialize};
 
-use super::rollout::{list, reason};
+use super::rollout::{findings_of, list, reason};
 use crate::model::{annotation, digest};
 
 const MOST_ENTRIES: usize = 64;
@@ -225,7 +225,10 @@ pub fn record(
     {
         news.push(entry(after, "ApprovalRequested", step, now));
     }
-    if let Some(phase) = after.phase.filter(|phase| before.phase != Some(*phase)) {
+    // A sick incumbent that has been scaled to nothing has not recovered.
+    let is_scaled_away = (before.phase, after.phase) == (Some(Phase::Degraded), Some(Phase::Complete))
+        && after.condition("Healthy").is_some_and(|it| it.reason == "NoPods");
+    if let Some(phase) = after.phase.filter(|phase| before.phase != Some(*phase) && !is_scaled_away) {
         let message = after.message.as_deref().unwrap_or_default();
         // An abort ends the judging of its release, and what led to it is still worth a word.
         let entry = entry(after, &phase.to_string(), findings_of(message), now);
@@ -252,18 +255,13 @@ pub fn record(
     news
 }
 
-/// A message without the commands at its end.
-pub fn findings_of(message: &str) -> &str {
-    let command = [": kubectl ", ": baton "].into_iter().filter_map(|it| message.find(it)).min().unwrap_or(0);
-    let end = [". To ", ".\nTo "].into_iter().filter_map(|it| message[..command].rfind(it)).max();
-    end.map_or(message, |end| &message[..=end])
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::plan::conditions;
+    use crate::plan::rollout::{Health, Summary};
 
     fn release(step: u32, force: Option<&str>) -> Release {
         let sides = json!({"incumbent": 0, "contender": 100});
@@ -300,6 +298,19 @@ mod tests {
                 Vec::from_iter(news.iter().map(|it| (it.event.as_str(), it.user.is_some()))),
                 expected
             );
+        }
+    }
+
+    #[test]
+    fn a_sick_incumbent_is_complete_again_only_if_it_has_recovered() {
+        for (health, expected) in [(Health::Healthy, &["Complete"][..]), (Health::NoPods, &[])] {
+            let (release, mut before) = (release(0, None), ReleaseStatus::default());
+            write(&mut before, Phase::Degraded, &release, None);
+            let summary = Summary { healthy: Some(health), ..Summary::new(Phase::Complete, String::new()) };
+            let conditions = conditions::of(&summary, 1, &[], Timestamp::UNIX_EPOCH);
+            let mut after = ReleaseStatus { phase: Some(Phase::Complete), conditions, ..before.clone() };
+            let news = record(&before, &mut after, &Commands::of(&release), &[], None, Timestamp::UNIX_EPOCH);
+            assert_eq!(Vec::from_iter(news.iter().map(|it| it.event.as_str())), expected);
         }
     }
 

@@ -3,7 +3,7 @@
 import { route, to } from "../address.js";
 import { get, remembering } from "../api.js";
 import { el } from "../dom.js";
-import { applicationStatus, card, heading, images, phasePill, releaseLink, table, time, timeline } from "../parts.js";
+import { achievedStep, applicationStatus, card, heading, images, phasePill, releaseLink, table, time, timeline } from "../parts.js";
 
 // As many as the server gives at a time.
 const ENTRIES = 1000;
@@ -21,7 +21,7 @@ export async function load({ namespace, name, query: { before } }) {
 
 const releases = (all) => card("Releases", table(["Release", "Phase", "Created", "What is happening"], all.map((it) => [
   [releaseLink(it.namespace, it.name), el("small", it.follow ? "follows a change of the clusters" : images(it.images))],
-  [phasePill(it), it.step && el("small", `step ${it.step}`)],
+  [phasePill(it), achievedStep(it)],
   it.created && el("small", time(it.created)),
   el("span.findings", it.findings),
 ]), all.map((it) => it.name)));

@@ -4,7 +4,7 @@ import { here, replace, route, to } from "../address.js";
 import { get } from "../api.js";
 import { command } from "../commands.js";
 import { el } from "../dom.js";
-import { card, field, frame, hasOwnNews, heading, images, phasePill, releaseLink, row, section, spaced } from "../parts.js";
+import { achievedStep, card, field, frame, hasOwnNews, heading, images, phasePill, releaseLink, row, section, spaced } from "../parts.js";
 
 const GROUPS = {
   trouble: ["In trouble", "bad"],
@@ -13,10 +13,20 @@ const GROUPS = {
   rest: ["At rest", "good"],
 };
 const HEADS = ["Application", "Release", "Phase", "What is happening"];
+const NAME_ONE = "you may not list the Releases of every namespace: type yours below";
 
 export const title = () => "Fleet";
-export const load = ({ query: { q, namespace, state, page } }) => get(route(["fleet"], { q, namespace, state, page }));
-// Someone who may read only some namespaces has to name one.
+
+// Someone who may read only some namespaces has to name one. Their browser keeps the last that they could read.
+export async function load({ query: { q, namespace, state, page } }) {
+  const list = (namespace) => get(route(["fleet"], { q, namespace, state, page }));
+  const data = await list(namespace).catch((error) => {
+    if (error.status !== 403 || namespace) throw error;
+    return localStorage.namespace ? list(localStorage.namespace) : Promise.reject({ ...error, message: NAME_ONE });
+  });
+  if (namespace) localStorage.namespace = namespace;
+  return data;
+}
 export const refused = ({ query }) => filters(query, []);
 
 function filters(query, namespaces) {
@@ -39,9 +49,10 @@ function rowOf({ namespace, name, application, release, others }) {
     [el("a", { href: to.application(namespace, name) }, name), el("small", namespace)],
     release ? [releaseLink(namespace, release.name), el("small", images(release.images.slice(0, 2)), release.images.length > 2 && `and ${release.images.length - 2} more`),
       others.map((it) => el("small", releaseLink(namespace, it.name), ` ${spaced(it.phase).toLowerCase()}`))] : "None yet",
-    [phasePill(release ?? application), release?.step && el("small", `step ${release.step}`),
+    [phasePill(release ?? application), achievedStep(release),
       release?.blame === "incumbent" && el("small", `The fault is in ${release.incumbent}`)],
     [isNews && el("p.message", el("strong", `The Application is ${spaced(application.phase).toLowerCase()}. `), application.findings),
+      others.map((it) => it.findings && el("span.findings", el("strong", `${it.name}: `), it.findings)),
       el("span.findings", release?.findings),
       release?.behind && el("small", "Baton has yet to answer the latest change.")],
   ], `${namespace}/${name}`);

@@ -3,7 +3,7 @@
 import { buttons } from "../actions.js";
 import { route, to } from "../address.js";
 import { get } from "../api.js";
-import { command, lines } from "../commands.js";
+import { command, lines, paragraphs } from "../commands.js";
 import { el } from "../dom.js";
 import {
   applicationStatus, card, firstOf, hasOwnNews, heading, images, joined, phasePill, releaseLink, section, timeline, toneOf,
@@ -21,7 +21,8 @@ const VERDICTS = {
 export const title = ({ namespace, name }) => `${name} · ${namespace}`;
 export const load = ({ namespace, name }) => get(route(["namespaces", namespace, "releases", name, "page"]));
 export const refused = ({ namespace, name }) => el("p", "If it was deleted, its application may have its history. ",
-  el("a", { href: to.fleet({ namespace, q: name.replace(/-\d+$/, "") }) }, `Search the namespace ${namespace}`));
+  el("a", { href: to.fleet({ namespace, q: name.replace(/-\d+$/, "") }) }, `Search the namespace ${namespace}`), ", or open ",
+  el("a", { href: to.application(namespace, name) }, `the application ${name}`), ".");
 
 export function top(data, view) {
   const { namespace, name, application } = data.release;
@@ -48,8 +49,8 @@ function verdict(it, releases) {
     : it.phase === "Invalid" ? "This release cannot be installed" : VERDICTS[it.blame];
   const newest = it.past && releases.find((other) => !other.past);
   const fact = (label, text) => text && el("p.message", { key: label }, el("strong", `${label}: `), text);
-  return section(`verdict.${it.past ? "past" : BLAME_TONES[it.blame] ?? toneOf(it.phase)}`, "verdict",
-    headline && el("h2", headline), sides(it), el(".told", lines([it.findings])),
+  return section(`verdict.${it.past ? "past" : BLAME_TONES[it.blame] ?? (it.suspended ? "held" : null) ?? toneOf(it.phase)}`, "verdict",
+    headline && el("h2", headline), sides(it), el(".told", paragraphs([it.findings])),
     newest && el("p", "The newest is ", releaseLink(it.namespace, newest.name), "."),
     fact("Forced", it.forced), fact("Gates skipped", it.skippedGates),
     it.behind && el("p.quiet", "Baton has yet to answer the latest change."),

@@ -1,6 +1,6 @@
 // The part of a Release's page that shows its steps, clusters, workloads and checks.
 
-import { lines } from "../commands.js";
+import { paragraphs } from "../commands.js";
 import { el } from "../dom.js";
 import { andMore, card, firstOf, pill, section, table, ways } from "../parts.js";
 
@@ -105,6 +105,6 @@ export function rollout(it) {
     checks.length > 0 && card("Checks", table(["Cluster", "Check", "Result", "Message"], checks)),
     ways(it.ways, unlisted > 0 && el("p.quiet", `And up to ${unlisted} more in a cluster: the diff lists them all.`)),
     podsInPlace(it), overrides(it),
-    it.notes.length > 0 && card("Notes", lines(it.notes)),
+    it.notes.length > 0 && card("Notes", paragraphs(it.notes)),
   ];
 }

@@ -3,7 +3,7 @@
 use baton_api::{ApplicationStatus, Phase};
 use baton_core::model::{AppKey, stored};
 use baton_core::plan::conditions;
-use baton_core::plan::rollout::Summary;
+use baton_core::plan::rollout::{Summary, as_finding};
 use baton_core::plan::stamp::{Candidate, Standing, serving, standing, to_edit};
 use jiff::Timestamp;
 
@@ -42,7 +42,7 @@ impl ApplicationReconciler {
             stamp.as_ref().is_some_and(|stamp| stamp.distrusted) && stamping.unreleased.is_none();
         let notes =
             cached.misplaced.iter().map(|it| format!("{it} has no effect here: put it on a Release."));
-        let notes = notes.chain(stamping.note.clone()).chain(distrusted.then(|| {
+        let notes = notes.chain(stamping.note.as_deref().map(as_finding)).chain(distrusted.then(|| {
             "This template has been aborted, so a change of config alone waits for a command.".to_owned()
         }));
         // The Release's message may end in a command, so it comes last.
@@ -77,7 +77,7 @@ fn of_summary(cached: &CachedApplication, summary: &Summary) -> ApplicationStatu
 
 /// A superseded Release is only old. A superseded template lasts until a person acts, so it is stalled like an abort.
 fn not_serving(cached: &CachedApplication, phase: Phase, message: String) -> ApplicationStatus {
-    let mut status = of_summary(cached, &Summary::new(Phase::Aborted, message));
+    let mut status = of_summary(cached, &Summary { message, ..Summary::new(Phase::Aborted, String::new()) });
     let of_phase = status.conditions.iter_mut().filter(|it| it.reason == Phase::Aborted.to_string());
     of_phase.filter(|_| phase == Phase::Superseded).for_each(|it| it.reason = NOT_SERVING.into());
     ApplicationStatus { phase: Some(phase), ..status }

@@ -38,7 +38,7 @@ pub use refusal::Refusal;
 use roles::{Roles, Started};
 pub use starting::{ExpectedPlacement, expected_placement};
 use strategy::Rollout;
-pub use text::{list, list_up_to};
+pub use text::{as_finding, findings_of, list, list_up_to};
 pub use usage::{is_in_use, usage, wants_slot};
 
 use crate::model::{CheckRequest, Intents, digest_of_intents, stored};

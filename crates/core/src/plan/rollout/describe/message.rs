@@ -27,7 +27,8 @@ impl Message {
         let mut seen = BTreeSet::new();
         let lines = self.remedies.iter().flat_map(|remedy| remedy.lines()).filter(|line| seen.insert(*line));
         self.remedies = lines.map(Into::into).collect();
-        let text = [self.findings.join(" "), self.remedies.join("\n")].join(" ");
-        Summary::new(self.phase.unwrap_or(otherwise), text.trim_end().into())
+        let mut summary = Summary::new(self.phase.unwrap_or(otherwise), self.findings.join(" "));
+        summary.message = format!("{} {}", summary.message, self.remedies.join("\n")).trim_end().into();
+        summary
     }
 }

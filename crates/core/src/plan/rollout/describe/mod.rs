@@ -14,6 +14,7 @@ mod words;
 use baton_api::{AchievedStep, BatchProgress, CheckStatus, ClusterProgress, Phase, SadPod, keys};
 use commands::Commands;
 pub use gates::NEEDS_APPROVAL;
+use message::Message;
 
 use super::application::{Application, FollowSpec, ReleaseInfo};
 use super::progress::Progress;
@@ -22,7 +23,7 @@ use super::refusal::Refusal;
 use super::roles::Roles;
 use super::starting::{NotStarted, try_start};
 use super::strategy::Rollout;
-use super::text::list;
+use super::text::{as_finding, list};
 use crate::bundle::BundleError;
 
 /// A status, before it has conditions and times.
@@ -59,10 +60,11 @@ pub enum Health {
 }
 
 impl Summary {
-    pub fn new(phase: Phase, message: String) -> Self {
+    /// With no remedy.
+    pub fn new(phase: Phase, findings: String) -> Self {
         Self {
             phase,
-            message,
+            message: as_finding(&findings),
             incumbent: None,
             achieved: None,
             batch: None,
@@ -132,21 +134,31 @@ pub fn describe(app: &Application) -> Vec<Option<Summary>> {
 
 fn not_started(app: &Application, release: &ReleaseInfo, why: NotStarted) -> Option<Summary> {
     let commands = Commands::on(app, release);
-    let (phase, message) = match why {
+    let with_remedy = |phase, (finding, remedy)| {
+        Some(Message { phase: None, findings: vec![finding], remedies: vec![remedy] }.finish(phase))
+    };
+    let to_start = |command| format!("To start: {command}");
+    let (phase, findings) = match why {
         NotStarted::Deleting | NotStarted::Outdated => return None,
+        NotStarted::Blocked => return with_remedy(Phase::Blocked, gates::blocks(app, release)?),
+        NotStarted::Queued(wait) => return with_remedy(Phase::Queued, findings::queued(wait, &commands)),
+        NotStarted::UnknownStep(step) => {
+            let finding = findings::unknown_step(release, step);
+            return with_remedy(Phase::Invalid, (finding, to_start(commands.advance_to(0))));
+        }
+        NotStarted::Aborted => {
+            let finding = "Aborted before it started.".into();
+            return with_remedy(Phase::Aborted, (finding, to_start(commands.set_aborted(false))));
+        }
+        NotStarted::Suspended(by, why) => {
+            let finding = format!("It has not started, as {} is suspended ({why}).", by.name);
+            return with_remedy(Phase::Blocked, (finding, to_start(Commands::on(app, by).resume())));
+        }
         NotStarted::Behind(other) => (Phase::Pending, format!("Waiting for {} to finish.", other.name)),
         NotStarted::BundleError(BundleError::MissingConfig(what)) => {
             (Phase::Pending, format!("Waiting for config: {}.", list(what, "; ")))
         }
         NotStarted::BundleError(BundleError::Failing(why)) => (Phase::Blocked, why.clone()),
-        NotStarted::Blocked => {
-            let (finding, remedy) = gates::blocks(app, release)?;
-            (Phase::Blocked, format!("{finding} {remedy}"))
-        }
-        NotStarted::Queued(wait) => {
-            let (finding, remedy) = findings::queued(wait, &commands);
-            (Phase::Queued, format!("{finding} {remedy}"))
-        }
         NotStarted::BundleError(
             why @ (BundleError::Invalid(_) | BundleError::InvalidConfig(_) | BundleError::Refused { .. }),
         ) => (Phase::Invalid, Refusal::message_of(why)?),
@@ -157,20 +169,6 @@ fn not_started(app: &Application, release: &ReleaseInfo, why: NotStarted) -> Opt
                 keys::RECORD
             ),
         ),
-        NotStarted::UnknownStep(step) => (
-            Phase::Invalid,
-            format!("{} To start: {}", findings::unknown_step(release, step), commands.advance_to(0)),
-        ),
-        NotStarted::Aborted => {
-            (Phase::Aborted, format!("Aborted before it started. To start: {}", commands.set_aborted(false)))
-        }
-        NotStarted::Suspended(by, why) => {
-            let resume = Commands::on(app, by).resume();
-            (
-                Phase::Blocked,
-                format!("It has not started, as {} is suspended ({why}). To start: {resume}", by.name),
-            )
-        }
         NotStarted::Unplaced(why) => (Phase::Pending, why.explain(app)),
         NotStarted::BundleError(BundleError::Waiting(what)) => (Phase::Pending, what.clone()),
         NotStarted::ClusterScoped(object, clusters) => (
@@ -183,7 +181,7 @@ fn not_started(app: &Application, release: &ReleaseInfo, why: NotStarted) -> Opt
             ),
         ),
     };
-    Some(Summary::new(phase, message))
+    Some(Summary::new(phase, findings))
 }
 
 /// It names no later Release, or each new one would cost a write for every old one.
