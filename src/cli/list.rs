@@ -42,8 +42,6 @@ pub async fn run(args: Args, hub: &Connection) -> Result<()> {
         let optional = |text: &Option<String>| plain(text.as_deref().unwrap_or("-"));
         let rows = all.iter().map(|it| {
             let phase = if it.past { Style::Dim } else { Style::of(it.phase) }.paint(it.phase);
-            let phase =
-                if it.suspended && !it.past { phase + &Style::Yellow.paint(",Suspended") } else { phase };
             [
                 it.namespace.clone(),
                 it.name.clone(),
