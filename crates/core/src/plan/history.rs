@@ -225,11 +225,14 @@ pub fn record(
     {
         news.push(entry(after, "ApprovalRequested", step, now));
     }
-    // A sick incumbent that has been scaled to nothing has not recovered.
-    let is_scaled_away = (before.phase, after.phase) == (Some(Phase::Degraded), Some(Phase::Complete))
-        && after.condition("Healthy").is_some_and(|it| it.reason == "NoPods");
-    if let Some(phase) = after.phase.filter(|phase| before.phase != Some(*phase) && !is_scaled_away) {
-        let message = after.message.as_deref().unwrap_or_default();
+    if let Some(phase) = after.phase.filter(|phase| before.phase != Some(*phase)) {
+        let has_no_pods = after.condition("Healthy").is_some_and(|it| it.reason == "NoPods");
+        let message = match (before.phase, phase) {
+            (Some(Phase::Degraded), Phase::Complete) if has_no_pods => {
+                "It has not recovered: its last pods have been removed."
+            }
+            _ => after.message.as_deref().unwrap_or_default(),
+        };
         // An abort ends the judging of its release, and what led to it is still worth a word.
         let entry = entry(after, &phase.to_string(), findings_of(message), now);
         let last_known = before
@@ -302,15 +305,15 @@ mod tests {
     }
 
     #[test]
-    fn a_sick_incumbent_is_complete_again_only_if_it_has_recovered() {
-        for (health, expected) in [(Health::Healthy, &["Complete"][..]), (Health::NoPods, &[])] {
+    fn a_sick_incumbent_that_has_lost_its_pods_is_not_told_as_recovered() {
+        for (health, expected) in [(Health::Healthy, false), (Health::NoPods, true)] {
             let (release, mut before) = (release(0, None), ReleaseStatus::default());
             write(&mut before, Phase::Degraded, &release, None);
             let summary = Summary { healthy: Some(health), ..Summary::new(Phase::Complete, String::new()) };
             let conditions = conditions::of(&summary, 1, &[], Timestamp::UNIX_EPOCH);
             let mut after = ReleaseStatus { phase: Some(Phase::Complete), conditions, ..before.clone() };
             let news = record(&before, &mut after, &Commands::of(&release), &[], None, Timestamp::UNIX_EPOCH);
-            assert_eq!(Vec::from_iter(news.iter().map(|it| it.event.as_str())), expected);
+            assert_eq!(news[0].detail.contains("has not recovered"), expected);
         }
     }
 
