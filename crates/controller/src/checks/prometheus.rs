@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use baton_api::{CheckResult, Compare, Query};
+use baton_api::{CheckResult, Compare, Labels, Query};
 use baton_core::model::{Measurement, Names, fill};
 use baton_core::plan::compare::{Reading, Samples, Series};
 use serde::Deserialize;
@@ -14,6 +14,8 @@ use crate::runtime::root_cause;
 
 const DEADLINE: Duration = Duration::from_secs(15);
 const MOST_BYTES: usize = 4 << 20;
+/// The label that tells the series of `bad` from those of `total` in one answer.
+const FIELD: &str = "baton_field";
 
 pub async fn measure(address: &str, credentials: &Credentials, query: &Query, names: &Names) -> Measurement {
     let began = jiff::Timestamp::now();
@@ -28,27 +30,31 @@ pub async fn read_counters(
     compare: &Compare,
     names: &Names,
 ) -> Result<Reading, String> {
-    let read = async |field: &str, query| {
-        let samples =
-            ask(address, credentials, query, names).await.and_then(|it| samples(&data_of(it, credentials)?));
-        samples.map_err(|why| format!("{field}: {why}"))
+    // One query sees each scrape whole or not at all. Two could give a pod's errors without the requests.
+    let marked = |field: &str, query: &str| {
+        // The line break ends a comment.
+        format!("label_replace({query}\n, \"{FIELD}\", \"{field}\", \"\", \"\")")
     };
-    // In this order, a pod that has its first scrape in between is not seen without its errors.
-    let total = read("total", &compare.total).await?;
-    let bad = read("bad", &compare.bad).await?;
+    let query = format!("{} or {}", marked("total", &compare.total), marked("bad", &compare.bad));
+    let data = ask(address, credentials, &query, names).await.and_then(|it| data_of(it, credentials));
+    let data = data.map_err(|why| format!("bad and total: {why}"))?;
+    let (total, bad) = (samples(&data, "total")?, samples(&data, "bad")?);
     match bad.values().sum::<f64>() > total.values().sum() {
         true => Err("bad counts more requests than total, of which it has to be a part".into()),
         false => Ok(Reading { bad, total }),
     }
 }
 
-fn samples(data: &Value) -> Result<Samples, String> {
+fn samples(data: &Value, field: &str) -> Result<Samples, String> {
     let all = data["result"].as_array().filter(|_| data["resultType"] == "vector");
     let sample = |series: &Value| {
         let value = series["value"][1].as_str()?.parse().ok().filter(|it| (0.0..1e18).contains(it))?;
-        Some((Series::new(Deserialize::deserialize(&series["metric"]).unwrap_or_default()), value))
+        let mut labels = Labels::deserialize(&series["metric"]).ok()?;
+        labels.remove(FIELD);
+        Some((Series::new(labels), value))
     };
-    all.and_then(|all| all.iter().map(sample).collect()).ok_or("the query does not give counters".into())
+    all.and_then(|all| all.iter().filter(|it| it["metric"][FIELD] == field).map(sample).collect())
+        .ok_or_else(|| format!("{field}: the query does not give counters"))
 }
 
 async fn ask(address: &str, credentials: &Credentials, query: &str, names: &Names) -> Result<Value, String> {
@@ -133,6 +139,9 @@ fn judge_samples(data: &Value, Query { min, max, .. }: &Query) -> (CheckResult, 
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicU32, Ordering};
+
     use axum::response::Redirect;
     use axum::routing::post;
     use serde_json::json;
@@ -171,6 +180,26 @@ mod tests {
                 expected
             );
         }
+    }
+
+    #[tokio::test]
+    async fn errors_and_requests_come_from_the_same_scrape() {
+        // Each request finds one more scrape, in which half of 100 requests have failed.
+        let scrapes = Arc::new(AtomicU32::new(1));
+        let answer = async move || {
+            let scrape = scrapes.fetch_add(1, Ordering::Relaxed);
+            let series = [("bad", 50), ("total", 100)].map(|(field, count)| {
+                json!({"metric": {"pod": "a", FIELD: field}, "value": [0, (scrape * count).to_string()]})
+            });
+            json!({"status": "success", "data": {"resultType": "vector", "result": series}}).to_string()
+        };
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+        let compare = Compare { bad: "a".into(), total: "b".into(), tolerance: 0.005, confidence: 0.99 };
+        let read = read_counters(&url, &Credentials::default(), &compare, &Names::default()).await.unwrap();
+        let of_pod = |count| Samples::from([(Series::new([("pod".into(), "a".into())].into()), count)]);
+        assert_eq!([read.bad, read.total], [50.0, 100.0].map(of_pod));
     }
 
     #[tokio::test]
