@@ -10,21 +10,21 @@ use axum::Json;
 use axum::extract::Path;
 use axum::extract::rejection::JsonRejection;
 use baton_api::{Phase, Release};
+use baton_controller::runtime::within;
 use baton_core::plan::history::Commands;
 use baton_core::plan::rollout::State;
 use http::StatusCode;
-use k8s_openapi::api::authorization::v1::{
-    ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
-};
+use k8s_openapi::api::authorization::v1::{SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
 use kube::api::PostParams;
-use kube::{Api, Resource, ResourceExt};
+use kube::{Api, ResourceExt};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::index::HUB_PATIENCE;
 use super::{AllowedActions, Visitor};
 use crate::forecast::is_aborted;
-use crate::http_api::{ApiError, check_names};
+use crate::http_api::{ApiError, access_to_releases, check_names};
 use crate::hub::{self, Dialog, Force, HubClient, steer};
 use crate::view::{Overview, is_follow, is_unreadable, record_of, trouble};
 
@@ -147,17 +147,11 @@ impl Visitor {
         if self.settings().actions.check(namespace).is_err() {
             return false;
         }
-        let resource_attributes = Some(ResourceAttributes {
-            group: Some(Release::group(&()).into()),
-            resource: Some(Release::plural(&()).into()),
-            verb: Some("patch".into()),
-            namespace: Some(namespace.into()),
-            name: Some(name.into()),
-            ..ResourceAttributes::default()
-        });
+        let resource_attributes = Some(access_to_releases("patch", Some(namespace), Some(name)));
         let spec = SelfSubjectAccessReviewSpec { resource_attributes, ..Default::default() };
         let review = SelfSubjectAccessReview { spec, ..Default::default() };
-        let answer = Api::all(self.client.clone()).create(&PostParams::default(), &review).await;
+        let api = Api::all(self.client.clone());
+        let answer = within(HUB_PATIENCE / 2, api.create(&PostParams::default(), &review)).await;
         answer.ok().and_then(|it| it.status).is_none_or(|it| it.allowed)
     }
 

@@ -97,7 +97,7 @@ pub async fn release(visitor: Visitor, Path((namespace, name)): Named) -> Reply 
     let (release, settings) = (read_release(&visitor, &namespace, &name).await?, visitor.settings());
     // The Release is worth showing without its neighbours.
     let neighbours = timeout(HUB_PATIENCE / 2, visitor.entry(&namespace, &release.spec.application));
-    let may_act = timeout(HUB_PATIENCE / 2, visitor.may_act(&namespace, &name));
+    let may_act = visitor.may_act(&namespace, &name);
     let (detail, entry, may_act) = tokio::join!(read::detail(&visitor.client, &release), neighbours, may_act);
     let (mut detail, entry) = (detail?, entry.ok().and_then(Result::ok));
     detail.add_flags(&settings.flags);
@@ -108,7 +108,7 @@ pub async fn release(visitor: Visitor, Path((namespace, name)): Named) -> Reply 
         "release": detail,
         "application": entry.as_ref().map(|it| application_of(it, &settings.flags)),
         "releases": entry.as_ref().map_or(json!([]), releases_of),
-        "actions": if may_act.unwrap_or(true) { offered(&release) } else { Vec::new() },
+        "actions": if may_act { offered(&release) } else { Vec::new() },
         "seen": seen_of(&release),
     })))
 }

@@ -20,6 +20,7 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 pub use self::credentials::Credentials;
+pub use self::review::access_to_releases;
 use self::review::may_read;
 use crate::view::{Detail, read};
 

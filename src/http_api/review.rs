@@ -18,6 +18,17 @@ fn own_failure(error: kube::Error) -> ApiError {
     }
 }
 
+pub fn access_to_releases(verb: &str, namespace: Option<&str>, name: Option<&str>) -> ResourceAttributes {
+    ResourceAttributes {
+        group: Some("baton.dev".into()),
+        resource: Some("releases".into()),
+        verb: Some(verb.into()),
+        namespace: namespace.map(Into::into),
+        name: name.map(Into::into),
+        ..ResourceAttributes::default()
+    }
+}
+
 /// Without a name, the caller must be able to list them.
 pub async fn may_read(
     client: &Client,
@@ -39,14 +50,6 @@ pub async fn may_read(
         .ok_or_else(unknown_caller)?;
 
     let verb = if name.is_some() { "get" } else { "list" };
-    let wanted = ResourceAttributes {
-        group: Some("baton.dev".into()),
-        resource: Some("releases".into()),
-        verb: Some(verb.into()),
-        namespace: namespace.map(Into::into),
-        name: name.map(Into::into),
-        ..ResourceAttributes::default()
-    };
     let denied = format!(
         "{} may not {verb} releases in {}",
         user.username.as_deref().unwrap_or_default(),
@@ -57,7 +60,7 @@ pub async fn may_read(
         uid: user.uid,
         groups: user.groups,
         extra: user.extra,
-        resource_attributes: Some(wanted),
+        resource_attributes: Some(access_to_releases(verb, namespace, name)),
         non_resource_attributes: None,
     };
     let review = deadline(

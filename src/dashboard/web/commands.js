@@ -38,8 +38,8 @@ const split = (all) => all.flatMap((text) => text.split("\n")).filter(Boolean);
 // Findings, notes and errors repeat what others wrote, so nothing in them is offered as a command.
 export const paragraphs = (all) => split(all).map((line) => el("p.message", line));
 
-// Remedies, and what a command prints. A line that ends in a command becomes that command, under the rest.
+// Remedies, and what a command prints. A line that ends in a command becomes that command.
 export const lines = (all) => split(all).map((line) => {
-  const [, sentences, purpose, rest] = line.match(/^(?:(.*?\.) (?=To ))?(.*?): ((?:kubectl|baton) .*)$/) ?? [];
-  return rest ? [sentences && el("p.message", sentences), command({ purpose, command: rest })] : el("p.message", line);
+  const [, purpose, rest] = line.match(/^(.*?): ((?:kubectl|baton) .*)$/) ?? [];
+  return rest ? command({ purpose, command: rest }) : el("p.message", line);
 });

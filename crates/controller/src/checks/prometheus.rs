@@ -149,6 +149,13 @@ mod tests {
     use super::*;
     use crate::checks::credentials::tests::read;
 
+    async fn serve(routes: axum::Router) -> std::net::SocketAddr {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        tokio::spawn(axum::serve(listener, routes).into_future());
+        address
+    }
+
     #[tokio::test]
     async fn the_headers_of_a_secret_are_sent_and_an_error_does_not_repeat_them() {
         let answer = async |headers: http::HeaderMap| {
@@ -161,9 +168,7 @@ mod tests {
             }
             .to_string()
         };
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+        let url = format!("http://{}", serve(axum::Router::new().fallback(answer)).await);
         let query = Query { query: "up".into(), min: None, max: None };
         let tenant = |name| ("header.X-Scope-OrgID", name);
         for (entries, expected) in [
@@ -193,9 +198,7 @@ mod tests {
             });
             json!({"status": "success", "data": {"resultType": "vector", "result": series}}).to_string()
         };
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+        let url = format!("http://{}", serve(axum::Router::new().fallback(answer)).await);
         let compare = Compare { bad: "a".into(), total: "b".into(), tolerance: 0.005, confidence: 0.99 };
         let read = read_counters(&url, &Credentials::default(), &compare, &Names::default()).await.unwrap();
         let of_pod = |count| Samples::from([(Series::new([("pod".into(), "a".into())].into()), count)]);
@@ -210,9 +213,7 @@ mod tests {
             .route("/api/v1/query", post(async move || scalar()))
             .route("/moved/api/v1/query", post(async || Redirect::temporary("/api/v1/query")))
             .route("/huge/api/v1/query", post(async move || scalar() + &" ".repeat(MOST_BYTES)));
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let address = listener.local_addr().unwrap();
-        tokio::spawn(axum::serve(listener, routes).into_future());
+        let address = serve(routes).await;
         let query = Query { query: "up".into(), min: None, max: None };
         for (url, expected) in [
             (format!("http://{address}/"), "1"),
