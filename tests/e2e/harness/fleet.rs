@@ -144,6 +144,8 @@ impl Exclusive {
     /// Replaces the controller with one that has found nothing to write, and aborts if it ever does.
     #[track_caller]
     pub fn start_idle_controller(&self) -> Process {
+        // A Cluster's status lists the ledgers in its member, so each that goes causes a write.
+        wait_until("the ledgers of earlier tests are gone", || !BOTH.into_iter().any(has_a_ledger_to_lose));
         // Each one that aborts has made one of the writes that were still due.
         super::eventually("a controller has nothing to write", || {
             self.stop_controller();
@@ -196,6 +198,14 @@ impl Drop for Exclusive {
         }
         self.start_controller(&[]);
     }
+}
+
+fn has_a_ledger_to_lose(member: &str) -> bool {
+    let namespaces = cluster(member).list(Kind::Namespace);
+    let terminating = namespaces.iter().filter(|it| it["status"]["phase"] == "Terminating");
+    terminating
+        .flat_map(|it| cluster(member).within(name_of(it)).names(Kind::ConfigMap))
+        .any(|name| name.starts_with("baton-ledger-"))
 }
 
 fn wait_for_members() {
