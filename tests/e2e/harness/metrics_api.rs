@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use http::{Request, Response, StatusCode, header};
@@ -29,18 +30,35 @@ use super::{Kind, block_on, wait_until};
 const VERSION: &str = "metrics.k8s.io/v1beta1";
 /// The Service's `externalName`. With one, it needs no endpoints.
 const HOST: &str = "localhost";
+/// The autoscalers look once a second.
+const FIRST_SAMPLE_LASTS: Duration = Duration::from_secs(3);
 
 struct MetricsApi {
     member: Client,
-    /// In millicores, by namespace.
-    loads: Mutex<HashMap<String, u64>>,
+    /// By namespace.
+    loads: Mutex<HashMap<String, Load>>,
+}
+
+struct Load {
+    millicores: u64,
+    /// When it was first asked for, and the pods that served then.
+    first_sample: Option<(Instant, BTreeSet<String>)>,
+}
+
+impl Load {
+    /// The pods that share it. As with metrics-server, two autoscalers get the same first sample. Otherwise the
+    /// new pods of one could take load before the other has looked, and leave that one a pod short for good.
+    fn shared_by(&mut self, serving: BTreeSet<String>) -> BTreeSet<String> {
+        let (taken, first) = self.first_sample.get_or_insert_with(|| (Instant::now(), serving.clone()));
+        if taken.elapsed() < FIRST_SAMPLE_LASTS { first.clone() } else { serving }
+    }
 }
 
 pub fn set_load(member: &str, namespace: &str, millicores: u64) {
     static RUNNING: Mutex<BTreeMap<String, Arc<MetricsApi>>> = Mutex::new(BTreeMap::new());
     let mut running = RUNNING.lock();
     let api = running.entry(member.into()).or_insert_with(|| start(member));
-    api.loads.lock().insert(namespace.into(), millicores);
+    api.loads.lock().insert(namespace.into(), Load { millicores, first_sample: None });
 }
 
 fn start(member: &str) -> Arc<MetricsApi> {
@@ -106,13 +124,14 @@ impl MetricsApi {
 
     /// A namespace whose test has set no load has no metrics.
     async fn pod_metrics(&self, namespace: &str, selector: &str) -> Result<Vec<Value>> {
-        let Some(load) = self.loads.lock().get(namespace).copied() else { return Ok(Vec::new()) };
         let pods = Api::<Pod>::namespaced(self.member.clone(), namespace);
         let pods = pods.list(&ListParams::default().labels(selector).fields("status.phase=Running")).await?;
         let slices = Api::<EndpointSlice>::namespaced(self.member.clone(), namespace);
         let slices =
             slices.list(&ListParams::default().labels(&format!("{SERVICE_LABEL}={SERVICE}"))).await?;
-        let serving: BTreeSet<_> = slices.iter().flat_map(ready_pods).collect();
+        let serving = slices.iter().flat_map(ready_pods).collect();
+        let sample = self.loads.lock().get_mut(namespace).map(|it| (it.millicores, it.shared_by(serving)));
+        let Some((load, serving)) = sample else { return Ok(Vec::new()) };
         let metrics = |pod: &Pod| {
             // The autoscaler rounds each pod up to a millicore, which could add up to one more pod.
             let share = if serving.contains(&pod.name_any()) { load / serving.len() as u64 } else { 0 };
