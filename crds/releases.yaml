@@ -1532,6 +1532,9 @@ spec:
         x-kubernetes-validations:
         - message: metadata.name holds at most 63 characters, since it becomes a label
           rule: size(self.metadata.name) <= 63
+    selectableFields:
+    - jsonPath: .status.phase
+    - jsonPath: .spec.aborted
     served: true
     storage: true
     subresources:

@@ -5,25 +5,16 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
+use crate::meters::report;
 use crate::mirror::Mirror;
-use crate::objects::{self, APPLICATION, NAMESPACE, POD, RELEASE};
-use crate::rig::{Rig, report};
+use crate::objects::{self, POD, RELEASE};
+use crate::rig::Rig;
 
 /// For a controller to have listed a member and planned what is in it.
 const SETTLING: Duration = Duration::from_secs(5);
 
-/// An Application of one step, which makes a Release as soon as its template changes.
 async fn ship(rig: &Rig, releases: &Mirror<objects::Progress>, version: u32) -> Result<()> {
-    let application = json!({"spec": {"settle": "0s", "template": objects::template(version, 1, 1)}});
-    if version == 1 {
-        NAMESPACE.create(&rig.hub, "", "shop", json!({})).await?;
-        APPLICATION.create(&rig.hub, "shop", "shop", application).await?;
-    } else {
-        APPLICATION.patch(&rig.hub, "shop", "shop", application).await?;
-    }
-    releases
-        .until_true("shop", |all| all.get(&format!("shop-{version}")).is_some_and(|it| it.is_complete))
-        .await
+    objects::ship(&rig.hub, releases, "shop", version, objects::template(version, 1, 1)).await
 }
 
 pub async fn releases() -> Result<()> {
@@ -32,7 +23,7 @@ pub async fn releases() -> Result<()> {
     for version in 1..=500 {
         ship(&rig, &releases, version).await?;
         if version == 50 || version % 100 == 0 {
-            report(&format!("memory after {version} releases, MiB"), format!("{:.1}", rig.memory()?));
+            report(&format!("memory after {version} releases, MiB"), rig.memory()?);
         }
     }
     Ok(())
@@ -48,11 +39,11 @@ pub async fn strangers() -> Result<()> {
         let names: Vec<_> = (made..pods).map(|index| format!("other-{index}")).collect();
         objects::for_each(&names, |name| POD.create(&member, "shop", name, pod.clone())).await?;
         made = pods;
-        let running = rig.memory()?;
-        rig.restart().await?;
+        report(&format!("memory beside {pods} pods, MiB"), rig.memory()?);
+        rig.stop_controller().await?;
+        rig.start_controller().await?;
         tokio::time::sleep(SETTLING).await;
-        let figures = format!("{running:.1}, and at most {:.1} after a restart", rig.peak_memory()?);
-        report(&format!("memory beside {pods} pods, MiB"), figures);
+        report("and after a restart", rig.memory()?);
     }
     Ok(())
 }

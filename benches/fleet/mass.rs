@@ -2,21 +2,22 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
 use kube::Client;
 use serde_json::{Value, json};
 use tokio::sync::watch;
-use tokio::time::sleep;
 
+use crate::meters::report;
 use crate::mirror::{Mirror, Objects};
-use crate::objects::{self, APPLICATION, BUDGET, DEPLOYMENT, NAMESPACE, Progress, RELEASE, SECRET};
-use crate::rig::{QUIET, Rig, report};
+use crate::objects::{self, APPLICATION, BUDGET, NAMESPACE, Progress, RELEASE, SECRET};
+use crate::restart::{self, URGENT};
+use crate::rig::{QUIET, Rig};
+use crate::viewing;
 
 const MAX_CONCURRENT: usize = 20;
-const URGENT: &str = "urgent";
-const REST: Duration = Duration::from_secs(30);
 
 /// The namespaces in each state. The urgent one is left out.
 #[derive(Default)]
@@ -59,68 +60,37 @@ pub async fn run(size: usize) -> Result<()> {
     let namespaces = set_up(&hub, size).await?;
     until(&|tally| tally.complete[0].len() == size).await?;
     report("first Releases, s", format!("{:.0}", began.elapsed().as_secs_f64()));
-    report("memory with one Release each, MiB", format!("{:.1}", rig.memory()?));
+    report("memory with one Release each, MiB", rig.memory()?);
 
-    let deployments = DEPLOYMENT.api(&rig.members[0], URGENT);
-    let deployments = Mirror::start(deployments, |_| Some(()), |_, _| {}).await?;
-    let urgent = async |version: u32| {
-        let (mut release, name) = (objects::release(version, 2, 1), format!("v{version}"));
-        release["metadata"]["annotations"] = json!({"baton.dev/force-continue": "an outage"});
-        let began = Instant::now();
-        RELEASE.create(&hub, URGENT, &name, release).await?;
-        deployments.until_true(URGENT, |all| all.keys().any(|it| it.contains(&name))).await?;
-        let started = began.elapsed();
-        releases.until_true(URGENT, |all| all.get(&name).is_some_and(|it| it.is_complete)).await?;
-        anyhow::Ok(format!(
-            "{:.2}, and is complete after {:.2}",
-            started.as_secs_f64(),
-            began.elapsed().as_secs_f64()
-        ))
+    let urgent = async |rig: &Rig, version| {
+        let began = Timestamp::now();
+        anyhow::Ok(restart::seconds_since(began, restart::force(rig, version).await?.await?))
     };
-    urgent(1).await?;
+    urgent(&rig, 1).await?;
 
     rig.requests()?;
-    let (began, cpu) = (Instant::now(), rig.cpu()?);
+    let (profile, began) = (rig.profile()?, Instant::now());
     SECRET.patch(&hub, "platform", "shared", json!({"stringData": {"TOKEN": "second"}})).await?;
     until(&|tally| tally.changed.len() >= size / 10).await?;
-    report("forced while Releases are made: starts, s", urgent(2).await?);
+    report("forced while Releases are made: starts, s", urgent(&rig, 2).await?);
     until(&|tally| tally.complete[1].len() >= size / 2).await?;
-    report("forced half way through: starts, s", urgent(3).await?);
+    report("forced half way through: starts, s", urgent(&rig, 3).await?);
     until(&|tally| tally.complete[1].len() == size).await?;
     report("the change, s", format!("{:.0}", began.elapsed().as_secs_f64()));
     // The targets of finished rollouts are written last.
     report("requests", rig.requests_until_quiet().await?);
     report("until the last write, s", format!("{:.0}", (began.elapsed() - QUIET).as_secs_f64()));
-    report("controller CPU, s", format!("{:.1}", (rig.cpu()? - cpu).as_secs_f64()));
+    report("CPU seconds", rig.profile()?.since(&profile));
     report(&format!("most rolling at once, of {MAX_CONCURRENT}"), tally.borrow().most_rolling);
     for namespace in &namespaces {
         let count = releases.until(namespace, |all| Some(all.len())).await?;
         ensure!(count == 2, "{namespace} has {count} Releases after one change");
     }
-    report("peak controller memory, MiB", format!("{:.1}", rig.peak_memory()?));
+    report("controller memory, MiB", rig.memory()?);
 
-    let ready = rig.restart().await?;
-    report("ready after a restart, s", format!("{:.1}", ready.as_secs_f64()));
-    let (idle, cpu) = until_idle(&rig).await?;
-    report("idle after a restart, s", format!("{:.0}", (ready + idle).as_secs_f64()));
-    report("CPU of the restart, s", format!("{:.1}", cpu.as_secs_f64()));
-    sleep(REST).await;
-    report("at rest, percent of a core", format!("{:.2}", (rig.cpu()? - cpu).div_duration_f64(REST) * 100.0));
-    report("writes since the restart, but the Lease", rig.requests()?.writes_but_the_lease());
-    report("peak memory since the restart, MiB", format!("{:.1}", rig.peak_memory()?));
-    Ok(())
-}
-
-/// Waits out the first look at every application. Gives the time that it took, and the CPU so far.
-async fn until_idle(rig: &Rig) -> Result<(Duration, Duration)> {
-    let began = Instant::now();
-    loop {
-        let (elapsed, cpu) = (began.elapsed(), rig.cpu()?);
-        sleep(QUIET).await;
-        if rig.cpu()? - cpu < QUIET / 20 {
-            return Ok((elapsed, cpu));
-        }
-    }
+    rig.stop_controller().await?;
+    restart::run(&mut rig, 4).await?;
+    viewing::run(&rig).await
 }
 
 async fn set_up(hub: &Client, size: usize) -> Result<Vec<String>> {

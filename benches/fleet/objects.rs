@@ -8,16 +8,21 @@ use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch};
 use kube::{Api, Client};
 use serde_json::{Value, json};
 
+use crate::mirror::Mirror;
+
 #[derive(Clone, Copy)]
 pub struct Kind(&'static str, &'static str, &'static str);
 
 pub const APPLICATION: Kind = Kind("baton.dev", "v1alpha1", "Application");
 pub const BUDGET: Kind = Kind("baton.dev", "v1alpha1", "RolloutBudget");
 pub const CLUSTER: Kind = Kind("baton.dev", "v1alpha1", "Cluster");
+pub const CONFIG_MAP: Kind = Kind("", "v1", "ConfigMap");
 pub const DEPLOYMENT: Kind = Kind("apps", "v1", "Deployment");
+pub const LEASE: Kind = Kind("coordination.k8s.io", "v1", "Lease");
 pub const NAMESPACE: Kind = Kind("", "v1", "Namespace");
 pub const POD: Kind = Kind("", "v1", "Pod");
 pub const RELEASE: Kind = Kind("baton.dev", "v1alpha1", "Release");
+pub const REPLICA_SET: Kind = Kind("apps", "v1", "ReplicaSet");
 pub const SECRET: Kind = Kind("", "v1", "Secret");
 pub const SERVICE: Kind = Kind("", "v1", "Service");
 pub const SLICE: Kind = Kind("discovery.k8s.io", "v1", "EndpointSlice");
@@ -94,6 +99,52 @@ pub fn release(version: u32, replicas: u32, steps: usize) -> Value {
     let mut spec = template(version, replicas, steps);
     spec["application"] = "shop".into();
     json!({"spec": spec})
+}
+
+pub fn forced_release(version: u32) -> Value {
+    let mut release = release(version, 2, 1);
+    release["metadata"]["annotations"] = json!({"baton.dev/force-continue": "an outage"});
+    release
+}
+
+/// Creates a Release, and advances it as soon as each of the three steps is achieved, until it is complete.
+pub async fn roll(
+    hub: &Client,
+    releases: &Mirror<Progress>,
+    namespace: &str,
+    name: &str,
+    release: Value,
+) -> Result<()> {
+    RELEASE.create(hub, namespace, name, release).await?;
+    for step in 1..STEPS.len() as u64 {
+        releases.until(namespace, |all| all.get(name)?.achieved.filter(|it| it + 1 == step)).await?;
+        RELEASE.patch(hub, namespace, name, json!({"spec": {"targetStep": step}})).await?;
+    }
+    releases.until_complete(namespace, name).await
+}
+
+/// Gives the Application `shop` a template of one step, and waits for its Release.
+pub async fn ship(
+    hub: &Client,
+    releases: &Mirror<Progress>,
+    namespace: &str,
+    version: u32,
+    template: Value,
+) -> Result<()> {
+    let application = json!({"spec": {"settle": "0s", "template": template}});
+    if version == 1 {
+        NAMESPACE.create(hub, "", namespace, json!({})).await?;
+        APPLICATION.create(hub, namespace, "shop", application).await?;
+    } else {
+        APPLICATION.patch(hub, namespace, "shop", application).await?;
+    }
+    releases.until_complete(namespace, &format!("shop-{version}")).await
+}
+
+impl Mirror<Progress> {
+    pub async fn until_complete(&self, namespace: &str, name: &str) -> Result<()> {
+        self.until_true(namespace, |all| all.get(name).is_some_and(|it| it.is_complete)).await
+    }
 }
 
 pub struct Progress {

@@ -1,19 +1,21 @@
-//! A sandbox with a controller, and the meters on that.
+//! A sandbox with a controller.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::env;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-use std::{env, fmt, fs};
 
 use anyhow::{Context, Result};
-use baton::sandbox::{AuditLog, ControlPlane, Process, Request, Sandbox, free_port};
+use baton::sandbox::{AuditLog, ControlPlane, Process, Sandbox, free_port};
+use k8s_openapi::ByteString;
 use kube::Client;
+use kube::config::Kubeconfig;
 use rustix::process::Signal;
+use serde_json::json;
 
-use crate::objects::CLUSTER;
+use crate::delay;
+use crate::meters::{Memory, Profile, Requests, cpu_of};
+use crate::objects::{CLUSTER, SECRET};
 
-/// The unit of `/proc/*/stat`.
-const TICK: Duration = Duration::from_millis(10);
 /// Longer than Baton puts any write off.
 pub const QUIET: Duration = Duration::from_secs(5);
 
@@ -22,7 +24,12 @@ pub struct Rig {
     pub hub: Client,
     pub members: Vec<Client>,
     logs: Vec<AuditLog>,
-    sandbox: Sandbox,
+    pub sandbox: Sandbox,
+}
+
+/// `BATON_BENCH_PROGRAM` names another build to measure.
+pub fn program() -> PathBuf {
+    env::var_os("BATON_BENCH_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_baton").into()).into()
 }
 
 impl Rig {
@@ -40,11 +47,34 @@ impl Rig {
         Ok(Self { controller, hub, members, logs, sandbox })
     }
 
-    /// Gives the time that the new controller takes to answer `/readyz`.
-    pub async fn restart(&mut self) -> Result<Duration> {
+    /// Puts the first member this far away, for the controller and for the benchmark's own client.
+    pub async fn move_away(&mut self, round_trip: Duration) -> Result<()> {
+        let secret = SECRET.api(&self.hub, "baton-system").get("member-1").await?;
+        let batons = String::from_utf8(
+            serde_json::from_value::<ByteString>(secret.data["data"]["kubeconfig"].clone())?.0,
+        )?;
+        let own = self.sandbox.cluster("member-1").context("there is no member")?.kubeconfig()?;
+        let config = async |text: &str| {
+            anyhow::Ok(
+                kube::Config::from_custom_kubeconfig(Kubeconfig::from_yaml(text)?, &Default::default())
+                    .await?,
+            )
+        };
+        let near = config(&own).await?.cluster_url.authority().context("it has no address")?.to_string();
+        let far = delay::start(near.parse()?, round_trip).await?.to_string();
+        self.members[0] = config(&own.replace(&near, &far)).await?.try_into()?;
+        let patch = json!({"stringData": {"kubeconfig": batons.replace(&near, &far)}});
+        SECRET.patch(&self.hub, "baton-system", "member-1", patch).await
+    }
+
+    pub async fn stop_controller(&mut self) -> Result<()> {
         self.controller.signal(Signal::TERM)?;
         self.controller.exited().await;
-        self.requests()?;
+        self.requests().map(drop)
+    }
+
+    /// Gives the time that the new controller takes to answer `/readyz`.
+    pub async fn start_controller(&mut self) -> Result<Duration> {
         let began = Instant::now();
         self.controller = start_controller(&self.sandbox).await?;
         Ok(began.elapsed())
@@ -71,80 +101,45 @@ impl Rig {
         }
     }
 
+    /// Waits until the controller is idle. Gives the time that this took.
+    pub async fn until_idle(&self) -> Result<Duration> {
+        let began = Instant::now();
+        loop {
+            let (elapsed, cpu) = (began.elapsed(), self.cpu()?);
+            tokio::time::sleep(QUIET).await;
+            if self.cpu()? - cpu < QUIET / 100 {
+                return Ok(elapsed);
+            }
+        }
+    }
+
     /// The controller's user and system time so far.
     pub fn cpu(&self) -> Result<Duration> {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.controller.id()))?;
-        let times = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
-        Ok(TICK * times.map(str::parse::<u32>).sum::<Result<u32, _>>()?)
+        cpu_of(self.controller.id())
     }
 
-    /// The controller's resident memory, in MiB.
-    pub fn memory(&self) -> Result<f64> {
-        self.mebibytes("VmRSS:")
+    pub fn profile(&self) -> Result<Profile> {
+        Profile::of(&self.sandbox)
     }
 
-    pub fn peak_memory(&self) -> Result<f64> {
-        self.mebibytes("VmHWM:")
-    }
-
-    fn mebibytes(&self, field: &str) -> Result<f64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.controller.id()))?;
-        let line =
-            status.lines().find_map(|line| line.strip_prefix(field)).context("the controller ended")?;
-        Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+    pub fn memory(&self) -> Result<Memory> {
+        Memory::of(&self.controller)
     }
 }
 
 async fn start_controller(sandbox: &Sandbox) -> Result<Process> {
     let address = format!("127.0.0.1:{}", free_port()?);
-    let baton = Path::new(env!("CARGO_BIN_EXE_baton"));
-    let controller = sandbox.spawn_controller(baton, "controller", &["--listen", &address])?;
-    let mut probe = kube::Config::new(format!("http://{address}").parse()?);
-    probe.default_retry = false;
-    let probe = Client::try_from(probe)?;
+    let controller = sandbox.spawn_controller(&program(), "controller", &["--listen", &address])?;
+    let probe = client_of(&address)?;
     let readyz = http::Request::get("/readyz").body(Vec::new())?;
     // A standby is ready too, so the Lease must be free.
     controller.wait_until_ready(async || probe.request_text(readyz.clone()).await.is_ok()).await?;
     Ok(controller)
 }
 
-pub struct Requests {
-    all: Vec<Request>,
-    pub hub_writes: usize,
-}
-
-impl Requests {
-    pub fn writes(&self) -> usize {
-        self.all.iter().filter(|it| it.is_write()).count()
-    }
-
-    pub fn reads(&self) -> usize {
-        self.all.len() - self.writes()
-    }
-
-    pub fn writes_but_the_lease(&self) -> usize {
-        self.all.iter().filter(|it| it.is_write() && it.resource != "leases").count()
-    }
-}
-
-impl fmt::Display for Requests {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut counts = BTreeMap::<_, usize>::new();
-        self.all.iter().for_each(|it| *counts.entry((&it.verb, &it.resource)).or_default() += 1);
-        let words: Vec<_> =
-            counts.iter().map(|((verb, what), count)| format!("{count} {verb} {what}")).collect();
-        f.write_str(&words.join(", "))
-    }
-}
-
-pub fn report(what: &str, figure: impl fmt::Display) {
-    println!("  {what:<44}{figure}");
-}
-
-/// The median, then the range.
-pub fn spread(samples: impl IntoIterator<Item = f64>, decimals: usize) -> String {
-    let mut samples: Vec<_> = samples.into_iter().collect();
-    samples.sort_by(f64::total_cmp);
-    let [least, median, most] = [0, samples.len() / 2, samples.len() - 1].map(|index| samples[index]);
-    format!("{median:.decimals$} ({least:.decimals$} to {most:.decimals$})")
+/// For a plain HTTP server.
+pub fn client_of(address: &str) -> Result<Client> {
+    let mut config = kube::Config::new(format!("http://{address}").parse()?);
+    config.default_retry = false;
+    Ok(config.try_into()?)
 }

@@ -11,12 +11,13 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use crate::floor;
+use crate::meters::{Requests, report, spread};
 use crate::mirror::Mirror;
 use crate::objects::{self, NAMESPACE, RELEASE, SLICE, STEPS};
-use crate::rig::{Requests, Rig, report, spread};
+use crate::rig::Rig;
 
 /// Long enough for the statuses that Baton puts off, which count towards its requests and its CPU.
-const AFTERMATH: Duration = Duration::from_millis(2200);
+pub const AFTERMATH: Duration = Duration::from_millis(2200);
 
 struct Workload {
     applications: usize,
@@ -25,18 +26,21 @@ struct Workload {
     pause: Duration,
 }
 
+const ONE: Workload = Workload { applications: 1, replicas: 10, pause: Duration::from_secs(1) };
+
 struct Run {
     floor: Duration,
     time: Duration,
     cpu: Duration,
     requests: Requests,
     fewest_endpoints: usize,
+    /// The CPU seconds of each program, for the floor and for Baton.
+    profiles: [String; 2],
 }
 
 pub async fn one(members: usize, runs: u32) -> Result<()> {
     let mut rig = Rig::start(members).await?;
-    let workload = Workload { applications: 1, replicas: 10, pause: Duration::from_secs(1) };
-    workload.compare(&mut rig, runs).await?;
+    ONE.compare(&mut rig, runs).await?;
     let release = RELEASE.api(&rig.hub, "baton-0").get(&format!("v{}", runs + 1)).await?;
     report("size of the Release, bytes", serde_json::to_vec(&release)?.len());
     Ok(())
@@ -45,6 +49,17 @@ pub async fn one(members: usize, runs: u32) -> Result<()> {
 pub async fn hundred() -> Result<()> {
     let workload = Workload { applications: 100, replicas: 4, pause: Duration::from_secs(5) };
     workload.compare(&mut Rig::start(2).await?, 3).await
+}
+
+pub async fn far() -> Result<()> {
+    let mut rig = Rig::start(1).await?;
+    rig.move_away(Duration::from_millis(100)).await?;
+    ONE.compare(&mut rig, 7).await
+}
+
+pub async fn fleet() -> Result<()> {
+    let workload = Workload { applications: 200, replicas: 2, pause: Duration::from_secs(10) };
+    workload.compare(&mut Rig::start(8).await?, 1).await
 }
 
 impl Workload {
@@ -66,13 +81,20 @@ impl Workload {
         let total = |time: fn(&Run) -> Duration| runs.iter().map(time).sum::<Duration>();
         let ratio = total(|run| run.time).div_duration_f64(total(|run| run.floor));
         report("times the floor, over all runs", format!("{ratio:.2}"));
+        let quickest = |time: fn(&Run) -> Duration| runs.iter().map(time).min().unwrap_or_default();
+        let ratio = quickest(|run| run.time).div_duration_f64(quickest(|run| run.floor));
+        report("and of the quickest runs", format!("{ratio:.2}"));
         report("writes", each(|run| run.requests.writes() as f64, 0));
         report("of which to the hub", each(|run| run.requests.hub_writes as f64, 0));
         report("reads", each(|run| run.requests.reads() as f64, 0));
+        report("of which probes", each(|run| run.requests.probes() as f64, 0));
         report("controller CPU, s", each(|run| run.cpu.as_secs_f64(), 2));
         report("fewest ready endpoints", each(|run| run.fewest_endpoints as f64, 0));
-        report("peak controller memory, MiB", format!("{:.1}", rig.peak_memory()?));
-        report("requests of the last run", &runs[runs.len() - 1].requests);
+        report("controller memory, MiB", rig.memory()?);
+        let last = &runs[runs.len() - 1];
+        report("requests of the last run", &last.requests);
+        report("its CPU seconds: the floor", &last.profiles[0]);
+        report("and Baton", &last.profiles[1]);
         Ok(())
     }
 
@@ -81,7 +103,7 @@ impl Workload {
     }
 
     async fn run(&self, rig: &mut Rig, version: u32) -> Result<Run> {
-        let floor = self.floor(rig, version).await?;
+        let (floor, floors_profile) = self.floor(rig, version).await?;
         let fewest = Arc::new(AtomicUsize::new(usize::MAX));
         let _slices = try_join_all(rig.members.iter().map(|member| {
             let fewest = fewest.clone();
@@ -95,33 +117,26 @@ impl Workload {
         let releases = Mirror::start(RELEASE.api(&rig.hub, ""), objects::progress, |_, _| {}).await?;
         let (hub, name) = (rig.hub.clone(), format!("v{version}"));
         let roll = async |namespace: String| {
-            RELEASE
-                .create(&hub, &namespace, &name, objects::release(version, self.replicas, STEPS.len()))
-                .await?;
-            for step in 1..STEPS.len() as u64 {
-                releases
-                    .until(&namespace, |all| all.get(&name)?.achieved.filter(|it| it + 1 == step))
-                    .await?;
-                RELEASE.patch(&hub, &namespace, &name, json!({"spec": {"targetStep": step}})).await?;
-            }
-            releases.until_true(&namespace, |all| all.get(&name).is_some_and(|it| it.is_complete)).await
+            let release = objects::release(version, self.replicas, STEPS.len());
+            objects::roll(&hub, &releases, &namespace, &name, release).await
         };
         sleep(self.pause).await;
         rig.requests()?;
-        let (began, cpu) = (Instant::now(), rig.cpu()?);
+        let (profile, cpu, began) = (rig.profile()?, rig.cpu()?, Instant::now());
         try_join_all(self.namespaces("baton").into_iter().map(roll)).await?;
         let time = began.elapsed();
         sleep(AFTERMATH).await;
         let (cpu, requests) = (rig.cpu()? - cpu, rig.requests()?);
-        Ok(Run { floor, time, cpu, requests, fewest_endpoints: fewest.load(Ordering::Relaxed) })
+        let profiles = [floors_profile, rig.profile()?.since(&profile)];
+        Ok(Run { floor, time, cpu, requests, fewest_endpoints: fewest.load(Ordering::Relaxed), profiles })
     }
 
-    async fn floor(&self, rig: &Rig, version: u32) -> Result<Duration> {
+    async fn floor(&self, rig: &Rig, version: u32) -> Result<(Duration, String)> {
         let members = try_join_all(rig.members.iter().map(floor::Member::watch)).await?;
         let namespaces = self.namespaces("floor");
         sleep(self.pause).await;
-        let began = Instant::now();
+        let (profile, began) = (rig.profile()?, Instant::now());
         try_join_all(namespaces.iter().map(|it| floor::roll(&members, it, version, self.replicas))).await?;
-        Ok(began.elapsed())
+        Ok((began.elapsed(), rig.profile()?.since(&profile)))
     }
 }

@@ -59,6 +59,7 @@ mod redaction;
 mod refusals;
 mod reload;
 mod requests;
+mod restarts;
 mod sandbox;
 mod shared_objects;
 mod shipping;

@@ -13,6 +13,7 @@ use crate::{Chart, ConfigEntry, LAST_STEP, Override, ReleaseStatus, Selector, St
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
 #[kube(group = "baton.dev", version = "v1alpha1", kind = "Release", namespaced, category = "baton")]
 #[kube(status = "ReleaseStatus", doc = "One version of an application, with the strategy that rolls it out.")]
+#[kube(selectable = ".status.phase", selectable = ".spec.aborted")]
 #[kube(
     validation = Rule::new("size(self.metadata.name) <= 63")
         .message("metadata.name holds at most 63 characters, since it becomes a label"),

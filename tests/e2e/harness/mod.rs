@@ -4,7 +4,6 @@ mod api;
 mod app;
 mod browser;
 mod draft;
-mod etcd;
 mod fleet;
 pub mod gateway;
 mod guard;

@@ -45,6 +45,10 @@ pub enum Disturbance {
     DropReply,
     /// The connection stays open, and the server never has the request.
     Hang,
+    /// The server gets the request once the rule no longer says this of it.
+    Hold,
+    /// A list's page has one object.
+    ShortPage,
 }
 
 /// What can happen to a watch that is open.
@@ -161,7 +165,7 @@ async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Respo
     let call =
         Call { verb, path: head.uri.path().to_owned(), query: head.uri.query().unwrap_or_default().into() };
     let disturbance = shared.rule.lock()(&call);
-    shared.log.lock().push((call, disturbance));
+    shared.log.lock().push((call.clone(), disturbance));
 
     match disturbance {
         Some(Disturbance::DelayRequest) => sleep(DELAY).await,
@@ -174,6 +178,14 @@ async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Respo
         }
         Some(Disturbance::DropRequest) => bail!("dropped"),
         Some(Disturbance::Hang) => std::future::pending().await,
+        Some(Disturbance::Hold) => {
+            while shared.rule.lock()(&call) == Some(Disturbance::Hold) {
+                sleep(DELAY).await;
+            }
+        }
+        Some(Disturbance::ShortPage) => {
+            head.uri = head.uri.to_string().replace("limit=100", "limit=1").parse()?
+        }
         _ => {}
     }
     head.headers.remove(header::HOST);

@@ -15,7 +15,7 @@ use sqlx::{Connection, SqliteConnection};
 use tempfile::TempDir;
 
 use super::gateway::{self, Parents};
-use super::{App, BOTH, EARLY, Exclusive, Fault, Kind, LATE, block_on, etcd, hub, member, name_of, sandbox};
+use super::{App, BOTH, EARLY, Exclusive, Fault, Kind, LATE, block_on, hub, member, name_of, sandbox};
 
 pub const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/ff787c6");
 /// Each has one application, and one file.
@@ -84,12 +84,12 @@ impl Released {
 
         let put_all = |cluster: &str| {
             let objects = fixtures.values().filter_map(|it| it.objects.get(cluster)).flatten();
-            objects.for_each(|object| etcd::put(cluster, object));
+            sandbox().put_in_etcd(cluster, &Vec::from_iter(objects.cloned())).unwrap();
         };
         // A garbage collector remembers the owners that the last restore had, and has seen go. It would delete what they own now.
         let hub = sandbox().cluster(HUB).unwrap();
         hub.kill();
-        etcd::put(HUB, &common.key);
+        sandbox().put_in_etcd(HUB, std::slice::from_ref(&common.key)).unwrap();
         put_all(HUB);
         block_on(hub.restart()).unwrap();
         if fixtures.values().any(|it| BOTH.iter().any(|name| it.objects.contains_key(*name))) {
@@ -132,7 +132,9 @@ impl Drop for Released {
             self.apps.clear();
         }
         self.apps.values().for_each(|app| app.require_endpoints(&BOTH, 0));
-        [HUB, EARLY, LATE].iter().for_each(|cluster| etcd::remove_namespaces(cluster, &NAMESPACES));
+        [HUB, EARLY, LATE]
+            .iter()
+            .for_each(|cluster| sandbox().remove_from_etcd(cluster, &NAMESPACES).unwrap());
         // A bundle is named after its Release's UID, which the next restore has too.
         for secret in hub().list(Kind::Secret) {
             if NAMESPACES.iter().any(|it| secret["metadata"]["labels"]["baton.dev/namespace"] == *it) {

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::status;
-use super::store::{Namespaces, ReleaseStore, Stores};
+use super::store::{Listing, Namespaces, ReleaseStore, Stores};
 use crate::runtime::{Cache, Cacheable, Queue};
 
 const STATUS_EVERY: Duration = Duration::from_secs(1);
@@ -40,6 +40,7 @@ impl Cacheable for CachedBudget {
 pub struct BudgetReconciler {
     api: Api<RolloutBudget>,
     pub cache: Cache<CachedBudget>,
+    listing: Arc<Listing>,
     releases: Arc<ReleaseStore>,
     namespaces: Arc<Namespaces>,
     app_queue: Arc<Queue<AppKey>>,
@@ -54,6 +55,7 @@ impl BudgetReconciler {
         Self {
             api: Api::all(stores.client.clone()),
             cache: Cache::default(),
+            listing: stores.listing.clone(),
             releases: stores.releases.clone(),
             namespaces: stores.namespaces.clone(),
             app_queue: stores.app_queue.clone(),
@@ -70,19 +72,20 @@ impl BudgetReconciler {
         }
     }
 
-    /// Counts those that hold a slot and those that wait, before any application can ask.
+    /// Counts those that hold a slot and those that wait, before any slot is granted.
     pub fn restore_slots(&self) {
+        self.budgets_changed();
         let mut slots = self.slots.lock();
-        let mut all: Vec<_> =
-            self.releases.applications().into_iter().map(|key| (self.releases.of(&key), key)).collect();
-        all.sort_by_key(|(releases, _)| releases.last().map(|newest| newest.value.order));
+        let mut all = Vec::from_iter(
+            self.releases.applications().into_iter().map(|key| (self.releases.present(&key), key)),
+        );
+        all.sort_by_key(|(releases, _)| releases.last().map(|newest| newest.order));
         for (cached, key) in all {
-            let releases = cached.iter().map(|it| it.value.info.clone()).collect();
+            let releases = cached.iter().map(|it| it.info.clone()).collect();
             let usage = rollout::usage(&Application { releases, ..Application::default() });
-            slots.note(&key, usage, Some(cached.iter().any(|it| it.value.shows_queued())));
+            slots.note(&key, usage, Some(cached.iter().any(|it| it.shows_queued())));
         }
         for budget in self.cache.group(&()) {
-            slots.budgets.insert(budget.name.clone(), budget.value.spec.clone());
             let written = budget.value.status.as_ref().and_then(|status| status.last_start.as_ref());
             // The last controller may have ended between a start and the status that tells of it.
             let unwritten = !slots.tally(&budget.value.spec).moving.is_empty();
@@ -93,23 +96,23 @@ impl BudgetReconciler {
 
     pub fn budgets_changed(&self) {
         let budgets = self.cache.group(&());
-        let mut slots = self.slots.lock();
-        slots.budgets = budgets.iter().map(|it| (it.name.clone(), it.value.spec.clone())).collect();
-        slots.last_starts.retain(|name, _| budgets.iter().any(|it| it.name == *name));
+        self.slots
+            .lock()
+            .set_budgets(budgets.iter().map(|it| (it.name.clone(), it.value.spec.clone())).collect());
         self.slots_changed.notify_one();
     }
 
     pub fn namespace_changed(&self, name: &str) {
-        let mut slots = self.slots.lock();
-        match self.namespaces.labels(name) {
-            Some(labels) => _ = slots.namespaces.insert(name.to_owned(), labels),
-            None => slots.forget_namespace(name),
-        }
+        self.slots.lock().set_namespace(name, self.namespaces.labels(name));
         self.slots_changed.notify_one();
     }
 
     /// Records what an application uses. Gives what it waits for, if it `wants` a slot.
     pub fn ask_for_slot(&self, key: &AppKey, usage: Usage, wants: Option<bool>) -> Option<Wait> {
+        // Until every Release is listed, nobody knows how many slots are free.
+        if !self.listing.is_finished() {
+            return Some(self.reasons_to_wait(key)).filter(|it| !it.budgets.is_empty());
+        }
         let mut slots = self.slots.lock();
         if slots.note(key, usage, wants) {
             self.advance(&mut slots);
@@ -148,7 +151,7 @@ impl BudgetReconciler {
             RolloutBudgetStatus {
                 observed_generation: *generation,
                 moving: tally.moving.len() as u32,
-                queued: slots.queued_under(spec) as u32,
+                queued: slots.queued_under(&name) as u32,
                 failing: tally.failing.len() as u32,
                 halted: tally.halted,
                 message: in_words(&tally),

@@ -9,14 +9,14 @@ use crate::server::metrics::{ApplicationGauges, GaugeValues, Gauges};
 
 impl Gauges for Reconcilers {
     fn read(&self) -> GaugeValues {
-        let releases: Vec<_> = self.release.releases.all().collect();
-        let statuses = || releases.iter().filter_map(|release| release.status.as_ref());
+        let store = &self.release.releases;
+        let releases = Vec::from_iter(store.applications().iter().flat_map(|key| store.cache.values(key)));
         let members = self.release.fleet.members().into_iter();
         GaugeValues {
             phases: Phase::ALL
-                .map(|phase| (phase, statuses().filter(|it| it.phase == Some(phase)).count()))
+                .map(|phase| (phase, releases.iter().filter(|it| it.phase == Some(phase)).count()))
                 .into(),
-            unhealthy_incumbents: statuses()
+            unhealthy_incumbents: (releases.iter().filter_map(|it| it.plain()?.status.as_ref()))
                 .filter(|it| it.condition("IncumbentHealthy").is_some_and(|it| it.status == "False"))
                 .count(),
             queues: vec![
@@ -36,13 +36,10 @@ impl Gauges for Reconcilers {
     fn applications(&self) -> Vec<ApplicationGauges> {
         let now = Timestamp::now();
         let each = self.release.releases.applications().into_iter().filter_map(|key| {
-            let releases = self.release.releases.of(&key);
-            let live = releases
-                .iter()
-                .rev()
-                .filter(|it| !it.value.info.record().is_some_and(|record| record.retired));
-            let statuses =
-                live.filter_map(|it| Some((it.value.status.as_ref()?, it.value.status.as_ref()?.phase?)));
+            let releases = self.release.releases.present(&key);
+            let live =
+                releases.iter().rev().filter(|it| !it.info.record().is_some_and(|record| record.retired));
+            let statuses = live.filter_map(|it| Some((it.status.as_ref()?, it.status.as_ref()?.phase?)));
             let (status, phase) = statuses.enumerate().min_by_key(|(age, it)| rank(*age, it.1))?.1;
             let entered = status.history.iter().rfind(|it| it.event == phase.to_string());
             let seconds_in_phase = entered.map_or(0, |it| now.duration_since(it.time.0).as_secs().max(0));

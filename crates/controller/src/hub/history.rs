@@ -17,10 +17,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::notifier::Notifier;
-use super::store::releases::{history_row, history_rows};
+use super::store::releases::{StoredRelease, history_row, history_rows, stored_history_rows};
 use super::store::{ReleaseItem, ReleaseStore, Stores};
 use crate::history::{Database, Outbox, Row};
-use crate::runtime::{apply_params, deadline, explain, if_same, retries};
+use crate::runtime::{Item, apply_params, deadline, explain, if_same, retries};
 
 const PRUNE_EVERY: Duration = Duration::from_hours(1);
 const KEY: &str = "history";
@@ -33,8 +33,9 @@ pub struct HistoryReconciler {
     notifier: Arc<Notifier>,
     pub outbox: Outbox,
     collected: Mutex<HashMap<AppKey, Vec<Collected>>>,
-    /// Whether the outbox has had to turn entries away.
-    has_overflowed: AtomicBool,
+    is_running: AtomicBool,
+    /// Whether the Releases have entries that did not go to the outbox.
+    is_behind: AtomicBool,
     /// Whether a deleted Release's history may be waiting in a ConfigMap.
     has_saved: AtomicBool,
 }
@@ -65,7 +66,8 @@ impl HistoryReconciler {
             notifier,
             outbox: Outbox::default(),
             collected: Mutex::default(),
-            has_overflowed: false.into(),
+            is_running: false.into(),
+            is_behind: false.into(),
             has_saved: true.into(),
         }
     }
@@ -77,7 +79,7 @@ impl HistoryReconciler {
     }
 
     fn read_again(&self) {
-        self.has_overflowed.store(true, Ordering::Relaxed);
+        self.is_behind.store(true, Ordering::Relaxed);
         self.outbox.added.notify_one();
     }
 
@@ -88,20 +90,18 @@ impl HistoryReconciler {
         let mut before = HashMap::<_, _>::from_iter(
             collected.remove(key).into_iter().flatten().map(|it| (it.uid.clone(), it)),
         );
-        let collect = |release: &ReleaseItem| {
-            let last = release
-                .value
-                .status
-                .as_ref()
-                .and_then(|it| it.history.last())
-                .map_or(0, |entry| entry.number);
-            let taken = before.remove(&release.uid).map_or(0, |it| it.last);
-            if last != taken {
-                let rows = history_rows(key, release, if last < taken { 0 } else { taken });
+        let collect = |release: &Arc<Item<StoredRelease>>| {
+            let (last, taken) =
+                (release.value.last_entry, before.remove(&release.uid).map_or(0, |it| it.last));
+            if release.value.plain().is_none() && !self.is_running.load(Ordering::Relaxed) {
+                // The first list would otherwise hold the history of every old Release in memory at once.
+                self.read_again();
+            } else if last != taken {
+                let rows = stored_history_rows(key, release, if last < taken { 0 } else { taken });
                 self.notifier.read(&rows);
                 self.add(rows);
             }
-            let unguarded = (!release.value.info.has_finalizer).then(|| release.name.clone());
+            let unguarded = (!release.value.has_finalizer).then(|| release.name.clone());
             Collected { uid: release.uid.clone(), last, unguarded }
         };
         let after: Vec<_> = self.releases.cache.group(key).iter().map(collect).collect();
@@ -151,6 +151,7 @@ impl HistoryReconciler {
     }
 
     pub async fn run(&self) {
+        self.is_running.store(true, Ordering::Relaxed);
         let (mut pauses, mut pruned_at, mut is_failing) = (retries(), None, false);
         loop {
             match self.deliver(&mut pruned_at).await {
@@ -171,13 +172,13 @@ impl HistoryReconciler {
     async fn deliver(&self, pruned_at: &mut Option<Instant>) -> anyhow::Result<()> {
         let database = &*self.database;
         self.outbox.deliver(database).await?;
-        if self.has_overflowed.swap(false, Ordering::Relaxed) {
+        if self.is_behind.swap(false, Ordering::Relaxed) {
             let mut applications = self.releases.applications();
             while let Some(key) = applications.pop() {
                 for release in self.releases.cache.group(&key) {
-                    self.add(history_rows(&key, &release, 0));
+                    self.add(stored_history_rows(&key, &release, 0));
                 }
-                if applications.len().is_multiple_of(100) {
+                if applications.len().is_multiple_of(10) {
                     self.outbox.deliver(database).await.inspect_err(|_| self.read_again())?;
                 }
             }

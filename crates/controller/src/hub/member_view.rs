@@ -46,8 +46,8 @@ impl member::Hub for MemberView {
         self.live_config.get(application)
     }
 
-    fn is_source(&self, source: &SourceId) -> bool {
-        self.releases.all().any(|release| release.sources.contains(source))
+    fn is_source(&self, source: &SourceId) -> Option<bool> {
+        self.releases.is_source(source)
     }
 
     fn is_hub(&self, cluster_id: &str) -> bool {

@@ -81,6 +81,7 @@ fn wire(
         states: Default::default(),
         bundler: Bundler::new(stores, preparer.clone()),
         status: StatusWriter::new(stores, history.clone(), dependencies.metrics.clone()),
+        listing: stores.listing.clone(),
         releases: stores.releases.clone(),
         namespaces: stores.namespaces.clone(),
         blocks: stores.blocks.clone(),
@@ -118,27 +119,24 @@ async fn run_from_new_lists(
     let Reconcilers { budget, checks, cluster, history, notifier, preparer, release, targets, .. } =
         &*reconcilers;
     readiness.set(false);
-    let work = async {
+    let after_the_lists = async {
         watches::synced(&stores, &reconcilers).await;
-        // Placement on part of the fleet would be wrong, so it is whole before the first Release.
-        connections.sync(cluster);
         budget.restore_slots();
         notifier.sync();
+        stores.listing.finish();
         readiness.set(true);
         let _leading = dependencies.metrics.lead(reconcilers.clone());
-        tokio::join!(
-            cluster.run(connections),
-            budget.run(),
-            history.run(),
-            notifier.run(),
-            release.run(),
-            preparer.run(),
-            checks.run(),
-            targets.run(),
-        );
+        tokio::join!(budget.run(), history.run(), notifier.run(), targets.run());
+    };
+    let work = async {
+        watches::shared_synced(&stores, &reconcilers).await;
+        // Placement on part of the fleet would be wrong, so it is whole before the first Release.
+        connections.sync(cluster);
+        budget.budgets_changed();
+        tokio::join!(after_the_lists, cluster.run(connections), release.run(), preparer.run(), checks.run());
     };
     tokio::select! {
         () = watches::run(&stores, &reconcilers) => {}
-        () = work => {}
+        _ = futures::future::join(work, watches::find_urgent(&stores)) => {}
     }
 }

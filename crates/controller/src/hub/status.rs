@@ -11,14 +11,24 @@ use crate::runtime::{Cache, Cacheable, Item, deadline, is_missing, patch_params}
 
 /// The least time between two writes that change only counts.
 pub const COUNTS_EVERY: Duration = Duration::from_secs(2);
+/// What each application adds to that, while many are moving. So the hub gets the counts of five a second.
+const PER_APPLICATION: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 /// For each reconciler that only writes statuses.
 pub const WORKERS: usize = 4;
 
+/// The time between two writes of one application's counts, while so many applications have some to write.
+pub fn counts_every(applications: usize) -> Duration {
+    PER_APPLICATION
+        .saturating_mul(applications.try_into().unwrap_or(u32::MAX))
+        .clamp(COUNTS_EVERY, LONGEST_PAUSE)
+}
+
 /// Replaces a status, unless the object has changed since it was judged.
-pub async fn write<T: Cacheable, S: Serialize>(
+pub async fn write<T: Cacheable, U, S: Serialize>(
     api: &Api<T::Object>,
     cache: &Cache<T>,
-    item: &Item<T>,
+    item: &Item<U>,
     before: Option<&S>,
     after: &S,
 ) -> kube::Result<()> {
@@ -44,6 +54,12 @@ fn null_removed_fields(before: &Value, after: &mut Value) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn counts_are_written_less_often_only_while_many_applications_move() {
+        let seconds = [0, 1, 10, 50, 100, usize::MAX].map(|it| counts_every(it).as_secs());
+        assert_eq!(seconds, [2, 2, 2, 10, 20, 20]);
+    }
 
     #[test]
     fn a_field_that_is_gone_is_removed_at_any_depth() {

@@ -6,40 +6,54 @@ use baton_api::{SYSTEM_NAMESPACE, keys};
 use baton_core::bundle::SourceId;
 use baton_core::model::AppKey;
 use futures::stream::BoxStream;
-use futures::{Stream, StreamExt};
+use futures::{FutureExt, Stream, StreamExt};
 use kube::Api;
 
 use super::Reconcilers;
-use super::store::Stores;
+use super::store::{Stores, bundles};
 use crate::member::Fault;
-use crate::runtime::{Update, is_missing};
+use crate::runtime::{Selection, Update, explain, is_missing};
 
 /// A cache with no watch for this long may lack a RolloutBlock or an abort.
 const LONGEST_GAP: Duration = Duration::from_secs(60);
 
-/// Waits until every cache has its first complete list.
-pub async fn synced(
-    stores: &Stores,
-    Reconcilers { application, budget, cluster, notifier, targets, .. }: &Reconcilers,
-) {
+/// Waits for the first lists of what any application may depend on, which are short.
+pub async fn shared_synced(stores: &Stores, Reconcilers { budget, cluster, .. }: &Reconcilers) {
     tokio::join!(
-        stores.releases.cache.synced(),
-        stores.bundles.cache.synced(),
         stores.namespaces.cache.synced(),
         stores.blocks.cache.synced(),
-        stores.sources.maps.synced(),
-        stores.sources.secrets.synced(),
         stores.strategies.cache.synced(),
         stores.webhooks.cache.synced(),
-        notifier.context.backlogs.synced(),
-        application.cache.synced(),
         budget.cache.synced(),
         cluster.cache.synced(),
         cluster.kubeconfigs.synced(),
-        targets.installation.synced(),
-        targets.capacity.synced(),
-        targets.traffic.synced(),
     );
+}
+
+/// Waits for the other first lists, but those of the targets, from which nothing is decided.
+pub async fn synced(stores: &Stores, Reconcilers { application, notifier, .. }: &Reconcilers) {
+    tokio::join!(
+        stores.releases.cache.synced(),
+        stores.bundles.cache.synced(),
+        stores.sources.maps.synced(),
+        stores.sources.secrets.synced(),
+        notifier.context.backlogs.synced(),
+        application.cache.synced(),
+    );
+}
+
+/// Looks for what became urgent while no controller was watching, unless the list of Releases is short.
+pub async fn find_urgent(Stores { releases, listing, .. }: &Stores) {
+    let mut gap = releases.cache.gap();
+    // What changes from then on comes by the watch.
+    let _ = gap.wait_for(|gap| gap.as_ref().is_none_or(|it| it.listed || it.namespaces.is_some())).await;
+    tokio::select! {
+        biased;
+        () = releases.cache.synced() => {}
+        Err(error) = releases.find_urgent(|namespace| listing.add_urgent(namespace)) => {
+            tracing::warn!("cannot look for urgent Releases ahead of the others: {}", explain(&error));
+        }
+    }
 }
 
 /// Returns once a cache is too stale to decide from.
@@ -50,6 +64,7 @@ pub async fn run(stores: &Stores, reconcilers: &Reconcilers) {
         blocks,
         bundles,
         fleet,
+        listing,
         namespaces,
         releases,
         sources,
@@ -69,17 +84,26 @@ pub async fn run(stores: &Stores, reconcilers: &Reconcilers) {
         wake(key);
         fleet.wake(key);
     };
+    let on_target = |key: &AppKey| {
+        if targets.is_synced() {
+            wake(key);
+        }
+    };
     let on_cluster = |(): &()| cluster.changed.notify_one();
     let on_namespace = |name: &String| {
         budget.namespace_changed(name);
         if namespaces.is_terminating(name) || strategies.is_any_required() {
-            releases.cache.groups_where(|key| key.namespace == *name).iter().for_each(wake);
+            releases.cache.groups_in(name).iter().for_each(wake);
         }
     };
     let on_budget = |(): &()| budget.budgets_changed();
     let on_block = |namespace: &String| {
-        let is_covered = |key: &&AppKey| namespace == SYSTEM_NAMESPACE || key.namespace == *namespace;
-        releases.applications().iter().filter(is_covered).for_each(wake);
+        let covered = if namespace == SYSTEM_NAMESPACE {
+            releases.applications()
+        } else {
+            releases.cache.groups_in(namespace)
+        };
+        covered.iter().for_each(wake);
     };
     let on_strategy =
         |(): &()| releases.applications().iter().chain(&application.cache.groups()).for_each(wake);
@@ -93,16 +117,30 @@ pub async fn run(stores: &Stores, reconcilers: &Reconcilers) {
 
     let secrets = || Api::namespaced(client.clone(), SYSTEM_NAMESPACE);
     let not_bundles = format!("!{}", keys::NAMESPACE);
+    let users_secrets =
+        Selection { fields: format!("type!={}", bundles::SECRET_TYPE), ..Selection::default() };
+    let urgent = &listing.urgent;
+    let of_targets = futures::stream::select_all([
+        on_change("InstallationTargets", targets.installation.watch(Api::all(client.clone()), ""), on_target),
+        on_change("CapacityTargets", targets.capacity.watch(Api::all(client.clone()), ""), on_target),
+        on_change("TrafficTargets", targets.traffic.watch(Api::all(client.clone()), ""), on_target),
+    ]);
     let watches = [
-        on_change("Releases", releases.cache.watch(Api::all(client.clone()), ""), on_release),
-        on_change("bundles", bundles.cache.watch(secrets(), keys::NAMESPACE), on_bundle),
-        on_change("InstallationTargets", targets.installation.watch(Api::all(client.clone()), ""), wake),
-        on_change("CapacityTargets", targets.capacity.watch(Api::all(client.clone()), ""), wake),
-        on_change("TrafficTargets", targets.traffic.watch(Api::all(client.clone()), ""), wake),
+        synced(stores, reconcilers).map(|()| of_targets).flatten_stream().boxed(),
+        on_change(
+            "Releases",
+            releases.cache.watch(Api::all(client.clone()), urgent.first_of("")),
+            on_release,
+        ),
+        on_change("bundles", bundles.cache.watch(secrets(), urgent.first_of(keys::NAMESPACE)), on_bundle),
         on_change("Clusters", cluster.cache.watch(Api::all(client.clone()), ""), on_cluster),
-        on_change("kubeconfig Secrets", cluster.kubeconfigs.watch(secrets(), &not_bundles), on_cluster),
+        on_change("kubeconfig Secrets", cluster.kubeconfigs.watch(secrets(), &*not_bundles), on_cluster),
         on_change("Namespaces", namespaces.cache.watch(Api::all(client.clone()), ""), on_namespace),
-        on_change("Applications", application.cache.watch(Api::all(client.clone()), ""), on_application),
+        on_change(
+            "Applications",
+            application.cache.watch(Api::all(client.clone()), urgent.first_of("")),
+            on_application,
+        ),
         on_change("RolloutBudgets", budget.cache.watch(Api::all(client.clone()), ""), on_budget),
         on_change("RolloutBlocks", blocks.cache.watch(Api::all(client.clone()), ""), on_block),
         on_change("Strategies", strategies.cache.watch(Api::all(client.clone()), ""), on_strategy),
@@ -113,7 +151,7 @@ pub async fn run(stores: &Stores, reconcilers: &Reconcilers) {
             |()| {},
         ),
         on_change("ConfigMaps", sources.maps.watch(Api::all(client.clone()), ""), on_source),
-        on_change("Secrets", sources.secrets.watch(Api::all(client.clone()), ""), on_source),
+        on_change("Secrets", sources.secrets.watch(Api::all(client.clone()), users_secrets), on_source),
     ];
     if let Some(what) = futures::stream::select_all(watches).next().await {
         tracing::warn!(
@@ -154,7 +192,8 @@ mod tests {
     async fn only_a_long_gap_in_a_cache_that_is_in_use_stops_the_decisions() {
         for (seconds, listed, stops) in [(5, true, false), (61, false, false), (61, true, true)] {
             let error = Some(kube::Error::Service("broken".into()).into());
-            let gap = Gap { since: Instant::now() - Duration::from_secs(seconds), listed, error };
+            let gap =
+                Gap { since: Instant::now() - Duration::from_secs(seconds), error, ..Gap::from_now(listed) };
             let mut watch = on_change("it", futures::stream::iter([Err(gap)]), |(): &()| {});
             assert_eq!(watch.next().await.is_some(), stops, "{seconds} s, listed: {listed}");
         }

@@ -12,13 +12,13 @@ use kube::api::{DynamicObject, ObjectMeta, PartialObjectMeta};
 use kube::{Api, Client};
 use tokio::sync::watch::Receiver;
 
-use crate::runtime::{Cache, Cacheable, ConfigObject, Gap, Update};
+use crate::runtime::{Cache, Cacheable, ConfigObject, Gap, Update, UrgentNamespaces};
 
 pub const PINNED: &str = "pinned";
 pub const LIVE: &str = "live";
 
 /// Pinned copies belong to an application, and live objects to all of a namespace's.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Holder {
     Application(AppKey),
     Namespace(String),
@@ -65,9 +65,9 @@ pub struct Copies {
 }
 
 impl Copies {
-    pub fn watch(&self, client: &Client) -> BoxStream<'_, Update<Holder>> {
-        let maps = self.maps.watch(Api::all(client.clone()), keys::CONFIG);
-        let secrets = self.secrets.watch(Api::all(client.clone()), keys::CONFIG);
+    pub fn watch(&self, client: &Client, urgent: &UrgentNamespaces) -> BoxStream<'_, Update<Holder>> {
+        let maps = self.maps.watch(Api::all(client.clone()), urgent.first_of(keys::CONFIG));
+        let secrets = self.secrets.watch(Api::all(client.clone()), urgent.first_of(keys::CONFIG));
         futures::stream::select(maps, secrets).boxed()
     }
 

@@ -39,7 +39,7 @@ pub use self::access::{Access, Connector};
 pub use self::fault::{Fault, Reason};
 use self::session::Session;
 pub use self::survey::Adopter;
-use crate::runtime::{Priority, Queue, retries};
+use crate::runtime::{Priority, Queue, UrgentNamespaces, retries};
 
 /// How long decisions wait for the first contact with a member, which may know more than a restored hub.
 const FIRST_CONTACT: Duration = Duration::from_secs(2);
@@ -51,8 +51,8 @@ const WORKERS: usize = 8;
 pub trait Hub: Send + Sync + 'static {
     fn bundle(&self, application: &AppKey, name: &str) -> Option<Arc<Bundle>>;
     fn live_sources(&self, application: &AppKey) -> LiveSources;
-    /// Whether some Release names this object in its `spec.config`.
-    fn is_source(&self, source: &SourceId) -> bool;
+    /// Whether some Release names this object in its `spec.config`. `None` until all Releases are listed.
+    fn is_source(&self, source: &SourceId) -> Option<bool>;
     /// Whether this is the UID of the hub's own `kube-system` namespace.
     fn is_hub(&self, cluster_id: &str) -> bool;
     fn takes_cluster_scoped(&self, cluster: &str, namespace: &str) -> bool;
@@ -68,8 +68,20 @@ pub trait Hub: Send + Sync + 'static {
 pub enum ConnectionState {
     /// Not tried to the end yet.
     Connecting,
+    /// It answers, and so far only its urgent namespaces are known.
+    Listing(Arc<Session>),
     Down(Fault),
     Up(Arc<Session>),
+}
+
+impl ConnectionState {
+    /// For requests. Its caches are complete only once the member is up.
+    pub fn session(self) -> Option<Arc<Session>> {
+        match self {
+            Self::Listing(session) | Self::Up(session) => Some(session),
+            Self::Connecting | Self::Down(_) => None,
+        }
+    }
 }
 
 pub struct Member {
@@ -78,17 +90,19 @@ pub struct Member {
     connection_state: Mutex<ConnectionState>,
     intents: Mutex<BTreeMap<AppKey, Arc<Intent>>>,
     queue: Queue<AppKey>,
+    urgent: UrgentNamespaces,
 }
 
 impl Member {
     pub fn new(name: &str, connection_state: ConnectionState) -> Arc<Self> {
-        let (intents, queue) = Default::default();
+        let (intents, queue, urgent) = Default::default();
         Arc::new(Self {
             name: name.to_owned(),
             created: Instant::now(),
             connection_state: Mutex::new(connection_state),
             intents,
             queue,
+            urgent,
         })
     }
 
@@ -125,19 +139,28 @@ impl Member {
     }
 
     fn wake_namespace(&self, namespace: &str) {
-        let (intents, first) =
-            (self.intents.lock(), AppKey { namespace: namespace.into(), name: String::new() });
+        let (intents, first) = (self.intents.lock(), AppKey::first_in(namespace));
         let own = intents.range(first..).map(|(key, _)| key).take_while(|it| it.namespace == namespace);
         own.for_each(|it| self.queue.add(it));
     }
 
+    /// Has a namespace listed ahead of the others, if the member is not up yet.
+    pub fn list_first(&self, namespace: &str) {
+        if matches!(*self.connection_state.lock(), ConnectionState::Connecting | ConnectionState::Listing(_))
+        {
+            self.urgent.add(namespace);
+        }
+    }
+
     pub fn connectivity(&self, application: &AppKey) -> Connectivity {
+        let connecting = |since: Instant| Connectivity::Connecting { slow: since.elapsed() >= FIRST_CONTACT };
         match self.connection_state() {
-            ConnectionState::Connecting => {
-                Connectivity::Connecting { slow: self.created.elapsed() >= FIRST_CONTACT }
+            ConnectionState::Connecting => connecting(self.created),
+            ConnectionState::Listing(session) if !session.has_namespace(&application.namespace) => {
+                connecting(self.urgent.since(&application.namespace).unwrap_or(self.created))
             }
             ConnectionState::Down(fault) => Connectivity::Unreachable { why: fault.message },
-            ConnectionState::Up(session) => Connectivity::Current {
+            ConnectionState::Listing(session) | ConnectionState::Up(session) => Connectivity::Current {
                 ledger: session.ledger(application).and_then(Result::ok),
                 report: session.reports.lock().get(application).cloned(),
             },
@@ -148,7 +171,7 @@ impl Member {
     pub async fn run(self: Arc<Self>, hub: Arc<dyn Hub>, connector: Connector, access: Access) {
         let end_first_contact = async {
             tokio::time::sleep(FIRST_CONTACT).await;
-            if matches!(self.connection_state(), ConnectionState::Connecting) {
+            if matches!(self.connection_state(), ConnectionState::Connecting | ConnectionState::Listing(_)) {
                 hub.connection_changed();
             }
         };
@@ -196,19 +219,33 @@ impl Member {
     }
 
     async fn run_workers(self: &Arc<Self>, session: &Arc<Session>, hub: &Arc<dyn Hub>) -> ! {
-        session.watched().await;
+        session.watched(|gap| gap.namespaces.is_some()).await;
         session.forget_conclusions();
-        self.set_connection_state(&**hub, ConnectionState::Up(session.clone()));
-        self.intents.lock().keys().for_each(|application| self.queue.add(application));
-        let reconcile = |application| {
+        let announce = |state| {
+            self.set_connection_state(&**hub, state);
+            self.intents.lock().keys().for_each(|application| self.queue.add(application));
+        };
+        let come_up = async {
+            if session.is_listing() {
+                announce(ConnectionState::Listing(session.clone()));
+                session.watched(|_| false).await;
+            }
+            announce(ConnectionState::Up(session.clone()));
+            self.urgent.clear();
+        };
+        let reconcile = |application: AppKey| {
             let (member, session, hub) = (self.clone(), session.clone(), hub.clone());
             async move {
+                // The others are queued again when the member is up.
+                if session.is_listing() && member.urgent.since(&application.namespace).is_none() {
+                    return Ok(None);
+                }
                 // Nothing is planned from a cache that is known to miss changes.
-                session.watched().await;
+                session.watched(|gap| gap.spares(&application.namespace)).await;
                 worker::reconcile(member, session, hub, application).await
             }
         };
-        self.queue.run(WORKERS, reconcile).await
+        tokio::join!(biased; come_up, self.queue.run(WORKERS, reconcile)).1
     }
 
     fn set_connection_state(&self, hub: &dyn Hub, connection_state: ConnectionState) {
@@ -218,6 +255,7 @@ impl Member {
         ) {
             (ConnectionState::Down(was), ConnectionState::Down(is)) if was == is => return,
             (_, ConnectionState::Down(fault)) => tracing::warn!("cluster {}: {}", self.name, fault.message),
+            (_, ConnectionState::Listing(_)) => tracing::info!("cluster {}: listing", self.name),
             _ => tracing::info!("cluster {}: connected", self.name),
         }
         hub.connection_changed();

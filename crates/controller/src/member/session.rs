@@ -115,10 +115,11 @@ impl Session {
 
     /// Keeps the caches current until dropped. A watch that fails shows as a gap.
     pub(super) async fn watch(&self, member: &Member, hub: &dyn Hub) {
-        let client = || self.client.clone();
+        let (client, urgent) = (|| self.client.clone(), &member.urgent);
         let of_release = format!("{},{}", keys::APPLICATION, keys::RELEASE);
         let mut installed = HashSet::new();
-        let ledgers = self.ledgers.watch(Api::all(client()), keys::LEDGER).inspect(move |touched| {
+        let ledgers = self.ledgers.watch(Api::all(client()), urgent.first_of(keys::LEDGER));
+        let ledgers = ledgers.inspect(move |touched| {
             for application in touched.iter().flatten() {
                 hub.report_changed(application);
                 let has_changed = match self.ledger(application) {
@@ -130,7 +131,7 @@ impl Session {
                 }
             }
         });
-        let copies = self.copies.watch(&self.client).map_ok(|holders| {
+        let copies = self.copies.watch(&self.client, urgent).map_ok(|holders| {
             let mut applications = Vec::new();
             for holder in holders {
                 match holder {
@@ -143,11 +144,11 @@ impl Session {
         let mut events = futures::stream::select_all([
             ledgers.boxed(),
             copies.boxed(),
-            self.workloads.watch(Api::all(client()), &of_release).boxed(),
-            self.sets.watch(&self.client, &of_release).boxed(),
-            self.pods.watch(Api::all(client()), &of_release).boxed(),
-            self.services.watch(Api::all(client()), keys::APPLICATION).boxed(),
-            self.endpoints.watch(Api::all(client()), keys::APPLICATION).boxed(),
+            self.workloads.watch(Api::all(client()), urgent.first_of(&of_release)).boxed(),
+            self.sets.watch(&self.client, &of_release, urgent).boxed(),
+            self.pods.watch(Api::all(client()), urgent.first_of(&of_release)).boxed(),
+            self.services.watch(Api::all(client()), urgent.first_of(keys::APPLICATION)).boxed(),
+            self.endpoints.watch(Api::all(client()), urgent.first_of(keys::APPLICATION)).boxed(),
         ]);
         while let Some(update) = events.next().await {
             update.iter().flatten().for_each(|application| member.queue.add(application));
@@ -168,11 +169,22 @@ impl Session {
         always.into_iter().chain(self.sets.gaps())
     }
 
-    /// Waits until every watch works.
-    pub(super) async fn watched(&self) {
-        while let Some((_, mut gap)) = self.gaps().find(|(_, gap)| gap.borrow().is_some()) {
+    /// Waits until each watch either works, or has a gap that is `harmless`.
+    pub(super) async fn watched(&self, harmless: impl Fn(&Gap) -> bool) {
+        let matters = |gap: &Receiver<Option<Gap>>| gap.borrow().as_ref().is_some_and(|it| !harmless(it));
+        while let Some((_, mut gap)) = self.gaps().find(|(_, gap)| matters(gap)) {
             let _ = gap.changed().await;
         }
+    }
+
+    /// Whether every cache has had a complete list of this namespace.
+    pub(super) fn has_namespace(&self, namespace: &str) -> bool {
+        self.gaps().all(|(_, gap)| gap.borrow().as_ref().is_none_or(|it| it.has_namespace(namespace)))
+    }
+
+    /// Whether any cache is part of the way through its first list.
+    pub(super) fn is_listing(&self) -> bool {
+        self.gaps().any(|(_, gap)| gap.borrow().as_ref().is_some_and(|it| !it.listed))
     }
 
     /// What was concluded before a time without contact, deadlines included, does not hold after it.

@@ -16,7 +16,7 @@ use tokio::sync::watch::Receiver;
 
 use super::cached::read_workload;
 use super::{Fault, Reason};
-use crate::runtime::{Cache, Cacheable, Gap, Update};
+use crate::runtime::{Cache, Cacheable, Gap, Update, UrgentNamespaces};
 
 pub const ON_DELETE: &str = "OnDelete";
 
@@ -99,10 +99,11 @@ impl Sets {
         &self,
         client: &Client,
         selector: &str,
+        urgent: &UrgentNamespaces,
     ) -> impl Stream<Item = Update<AppKey>> + Send + use<'_> {
         futures::stream::select(
-            self.stateful.watch(Api::all(client.clone()), selector),
-            self.daemon.watch(Api::all(client.clone()), selector),
+            self.stateful.watch(Api::all(client.clone()), urgent.first_of(selector)),
+            self.daemon.watch(Api::all(client.clone()), urgent.first_of(selector)),
         )
     }
 
@@ -182,7 +183,7 @@ mod tests {
         let config = kube::Config::new(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
         tokio::spawn(axum::serve(listener, server).into_future());
         let (sets, client) = (Sets::default(), crate::runtime::client(config).unwrap());
-        let mut updates = sets.watch(&client, "any").boxed();
+        let mut updates = sets.watch(&client, "any", &UrgentNamespaces::default()).boxed();
 
         for (answer, is_gap) in [(500, true), (403, false), (500, false)] {
             code.store(answer, Ordering::SeqCst);

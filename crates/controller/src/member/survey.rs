@@ -34,8 +34,9 @@ impl Session {
         let (namespace, mut found) = (&application.namespace, Vec::new());
         for (id, api_version) in parsed.names() {
             let failed = |error| format!("{id} cannot be read: {}.", explain_about(&id, &error));
+            let source = SourceId { namespace: namespace.clone(), id: id.clone() };
             let is_source = hub.is_hub(&self.cluster_id)
-                && hub.is_source(&SourceId { namespace: namespace.clone(), id: id.clone() });
+                && hub.is_source(&source).ok_or("Baton is still listing the Releases.")?;
             let kind_api = self.api_for(namespace, &id, &api_version).await.map_err(failed)?;
             let may_reach =
                 |is_cluster_scoped: bool| !is_cluster_scoped || hub.takes_cluster_scoped(cluster, namespace);

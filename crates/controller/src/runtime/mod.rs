@@ -11,7 +11,7 @@ mod retry;
 mod write_fence;
 
 pub use apply::apply;
-pub use cache::{Cache, Cacheable, Gap, Guarded, Item, Unreadable, Update};
+pub use cache::{Cache, Cacheable, Gap, Guarded, Item, Selection, Unreadable, Update, UrgentNamespaces};
 pub use call::{
     AFTER_A_FAILURE, AFTER_A_STALE_VIEW, ONLY_IF_ABSENT, apply_params, deadline, explain, if_same,
     is_missing, is_outdated, patch_params, retries, root_cause, until, within,

@@ -13,6 +13,11 @@ pub struct AppKey {
 }
 
 impl AppKey {
+    /// It sorts just before the applications of a namespace.
+    pub fn first_in(namespace: &str) -> Self {
+        Self { namespace: namespace.into(), name: String::new() }
+    }
+
     /// The application that an object is labelled as part of.
     pub fn labelled_on(metadata: &ObjectMeta) -> Option<Self> {
         Some(Self {

@@ -76,9 +76,10 @@ impl World {
                 self.apps.iter_mut().for_each(|app| app.application.required_strategies.clone_from(names))
             }
             Command::Budget(spec) => {
-                self.queue.budgets.insert("fleet".into(), spec.clone());
-                let labelled = |name: &String| (name.clone(), [("name".to_owned(), name.clone())].into());
-                self.queue.namespaces = self.apps.iter().map(|app| labelled(&app.key.namespace)).collect();
+                self.queue.set_budgets([("fleet".into(), spec.clone())].into());
+                for name in self.apps.iter().map(|app| &app.key.namespace) {
+                    self.queue.set_namespace(name, Some([("name".to_owned(), name.clone())].into()));
+                }
             }
             Command::Flags(value) => {
                 self.flags.clone_from(value);

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use baton_api::CheckResult;
 use baton_core::model::Clock;
-use baton_core::plan::budget::Queue;
 use baton_core::plan::rollout::{self, Connectivity, Decision, Goal, Record, State};
 
 use super::World;
@@ -127,9 +126,7 @@ impl World {
 
     /// The hub forgets its measurements and the order of its queue.
     pub(super) fn restart_hub(&mut self) {
-        let Queue { budgets, namespaces, last_starts, .. } = std::mem::take(&mut self.queue);
-        (self.queue.budgets, self.queue.namespaces, self.queue.last_starts) =
-            (budgets, namespaces, last_starts);
+        self.queue = std::mem::take(&mut self.queue).restarted();
         for app in &mut self.apps {
             app.application.measurements.clear();
             app.due = Some(self.now);

@@ -100,7 +100,7 @@ impl World {
             };
             let has_room = self
                 .queue
-                .budgets
+                .budgets()
                 .values()
                 .all(|it| it.namespace_selector.is_some() || moving < it.max_concurrent);
             ensure!(has_room || self.apps.iter().any(is_forced), "{name} took a slot beyond the budget");

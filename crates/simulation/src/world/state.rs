@@ -177,8 +177,8 @@ impl World {
                 }
             }
         }
-        for (name, budget) in &self.queue.budgets {
-            let (usage, queued) = (self.queue.tally(budget), self.queue.queued_under(budget));
+        for (name, budget) in self.queue.budgets() {
+            let (usage, queued) = (self.queue.tally(budget), self.queue.queued_under(name));
             let [moving, failing] =
                 [usage.moving, usage.failing].map(|keys| list(keys.iter().map(ToString::to_string), " "));
             lines.push(format!(

@@ -173,7 +173,7 @@ impl ClusterReconciler {
             (Some(first), state) => {
                 (false, ClusterStatus::DUPLICATE.to_owned(), Some(duplicate_message(&name, first, &state)))
             }
-            (None, ConnectionState::Connecting) => return Ok(None),
+            (None, ConnectionState::Connecting | ConnectionState::Listing(_)) => return Ok(None),
             (None, ConnectionState::Up(_)) => (true, "Connected".to_owned(), None),
             (None, ConnectionState::Down(fault)) => {
                 (false, format!("{:?}", fault.reason), Some(fault.message))

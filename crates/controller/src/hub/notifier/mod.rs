@@ -14,8 +14,8 @@ use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 use self::subscription::{Context, Subscription};
-use super::store::releases::history_rows;
-use super::store::{ReleaseItem, ReleaseStore, Stores};
+use super::store::releases::stored_history_rows;
+use super::store::{ReleaseStore, Stores};
 
 pub struct Notifier {
     pub context: Arc<Context>,
@@ -63,11 +63,11 @@ impl Notifier {
 
     fn read_histories(&self, subscription: &Subscription) {
         let since = subscription.since();
-        let has_news =
-            |it: &ReleaseItem| it.value.status.iter().flat_map(|it| &it.history).any(|it| it.time.0 > since);
         for key in self.releases.applications() {
-            for release in self.releases.of(&key).into_iter().filter(has_news) {
-                subscription.read(&history_rows(&key, &release, 0));
+            for release in self.releases.cache.group(&key) {
+                if release.value.latest_entry_time > Some(since) {
+                    subscription.read(&stored_history_rows(&key, &release, 0));
+                }
             }
         }
     }

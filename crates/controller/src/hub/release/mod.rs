@@ -2,7 +2,6 @@
 
 mod bundler;
 mod events;
-mod priority;
 mod reconcile;
 mod signatures;
 mod status;
@@ -21,9 +20,9 @@ use super::budget::BudgetReconciler;
 use super::checks::CheckRunner;
 use super::history::HistoryReconciler;
 use super::live_config::LiveConfig;
-use super::store::{Blocks, BundleStore, Fleet, Namespaces, ReleaseStore, Strategies};
+use super::store::{Blocks, BundleStore, Fleet, Listing, Namespaces, ReleaseStore, Strategies};
 use super::targets::TargetsReconciler;
-use crate::runtime::Queue;
+use crate::runtime::{Priority, Queue};
 
 const WORKERS: usize = 16;
 
@@ -34,6 +33,7 @@ pub struct ReleaseReconciler {
     pub status: StatusWriter,
 
     // What a decision is made from.
+    pub listing: Arc<Listing>,
     pub releases: Arc<ReleaseStore>,
     pub namespaces: Arc<Namespaces>,
     pub blocks: Arc<Blocks>,
@@ -57,10 +57,35 @@ impl ReleaseReconciler {
 
     /// For when one of an application's Releases, or its Application, has changed.
     pub fn enqueue(&self, key: &AppKey) {
-        let priority =
-            priority::of(&self.releases.cache.values(key), self.applications.has_new_template(key));
+        let priority = self.priority(key);
+        if priority == Priority::Urgent {
+            self.listing.add_urgent(&key.namespace);
+        }
         self.targets.queue.set_priority(key, priority);
         self.queue.set_priority(key, priority);
         self.queue.add(key);
+    }
+
+    fn priority(&self, key: &AppKey) -> Priority {
+        let of_template =
+            if self.applications.has_new_template(key) { Priority::Active } else { Priority::Routine };
+        self.releases.priority(key).min(of_template)
+    }
+
+    /// Whether all that the application is decided from is known. If not, it is queued again when that is so.
+    async fn is_known(&self, key: &AppKey) -> bool {
+        let namespace = &key.namespace;
+        if self.priority(key) == Priority::Urgent {
+            self.fleet.list_first(namespace);
+        }
+        if self.listing.defer(key) {
+            if self.listing.urgent.since(namespace).is_none() {
+                return false;
+            }
+            self.releases.cache.namespace_synced(namespace).await;
+            self.applications.cache.namespace_synced(namespace).await;
+            self.bundles.cache.namespace_synced(namespace).await;
+        }
+        true
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::anyhow;
 use baton_api::{CheckStatus, Phase};
 use baton_core::model::AppKey;
-use baton_core::plan::rollout::{self, Application, Decision, Goal, Record, Summary};
+use baton_core::plan::rollout::{self, Application, Connectivity, Decision, Goal, Record, Summary};
 use jiff::Timestamp;
 
 use super::ReleaseReconciler;
@@ -16,7 +16,7 @@ use super::status::Throttle;
 use crate::hub::application::Stamping;
 use crate::hub::store::ReleaseItem;
 use crate::hub::store::fleet::Members;
-use crate::runtime::{AFTER_A_FAILURE, AFTER_A_STALE_VIEW, explain, is_outdated, until};
+use crate::runtime::{AFTER_A_FAILURE, AFTER_A_STALE_VIEW, Priority, explain, is_outdated, until};
 
 /// A write to the hub that fails for this long shows in the Release's status.
 const REPORT_FAILURE_AFTER: Duration = Duration::from_secs(3);
@@ -59,6 +59,9 @@ struct Reconciliation<'a> {
 
 impl ReleaseReconciler {
     pub(super) async fn reconcile(self: Arc<Self>, key: AppKey) -> anyhow::Result<Option<Duration>> {
+        if !self.is_known(&key).await {
+            return Ok(None);
+        }
         let mut state = self.states.lock().remove(&key).unwrap_or_default();
         let stamping = self.applications.stamp(&key).await;
         let mut reconciliation = Reconciliation::new(&self, &key, &mut state, stamping);
@@ -70,6 +73,9 @@ impl ReleaseReconciler {
             Err(FailedWrite { error, .. }) if is_outdated(&error) => Ok(Some(AFTER_A_STALE_VIEW)),
             Err(failure) => Err(reconciliation.report(&failure).await),
         };
+        if self.priority(&key) == Priority::Routine {
+            self.releases.drop_expanded(&key);
+        }
         if !reconciliation.releases.is_empty() || !matches!(outcome, Ok(None)) {
             self.states.lock().insert(key, state);
         }
@@ -133,8 +139,16 @@ impl<'a> Reconciliation<'a> {
         {
             self.again.push(AFTER_A_FAILURE);
         }
+        // A member does not say when it has listed one namespace.
+        let is_connecting = |it: &rollout::Member| matches!(it.connectivity, Connectivity::Connecting { .. });
+        if self.application.members.values().any(is_connecting) && releases.priority(key) == Priority::Urgent
+        {
+            self.again.push(AFTER_A_STALE_VIEW);
+        }
         match self.decide() {
             Decision::Wait => {}
+            // Its last events would reach no Webhook, as those start after the lists.
+            Decision::RemoveFinalizer { .. } if !self.reconciler.listing.is_finished() => {}
             Decision::Record { release: name, record } => {
                 self.keep_last_checks(&name, &record);
                 if let Some(release) = self.named(&name) {
@@ -249,7 +263,7 @@ impl<'a> Reconciliation<'a> {
             &self.application,
             goal.is_some() && phase.is_none_or(Phase::is_moving),
         );
-        let mut batch = self.state.throttle.begin();
+        let mut batch = self.state.throttle.begin(targets.counts_every());
         for (release, summary) in summaries {
             let Some(mut summary) = summary else { continue };
             if let Some((uid, checks)) =
@@ -287,7 +301,7 @@ impl<'a> Reconciliation<'a> {
             let _ = self
                 .reconciler
                 .status
-                .write(self.key, release, summary, &mut self.state.throttle.begin())
+                .write(self.key, release, summary, &mut self.state.throttle.begin(Duration::ZERO))
                 .await;
         }
         anyhow!(message)

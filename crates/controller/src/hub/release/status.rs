@@ -9,11 +9,12 @@ use baton_core::model::{AppKey, stored};
 use baton_core::plan::rollout::Summary;
 use baton_core::plan::{conditions, history};
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::Client;
 
 use super::{events, signatures};
 use crate::hub::history::HistoryReconciler;
-use crate::hub::status::{self, COUNTS_EVERY};
+use crate::hub::status;
 use crate::hub::store::{BundleStore, ReleaseItem, ReleaseStore, Stores};
 use crate::server::metrics::Metrics;
 
@@ -29,15 +30,16 @@ pub struct Throttle {
 
 /// The status writes of one reconciliation, which are throttled together.
 pub struct Batch {
+    every: Duration,
     due: bool,
     wrote: bool,
     deferred: bool,
 }
 
 impl Throttle {
-    pub fn begin(&self) -> Batch {
-        let due = self.last_write.is_none_or(|last| last.elapsed() >= COUNTS_EVERY);
-        Batch { due, wrote: false, deferred: false }
+    pub fn begin(&self, every: Duration) -> Batch {
+        let due = self.last_write.is_none_or(|last| last.elapsed() >= every);
+        Batch { every, due, wrote: false, deferred: false }
     }
 
     /// When to come back for what was put off.
@@ -45,7 +47,7 @@ impl Throttle {
         if batch.wrote {
             self.last_write = Some(Instant::now());
         }
-        self.last_write.filter(|_| batch.deferred).map(|last| COUNTS_EVERY.saturating_sub(last.elapsed()))
+        self.last_write.filter(|_| batch.deferred).map(|last| batch.every.saturating_sub(last.elapsed()))
     }
 }
 
@@ -189,8 +191,16 @@ impl StatusWriter {
 }
 
 fn is_news(before: &ReleaseStatus, after: &ReleaseStatus) -> bool {
+    // Pods that start in a step and then turn healthy only change the counts.
     let verdicts = |status: &ReleaseStatus| {
-        status.conditions.iter().map(|condition| condition.status.clone()).collect::<Vec<_>>()
+        let is_starting =
+            |it: &Condition| status.phase == Some(Phase::Progressing) && it.reason == "Starting";
+        Vec::from_iter(
+            status
+                .conditions
+                .iter()
+                .map(|it| if is_starting(it) { "True".into() } else { it.status.clone() }),
+        )
     };
     // One cluster's arrival is no news, or a step would cost a write for each.
     let skips =
@@ -207,6 +217,26 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+
+    #[test]
+    fn pods_that_start_or_turn_healthy_are_no_news_and_any_other_verdict_is() {
+        let status = |(verdict, reason): (&str, &str)| -> ReleaseStatus {
+            let healthy = json!({"type": "Healthy", "status": verdict, "reason": reason, "message": "",
+                "lastTransitionTime": "2026-01-01T00:00:00Z"});
+            serde_json::from_value(json!({"phase": "Progressing", "conditions": [healthy]})).unwrap()
+        };
+        let (starting, healthy, sick) =
+            (("Unknown", "Starting"), ("True", "Healthy"), ("False", "Unhealthy"));
+        for (before, after, expected) in [
+            (starting, healthy, false),
+            (healthy, starting, false),
+            (starting, sick, true),
+            (sick, starting, true),
+            (healthy, ("Unknown", "ClusterUnreachable"), true),
+        ] {
+            assert_eq!(is_news(&status(before), &status(after)), expected, "{before:?} to {after:?}");
+        }
+    }
 
     #[test]
     fn a_cluster_that_arrives_is_no_news_and_a_skip_or_a_phase_is() {

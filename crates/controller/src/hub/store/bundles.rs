@@ -10,12 +10,13 @@ use baton_core::model::{AppKey, digest, label, stored};
 use baton_core::plan::rollout::{Application, Record, ReleaseInfo};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::{ObjectMeta, PostParams};
+use kube::api::{ListParams, ObjectMeta, PostParams};
 use kube::{Api, Client};
 use parking_lot::Mutex;
 
 use crate::runtime::{Cache, Cacheable, deadline, if_same, is_outdated};
 
+pub const SECRET_TYPE: &str = "baton.dev/bundle";
 const KEY: &str = "bundle";
 /// In a restore, Secrets can come back long before the Releases that name them.
 const KEPT_UNUSED: Duration = Duration::from_secs(3600);
@@ -86,6 +87,10 @@ impl Cacheable for StoredBundle {
         let compressed = secret.data.as_ref().and_then(|data| data.get(KEY)).map(|bytes| bytes.0.clone());
         Some((application, Self { compressed: compressed.unwrap_or_default(), expanded: Mutex::default() }))
     }
+
+    fn of_namespace(params: ListParams, namespace: &str) -> ListParams {
+        params.labels(&format!("{}={namespace}", keys::NAMESPACE))
+    }
 }
 
 pub struct BundleStore {
@@ -151,7 +156,7 @@ impl BundleStore {
                 labels: Some(labels.map(|(key, value)| (key.to_owned(), value.clone())).into()),
                 ..ObjectMeta::default()
             },
-            type_: Some("baton.dev/bundle".to_owned()),
+            type_: Some(SECRET_TYPE.to_owned()),
             immutable: Some(true),
             data: Some([(KEY.to_owned(), ByteString(compressed))].into()),
             ..Secret::default()

@@ -61,6 +61,11 @@ impl Fleet {
         mark_duplicates(&mut self.0.lock());
     }
 
+    /// Has a namespace listed first in each member that is still being listed.
+    pub fn list_first(&self, namespace: &str) {
+        self.0.lock().values().for_each(|it| it.member.list_first(namespace));
+    }
+
     /// Has every member plan the application again.
     pub fn wake(&self, application: &AppKey) {
         self.0.lock().values().for_each(|it| it.member.wake(application));
@@ -81,7 +86,7 @@ impl Fleet {
 
 fn mark_duplicates(members: &mut Members) {
     for it in members.values_mut() {
-        if let ConnectionState::Up(session) = it.member.connection_state() {
+        if let Some(session) = it.member.connection_state().session() {
             it.server.answered(&session.cluster_id, Timestamp::now());
         }
     }

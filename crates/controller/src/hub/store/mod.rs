@@ -5,6 +5,7 @@ pub mod blocks;
 pub mod bundles;
 pub mod digest_key;
 pub mod fleet;
+pub mod listing;
 pub mod namespaces;
 pub mod releases;
 pub mod sources;
@@ -20,6 +21,7 @@ pub use self::blocks::Blocks;
 pub use self::bundles::BundleStore;
 pub use self::digest_key::DigestKey;
 pub use self::fleet::Fleet;
+pub use self::listing::Listing;
 pub use self::namespaces::Namespaces;
 pub use self::releases::{ReleaseItem, ReleaseStore};
 pub use self::sources::{ConfigSources, Freshness};
@@ -36,6 +38,7 @@ pub struct Stores {
     pub bundles: Arc<BundleStore>,
     pub digest_key: Arc<DigestKey>,
     pub fleet: Arc<Fleet>,
+    pub listing: Arc<Listing>,
     pub namespaces: Arc<Namespaces>,
     pub releases: Arc<ReleaseStore>,
     pub sources: Arc<ConfigSources>,
@@ -46,8 +49,10 @@ pub struct Stores {
 impl Stores {
     pub fn new(client: Client) -> Self {
         let namespaces = Arc::<Namespaces>::default();
+        let app_queue = Arc::<Queue<AppKey>>::default();
         Self {
-            app_queue: Arc::default(),
+            listing: Listing::new(app_queue.clone()).into(),
+            app_queue,
             blocks: Arc::default(),
             bundles: BundleStore::new(client.clone()).into(),
             digest_key: DigestKey::new(client.clone()).into(),

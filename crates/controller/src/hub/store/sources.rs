@@ -84,6 +84,7 @@ impl ConfigSources {
         freshness: Freshness,
     ) -> kube::Result<Option<Arc<Source>>> {
         let watched = || cache.get(Some(namespace), &id.name);
+        let freshness = if cache.is_synced() { freshness } else { Freshness::Now };
         match watched().map(|item| item.value.0.get().cloned()).filter(|_| freshness == Freshness::AsWatched)
         {
             None if freshness == Freshness::AsWatched => return Ok(None),

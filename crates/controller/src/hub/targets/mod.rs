@@ -24,15 +24,16 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use self::workloads::{Limits, lacks_only_workloads};
-use super::status::{self, COUNTS_EVERY};
-use super::store::Stores;
+use super::status;
+use super::store::{ReleaseStore, Stores};
 use crate::runtime::{
     AFTER_A_STALE_VIEW, Cache, Cacheable, Queue, apply_params, deadline, explain, if_same, is_outdated,
 };
 
 const CLUSTERS_IN_SUMMARY: usize = 3;
-/// How long a rollout must stand still before its targets say so. A script that advances is quicker.
-const AT_REST: Duration = Duration::from_millis(200);
+/// A rollout must stand still for this part of the time between counts before its targets say so, which is
+/// 0.2 s on a quiet hub. A script that advances is quicker.
+const AT_REST: u32 = 10;
 
 pub trait Target:
     Resource<DynamicType = (), Scope = NamespaceResourceScope>
@@ -89,14 +90,15 @@ type All = (Wanted<InstallationTarget>, Wanted<CapacityTarget>, Wanted<TrafficTa
 struct Unwritten {
     targets: Arc<All>,
     since: Instant,
+    every: Duration,
     /// When the rollout came to rest, if that is news.
     resting_since: Option<Instant>,
 }
 
 impl Unwritten {
     fn due(&self) -> Instant {
-        let at_the_latest = self.since + COUNTS_EVERY;
-        self.resting_since.map_or(at_the_latest, |since| at_the_latest.min(since + AT_REST))
+        let at_the_latest = self.since + self.every;
+        self.resting_since.map_or(at_the_latest, |since| at_the_latest.min(since + self.every / AT_REST))
     }
 }
 
@@ -159,6 +161,7 @@ pub struct TargetsReconciler {
     pub traffic: Cache<CachedTarget<TrafficTarget>>,
     pub queue: Queue<AppKey>,
     unwritten: Mutex<HashMap<AppKey, Unwritten>>,
+    releases: Arc<ReleaseStore>,
     app_queue: Arc<Queue<AppKey>>,
 }
 
@@ -171,16 +174,37 @@ impl TargetsReconciler {
             traffic: Cache::default(),
             queue: Queue::default(),
             unwritten: Mutex::default(),
+            releases: stores.releases.clone(),
             app_queue: stores.app_queue.clone(),
         }
     }
 
+    pub fn is_synced(&self) -> bool {
+        self.installation.is_synced() && self.capacity.is_synced() && self.traffic.is_synced()
+    }
+
+    /// The time between two writes of an application's counts, with as many moving as now.
+    pub fn counts_every(&self) -> Duration {
+        status::counts_every(self.unwritten.lock().len())
+    }
+
     pub async fn run(self: &Arc<Self>) {
+        tokio::join!(self.installation.synced(), self.capacity.synced(), self.traffic.synced());
+        let with_targets = [self.installation.groups(), self.capacity.groups(), self.traffic.groups()];
+        with_targets
+            .iter()
+            .flatten()
+            .chain(&self.releases.applications())
+            .for_each(|key| self.app_queue.add(key));
         self.queue.run(status::WORKERS, |key| self.clone().write(key)).await
     }
 
     /// Has the targets brought up to date soon.
     pub fn set_desired(&self, key: &AppKey, goal: Option<&Goal>, application: &Application, is_moving: bool) {
+        // Every application is reconciled again once they are listed.
+        if !self.is_synced() {
+            return;
+        }
         let all: All =
             (Wanted::of(goal, application), Wanted::of(goal, application), Wanted::of(goal, application));
         let lag = all
@@ -193,7 +217,12 @@ impl TargetsReconciler {
         if lag != Lag::None {
             let (since, resting_since) = earlier.map_or((now, None), |it| (it.since, it.resting_since));
             let resting_since = (lag == Lag::News && !is_moving).then(|| resting_since.unwrap_or(now));
-            let entry = Unwritten { targets: Arc::new(all), since, resting_since };
+            let entry = Unwritten {
+                targets: Arc::new(all),
+                since,
+                every: status::counts_every(unwritten.len()),
+                resting_since,
+            };
             self.queue.add_at(key, entry.due());
             unwritten.insert(key.clone(), entry);
         }

@@ -39,7 +39,8 @@ impl Executor<'_> {
             let message = format!("ConfigMap {name} exists, and is not Baton's ledger");
             return Err(Failure::Other(message).into());
         }
-        if self.observed.ledger.iter().flat_map(|it| &it.releases).any(|it| !ledger.has(&it.label)) {
+        let mut releases = self.observed.ledger.iter().flat_map(|it| &it.releases);
+        if releases.any(|it| !ledger.has(&it.label) && self.may_leave_jobs(&it.label)) {
             self.session.remove_check_jobs(self.application, ledger).await;
         }
         let params = PostParams { field_manager: Some(keys::FIELD_MANAGER.to_owned()), dry_run: false };
@@ -52,6 +53,13 @@ impl Executor<'_> {
         };
         self.session.ledgers.update(&map);
         Ok(())
+    }
+
+    /// The Jobs of a release that has Deployments of its own go with those.
+    fn may_leave_jobs(&self, release: &str) -> bool {
+        self.incremental
+            || self.observed.ledger.iter().flat_map(|it| &it.kept).any(|it| it.release == release)
+            || self.artifacts.bundles.get(release).is_none_or(|it| it.workloads.is_empty())
     }
 
     /// The ledger is an application's first object in a member.

@@ -94,7 +94,7 @@ impl Executor<'_> {
         let found = self.find(id).await?.ok_or(MoveError::Stale)?;
         let mut others = users(&found.metadata);
         others.remove(&self.application.name).ok_or(MoveError::Stale)?;
-        let is_source = self.is_source(id);
+        let is_source = self.is_source(id)?;
         if others.is_empty() && !is_source {
             match self.pod_that_uses(id).await? {
                 None => return self.delete_live(id, &found).await,

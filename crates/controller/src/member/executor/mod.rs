@@ -204,9 +204,10 @@ impl Executor<'_> {
     }
 
     /// Where the member is the hub, a user's own object may have kept Baton's labels from an earlier life.
-    fn is_source(&self, id: &ObjectId) -> bool {
+    fn is_source(&self, id: &ObjectId) -> Result<bool, MoveError> {
         let source = SourceId { namespace: self.application.namespace.clone(), id: id.clone() };
-        self.hub.is_hub(&self.session.cluster_id) && self.hub.is_source(&source)
+        Ok(self.hub.is_hub(&self.session.cluster_id)
+            && self.hub.is_source(&source).ok_or(MoveError::Stale)?)
     }
 
     /// It may have passed to another application since the plan was made.

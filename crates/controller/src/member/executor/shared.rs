@@ -169,7 +169,7 @@ impl Executor<'_> {
     }
 
     pub(super) async fn remove(&self, id: &ObjectId) -> Result<(), MoveError> {
-        if is_never_deleted(id) || self.is_source(id) {
+        if is_never_deleted(id) || self.is_source(id)? {
             return Ok(());
         }
         let kind_api = self.session.api_in_any_version(&self.application.namespace, id).await?;

@@ -100,7 +100,12 @@ fn a_watch_that_stays_broken_counts_against_a_member_whose_probes_succeed() {
         (None, 59, "reachable"),
         (None, 60, "stale, Timeout: the API server has not listed pods in a minute"),
     ] {
-        let gap = Gap { since, listed: code.is_some(), error: code.map(|code| Arc::new(error(code))) };
+        let gap = Gap {
+            since,
+            listed: code.is_some(),
+            error: code.map(|code| Arc::new(error(code))),
+            namespaces: None,
+        };
         let verdict = Liveness::new(since).verdict(&[("pods", gap)], since + seconds(age));
         assert_eq!(words(&verdict), expected);
     }

@@ -1,4 +1,5 @@
 use k8s_openapi::api::core::v1::ConfigMap;
+use kube::runtime::watcher::Event;
 use serde_json::{from_value, json};
 
 use super::*;
@@ -11,6 +12,10 @@ impl Cacheable for Present {
 
     fn read(_: &ConfigMap, _: Option<&Self>) -> Option<((), Self)> {
         Some(((), Self))
+    }
+
+    fn index_keys(&self) -> Vec<String> {
+        vec!["key".into()]
     }
 }
 
@@ -29,10 +34,13 @@ fn version_after(script: &str) -> Option<u64> {
             "w" => vec![Event::Apply(Guarded(Ok(at("first"))))],
             "d" => vec![Event::Delete(Guarded(Ok(at("first"))))],
             "l" => vec![Event::Init, Event::InitApply(Guarded(Ok(at("first")))), Event::InitDone],
+            "b" => vec![Event::Init],
+            "p" => vec![Event::InitApply(Guarded(Ok(at("first"))))],
+            "z" => vec![Event::InitDone],
             "e" => vec![Event::Init, Event::InitDone],
             _ => vec![],
         };
-        events.into_iter().for_each(|event| drop(cache.apply_event(event)));
+        events.into_iter().for_each(|event| drop(cache.store.lock().apply(event)));
         match verb {
             "a" => cache.update(&at("first")),
             "c" => cache.update(&at("second")),
@@ -40,6 +48,7 @@ fn version_after(script: &str) -> Option<u64> {
             _ => {}
         }
     }
+    assert_eq!(cache.has_index_key("key"), cache.get(None, "it").is_some(), "{script}");
     cache.get(None, "it").map(|item| item.version)
 }
 
@@ -53,6 +62,11 @@ fn a_cache_never_goes_back_behind_a_write_that_it_was_told_of() {
         ("the deletion of what was since created anew", "w1 f c3 d2", Some(3)),
         ("a list that lacks it", "w1 e", None),
         ("a list from a restored server", "w9 l2", Some(2)),
+        ("a page from before a change", "b w3 p2 z", Some(3)),
+        ("a page from before the deletion", "b d3 p2 z", None),
+        ("a page from after it was created anew", "b d3 p4 z", Some(4)),
+        ("a reply during a list, from before the deletion", "b d3 a2 z", None),
+        ("what only the watch beside a list has named", "b w3 z", Some(3)),
     ] {
         assert_eq!(version_after(script), expected, "{case}");
     }

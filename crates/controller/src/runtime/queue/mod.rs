@@ -21,7 +21,7 @@ pub struct Queue<K> {
 }
 
 /// Of the keys that are due, those of an earlier priority go first.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
     /// Does not wait for a free worker either, up to twice their number.
     Urgent,

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use crate::model::{AppKey, Clock};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Usage {
     pub moving: bool,
     pub failing: bool,
@@ -34,16 +34,24 @@ struct Entry {
     granted: bool,
 }
 
+/// What decides whether an application may start: the budgets that cover it, and what it uses already.
+type Class = (Vec<String>, Usage);
+
+/// The last turn of an application's namespace, and its ticket.
+type Place = (Option<u64>, u64, AppKey);
+
 #[derive(Default)]
 pub struct Queue {
-    pub budgets: BTreeMap<String, RolloutBudgetSpec>,
+    budgets: BTreeMap<String, RolloutBudgetSpec>,
     /// The labels of the hub's namespaces.
-    pub namespaces: HashMap<String, Labels>,
+    namespaces: HashMap<String, Labels>,
     /// By budget.
     pub last_starts: HashMap<String, Timestamp>,
     entries: BTreeMap<AppKey, Entry>,
     /// Those that move or fail. They are few, where thousands may wait.
     counted: BTreeSet<AppKey>,
+    /// Those that wait. A class that may not start is passed over as a whole.
+    waiting: BTreeMap<Class, BTreeSet<Place>>,
     counter: u64,
     /// When each namespace last had a turn, by the counter.
     last_turns: HashMap<String, u64>,
@@ -70,9 +78,60 @@ impl Entry {
 }
 
 impl Queue {
+    pub fn budgets(&self) -> &BTreeMap<String, RolloutBudgetSpec> {
+        &self.budgets
+    }
+
+    pub fn set_budgets(&mut self, budgets: BTreeMap<String, RolloutBudgetSpec>) {
+        if budgets != self.budgets {
+            self.last_starts.retain(|name, _| budgets.contains_key(name));
+            self.reorder(Vec::from_iter(self.entries.keys().cloned()), |it| it.budgets = budgets);
+        }
+    }
+
+    /// `None` is for one that has gone.
+    pub fn set_namespace(&mut self, name: &str, labels: Option<Labels>) {
+        self.reorder(self.applications_in(name), |it| match labels {
+            Some(labels) => _ = it.namespaces.insert(name.into(), labels),
+            None => _ = (it.namespaces.remove(name), it.last_turns.remove(name)),
+        });
+    }
+
+    /// What a new controller knows before it has looked at any application.
+    pub fn restarted(self) -> Self {
+        let Self { budgets, namespaces, last_starts, .. } = self;
+        Self { budgets, namespaces, last_starts, ..Self::default() }
+    }
+
+    fn applications_in(&self, namespace: &str) -> Vec<AppKey> {
+        let keys = self.entries.range(AppKey::first_in(namespace)..).map(|(key, _)| key);
+        keys.take_while(|key| key.namespace == namespace).cloned().collect()
+    }
+
+    /// Makes a change that can give these applications another class or place.
+    fn reorder(&mut self, applications: Vec<AppKey>, change: impl FnOnce(&mut Self)) {
+        for (class, place) in self.places(&applications) {
+            self.waiting.entry(class).or_default().remove(&place);
+        }
+        change(self);
+        for (class, place) in self.places(&applications) {
+            self.waiting.entry(class).or_default().insert(place);
+        }
+        self.waiting.retain(|_, places| !places.is_empty());
+    }
+
+    fn places(&self, applications: &[AppKey]) -> Vec<(Class, Place)> {
+        let place = |key: &AppKey| {
+            let entry = self.entries.get(key).filter(|it| it.waits())?;
+            let turn = self.last_turns.get(&key.namespace).copied();
+            Some(((self.covering(&key.namespace), entry.usage), (turn, entry.ticket?, key.clone())))
+        };
+        applications.iter().filter_map(place).collect()
+    }
+
     /// `wants` is `None` where that is not known just now. Gives whether anything changed.
     pub fn note(&mut self, application: &AppKey, usage: Usage, wants: Option<bool>) -> bool {
-        let old = self.entries.remove(application).unwrap_or_default();
+        let old = self.entries.get(application).copied().unwrap_or_default();
         let mut entry = Entry { usage, ..old };
         match wants {
             Some(true) if entry.ticket.is_none() => {
@@ -82,14 +141,29 @@ impl Queue {
             Some(false) => (entry.ticket, entry.granted) = (None, false),
             _ => {}
         }
-        if entry != Entry::default() {
-            self.entries.insert(application.clone(), entry);
+        if entry != old {
+            self.reorder(vec![application.clone()], |it| it.set_entry(application, entry));
         }
-        match entry.is_moving() || usage.failing {
+        entry != old
+    }
+
+    fn set_entry(&mut self, application: &AppKey, entry: Entry) {
+        match entry == Entry::default() {
+            true => self.entries.remove(application),
+            false => self.entries.insert(application.clone(), entry),
+        };
+        match entry.is_moving() || entry.usage.failing {
             true => self.counted.insert(application.clone()),
             false => self.counted.remove(application),
         };
-        entry != old
+    }
+
+    fn covering(&self, namespace: &str) -> Vec<String> {
+        self.budgets
+            .iter()
+            .filter(|(_, it)| self.covers(it, namespace))
+            .map(|(name, _)| name.clone())
+            .collect()
     }
 
     /// A namespace whose labels are not known yet is taken to be covered.
@@ -112,11 +186,8 @@ impl Queue {
         self.counted.iter().map(|key| (key, &self.entries[key]))
     }
 
-    pub fn queued_under(&self, budget: &RolloutBudgetSpec) -> usize {
-        self.entries
-            .iter()
-            .filter(|(key, entry)| entry.waits() && self.covers(budget, &key.namespace))
-            .count()
+    pub fn queued_under(&self, budget: &String) -> usize {
+        self.waiting.iter().filter(|((budgets, _), _)| budgets.contains(budget)).map(|(_, it)| it.len()).sum()
     }
 
     pub fn wait_of(&self, application: &AppKey) -> Option<Wait> {
@@ -126,8 +197,7 @@ impl Queue {
 
     pub fn reasons(&self, application: &AppKey) -> Wait {
         let is_failing = self.entries.get(application).is_some_and(|entry| entry.usage.failing);
-        let covering = self.budgets.iter().filter(|(_, budget)| self.covers(budget, &application.namespace));
-        let budgets: Vec<_> = covering.map(|(name, _)| name.clone()).collect();
+        let budgets = self.covering(&application.namespace);
         let halts = |name: &&String| !is_failing && self.told.contains(&((*name).clone(), true));
         Wait { halted: budgets.iter().filter(halts).cloned().collect(), budgets }
     }
@@ -142,9 +212,10 @@ impl Queue {
                 }
             }
             self.counter += 1;
-            self.last_turns.insert(next.namespace.clone(), self.counter);
-            self.entries.entry(next.clone()).or_default().granted = true;
-            self.counted.insert(next.clone());
+            self.reorder(self.applications_in(&next.namespace), |it| {
+                it.last_turns.insert(next.namespace.clone(), it.counter);
+                it.set_entry(&next, Entry { granted: true, ..it.entries[&next] });
+            });
             woken.push(next);
         }
         let news: Vec<_> =
@@ -154,11 +225,6 @@ impl Queue {
             woken.extend(self.entries.iter().filter(|(_, entry)| entry.waits()).map(|(key, _)| key.clone()));
         }
         woken
-    }
-
-    pub fn forget_namespace(&mut self, name: &str) {
-        self.namespaces.remove(name);
-        self.last_turns.remove(name);
     }
 
     /// The namespace with the fewest moving, then the one whose turn was longest ago, then the first to ask.
@@ -171,17 +237,20 @@ impl Queue {
                 && (usage.moving || tally.moving.len() < budget.max_concurrent as usize)
                 && pause.is_none_or(|(interval, last)| clock.passed(*last, interval.0))
         };
-        let may_start = |(key, entry): &(&AppKey, &Entry)| {
-            let mut covering = tallies.iter().filter(|(_, budget, _)| self.covers(budget, &key.namespace));
-            entry.waits() && covering.all(|it| allows(it, entry.usage))
+        let may_start = |(budgets, usage): &Class| {
+            tallies.iter().filter(|(name, ..)| budgets.contains(name)).all(|it| allows(it, *usage))
         };
         let mut busy = HashMap::<&str, usize>::new();
         for (key, _) in self.counted().filter(|(_, entry)| entry.is_moving()) {
             *busy.entry(&key.namespace).or_default() += 1;
         }
-        let rank = |(key, entry): &(&AppKey, &Entry)| {
-            (busy.get(key.namespace.as_str()), self.last_turns.get(&key.namespace), entry.ticket)
+        let moving = |(.., key): &Place| busy.get(key.namespace.as_str());
+        let first_of = |places: &BTreeSet<Place>| {
+            let first = places.iter().find(|it| moving(it).is_none());
+            first.or_else(|| places.iter().min_by_key(|it| moving(it))).cloned()
         };
-        self.entries.iter().filter(may_start).min_by_key(rank).map(|(key, _)| key.clone())
+        let firsts =
+            self.waiting.iter().filter(|(class, _)| may_start(class)).filter_map(|(_, it)| first_of(it));
+        firsts.min_by_key(|it| (moving(it), it.clone())).map(|(.., key)| key)
     }
 }

@@ -42,6 +42,21 @@ fn namespaces_take_turns_and_within_one_the_first_to_ask_goes_first() {
 }
 
 #[test]
+fn those_that_wait_follow_a_change_of_the_budgets_or_of_their_labels() {
+    let prod = |most| json!({"prod": {"maxConcurrent": most, "namespaceSelector": {"matchLabels": {"env": "prod"}}}});
+    let mut queue = queue(prod(1));
+    ask(&mut queue, "a1 b1 c1 d1");
+    let mut after = |change: &dyn Fn(&mut Queue)| {
+        change(&mut queue);
+        (granted(&mut queue, 0), queue.queued_under(&"prod".into()))
+    };
+    assert_eq!(after(&|_| {}), ("a1".into(), 3));
+    assert_eq!(after(&|it| it.set_namespace("c", Some(Labels::new()))), ("c1".into(), 2));
+    assert_eq!(after(&|it| it.set_budgets(from_value(prod(2)).unwrap())), ("b1".into(), 1));
+    assert_eq!(after(&|it| it.set_budgets(BTreeMap::new())), ("d1".into(), 0));
+}
+
+#[test]
 fn every_budget_that_covers_a_namespace_must_have_room() {
     let prod = json!({"maxConcurrent": 1, "namespaceSelector": {"matchLabels": {"env": "prod"}}});
     let mut queue = queue(json!({"all": {"maxConcurrent": 3}, "prod": prod}));

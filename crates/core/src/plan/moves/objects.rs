@@ -170,6 +170,18 @@ pub fn with_shared_workloads(cluster: &ClusterState) -> Option<Ledger> {
     })
 }
 
+/// Whether nothing differs, but that objects which stay in use have fewer users. Only live users ever count, so
+/// that can wait for the next write.
+fn only_drops_users(old: &Ledger, new: &Ledger) -> bool {
+    let mut new = new.clone();
+    for (old, new) in old.objects.iter().zip(&mut new.objects) {
+        if !new.users.is_empty() && new.users.is_subset(&old.users) {
+            new.users.clone_from(&old.users);
+        }
+    }
+    new == *old
+}
+
 /// The ledger, if it has to be written before these moves.
 pub fn ledger_before(
     moves: &[Move],
@@ -229,5 +241,5 @@ pub fn ledger_before(
         handovers: old.handovers.clone(),
     };
     let behind = old.epoch < cluster.intent.epoch && !moves.is_empty();
-    (behind || ledger != old).then_some(Ledger { epoch: cluster.intent.epoch, ..ledger })
+    (behind || !only_drops_users(&old, &ledger)).then_some(Ledger { epoch: cluster.intent.epoch, ..ledger })
 }

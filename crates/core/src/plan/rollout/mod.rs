@@ -26,6 +26,8 @@ mod text;
 mod transition;
 mod usage;
 
+use std::sync::Arc;
+
 pub use annotations::{Scale, UserAnnotations, reason, reason_to_suspend};
 pub use application::{Application, Bundled, Connectivity, FollowSpec, Member, ReleaseInfo};
 pub use blocks::{Block, check_schedule};
@@ -78,7 +80,27 @@ impl Decision {
     }
 }
 
+/// The record that starts a Release is joined with the one that would follow at once, which spares a write.
 pub fn decide(app: &Application) -> Decision {
+    let first = decide_once(app);
+    let Decision::Record { release: name, record } = &first else { return first };
+    let Some(index) = app.releases.iter().position(|it| it.name == *name && it.record().is_none()) else {
+        return first;
+    };
+    let mut started = app.clone();
+    let release = Arc::make_mut(&mut started.releases[index]);
+    release.record = Ok(Some((**record).clone()));
+    (release.has_finalizer, release.has_record_and_finalizer) = (true, true);
+    match decide_once(&started) {
+        // Whether a slot is asked for goes by the record that is written.
+        Decision::Record { release, record: next } if release == *name && next.slot == record.slot => {
+            Decision::Record { release, record: next }
+        }
+        _ => first,
+    }
+}
+
+fn decide_once(app: &Application) -> Decision {
     let is_loose =
         |release: &ReleaseInfo| release.deleting && (app.terminating || release.record().is_none());
     if let Some(release) = app.releases.iter().find(|release| release.has_finalizer && is_loose(release)) {

@@ -10,7 +10,6 @@ use serde_json::Value;
 
 use crate::chart::{self, Capabilities, Charts, Credentials, Installed, Rendered, Request};
 use crate::hub::store::{ConfigSources, Fleet, Freshness, Stores};
-use crate::member::ConnectionState;
 use crate::runtime::explain;
 
 /// A chart's faults leave a Release waiting, so that a later one supersedes it. A range could
@@ -74,7 +73,7 @@ impl Renderer {
         let waiting =
             |why: String| BundleError::Waiting(format!("The chart is rendered for its clusters, and {why}."));
         let asked = clusters.iter().map(|name| async move {
-            let ConnectionState::Up(session) = self.fleet.connection_state(name)? else { return None };
+            let session = self.fleet.connection_state(name)?.session()?;
             // Without it, a busy member could be sent a kind that it does not serve.
             let failed = |error| waiting(format!("{name} has not said what it serves: {}", explain(&error)));
             Some(session.capabilities().await.map_err(failed))

@@ -1,9 +1,9 @@
-//! A Release, as the controller caches it: without its manifests, and with its record read.
+//! A Release, as the controller works with it: without its manifests, and with its record read.
 
 use std::sync::{Arc, OnceLock};
 
 use baton_api::{Phase, Release, ReleaseSpec, ReleaseStatus, Strategy, keys};
-use baton_core::bundle::{SourceId, nesting};
+use baton_core::bundle::{nesting, restore_nulls};
 use baton_core::model::{AppKey, label, stored};
 use baton_core::plan::history::{Commands, Signature};
 use baton_core::plan::rollout::{
@@ -18,7 +18,6 @@ use serde_json::{Value, json};
 
 use crate::hub::store::annotations::on_release;
 use crate::hub::store::bundles::bundle_name;
-use crate::runtime::Cacheable;
 
 const FLUX_LABEL: &str = "kustomize.toolkit.fluxcd.io/name";
 
@@ -27,7 +26,6 @@ pub struct CachedRelease {
     pub status: Option<ReleaseStatus>,
     /// The summary that the status of this version was found to show already, if it is superseded.
     pub unchanged_summary: OnceLock<Box<Summary>>,
-    pub sources: Vec<SourceId>,
     pub stamp: Option<ReleaseStamp>,
     /// Why it was last found `Invalid`, until it has a record.
     pub refusal: Option<Arc<Refusal>>,
@@ -38,8 +36,22 @@ pub struct CachedRelease {
     pub has_chart: bool,
     pub adopts: bool,
     pub(super) finalizers: Vec<String>,
-    /// Creation times have whole seconds. Within one, the order in which they were first seen.
-    pub order: (Timestamp, bool, u64),
+    /// With the manifests. It is kept only until the Release has a record or a status, to spare a read.
+    pub(super) new_spec: Option<Box<ReleaseSpec>>,
+    pub order: Order,
+}
+
+/// Creation times have whole seconds. Within one, the order in which Releases were first seen.
+pub type Order = (Timestamp, bool, u64);
+
+/// With the nulls of its patches, which the API server drops.
+pub fn whole_spec(mut spec: ReleaseSpec, metadata: &ObjectMeta) -> ReleaseSpec {
+    restore_nulls(&mut spec.overrides, metadata, "/spec/overrides");
+    spec
+}
+
+fn is_new(release: &Release) -> bool {
+    release.status.as_ref().is_none_or(|status| status.phase.is_none())
 }
 
 #[derive(Clone)]
@@ -67,13 +79,23 @@ impl CachedRelease {
         let recorded = self.info.record().map(|record| record.release.bundle.as_str());
         recorded.or(self.info.bundle.as_deref().ok())
     }
-}
 
-impl Cacheable for CachedRelease {
-    type Object = Release;
-    type Group = AppKey;
+    pub(super) fn read(release: &Release, previous: Option<&Self>) -> Option<Self> {
+        if let Some(previous) = previous {
+            return Self::read_as(release, previous.info.identity.clone(), previous.order, Some(previous));
+        }
+        let version = release.resource_version()?.parse().unwrap_or_default();
+        let order = (release.creation_timestamp()?.0, is_new(release), version);
+        Self::read_as(release, identity(release), order, None)
+    }
 
-    fn read(release: &Release, previous: Option<&Self>) -> Option<(AppKey, Self)> {
+    /// The identity and the order are those of its first reading.
+    pub(super) fn read_as(
+        release: &Release,
+        identity: String,
+        order: Order,
+        previous: Option<&Self>,
+    ) -> Option<Self> {
         let (metadata, spec) = (&release.metadata, &release.spec);
         let (namespace, name, generation) = (release.namespace()?, release.name_any(), metadata.generation?);
         let deleting = metadata.deletion_timestamp.is_some();
@@ -82,8 +104,6 @@ impl Cacheable for CachedRelease {
             return None;
         }
         let key = AppKey { namespace, name: spec.application.clone() };
-        let identity =
-            previous.map_or_else(|| identity(&key, &name, spec), |cached| cached.info.identity.clone());
         let annotated = read_record(on_release(metadata, keys::RECORD), &identity);
         let mirrored =
             read_record(release.status.as_ref().and_then(|status| status.record.as_deref()), &identity);
@@ -145,13 +165,12 @@ impl Cacheable for CachedRelease {
             shows_approval,
             from_flux: label(metadata, FLUX_LABEL).is_some(),
         };
-        let is_new = release.status.as_ref().is_none_or(|status| status.phase.is_none());
-        let version = release.resource_version()?.parse().unwrap_or_default();
-        let cached = Self {
+        Some(Self {
+            new_spec: (is_new(release) && info.record().is_none())
+                .then(|| whole_spec(spec.clone(), metadata).into()),
             info: Arc::new(info),
             status: release.status.clone(),
             unchanged_summary: OnceLock::new(),
-            sources: spec.config.iter().map(|entry| SourceId::of(entry, &key.namespace)).collect(),
             stamp: ReleaseStamp::on(metadata),
             refusal: refusal.map(Arc::new),
             commands,
@@ -161,10 +180,8 @@ impl Cacheable for CachedRelease {
             has_chart: spec.chart.is_some(),
             adopts: spec.adopt,
             finalizers: release.finalizers().to_vec(),
-            order: previous
-                .map_or((metadata.creation_timestamp.as_ref()?.0, is_new, version), |cached| cached.order),
-        };
-        Some((key, cached))
+            order,
+        })
     }
 }
 
@@ -179,9 +196,10 @@ fn strategy_of(
     copy.or(earlier).unwrap_or_else(|| Arc::new(release.strategy().clone()))
 }
 
-fn identity(key: &AppKey, name: &str, spec: &ReleaseSpec) -> String {
+fn identity(Release { metadata, spec, .. }: &Release) -> String {
     let ReleaseSpec { manifests, config, chart, values, bundle_of, overrides, follow, .. } = spec;
-    let mut parts = Vec::from([json!(key.namespace), json!(name), json!(manifests), json!(config)]);
+    let mut parts =
+        Vec::from([json!(metadata.namespace), json!(metadata.name), json!(manifests), json!(config)]);
     parts.extend([json!(chart), json!(values), json!(bundle_of)]);
     // A Release without these keeps the identity that it had before there were any.
     parts.extend((!overrides.is_empty() || follow.is_some()).then(|| json!([overrides, follow])));
@@ -224,7 +242,7 @@ mod tests {
             stored::write(&json!({"steps": [{"name": "full", "capacity": sides, "traffic": sides}]}));
         let mut release: Release =
             serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap();
-        let read = |release: &Release, previous| CachedRelease::read(release, previous).unwrap().1;
+        let read = |release: &Release, previous| CachedRelease::read(release, previous).unwrap();
 
         let identity = read(&release, None).info.identity.clone();
         let record = |revision| {

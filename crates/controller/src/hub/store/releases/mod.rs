@@ -1,26 +1,42 @@
 //! The hub's Releases, and Baton's writes to their metadata.
 
 mod cached;
+mod priority;
+mod stored;
 
 use std::sync::Arc;
 
 use baton_api::{HistoryEntry, Release, ReleaseSpec, Strategy, keys};
-use baton_core::bundle::{BundleError, restore_nulls};
+use baton_core::bundle::{BundleError, SourceId};
 use baton_core::model::AppKey;
 use baton_core::plan::history::Row;
 use baton_core::plan::rollout::{Record, Refusal};
-use kube::api::Patch;
+use kube::api::{ListParams, Patch, VersionMatch};
 use kube::{Api, Client};
 use serde_json::{Value, json};
 
+use self::cached::whole_spec;
 pub use self::cached::{CachedRelease, ReleaseStamp};
+pub use self::stored::StoredRelease;
 use super::annotations::for_release;
-use crate::runtime::{Cache, Item, deadline, explain, patch_params};
+use crate::runtime::{Cache, Guarded, Item, Priority, deadline, explain, patch_params};
 
 pub type ReleaseItem = Arc<Item<CachedRelease>>;
 
+/// Between them they have every Release that can be urgent, and few others.
+const MAY_BE_URGENT: [&str; 2] = [
+    "status.phase!=Superseded,status.phase!=Complete,status.phase!=Aborted",
+    "status.phase=Complete,spec.aborted=true",
+];
+const PAGE_SIZE: u32 = 250;
+
+/// Like [`history_rows`], with no need to keep the Release expanded.
+pub fn stored_history_rows(key: &AppKey, release: &Item<StoredRelease>, after: u32) -> Vec<Row> {
+    history_rows(key, &release.with(release.value.expand_once()), after)
+}
+
 /// The entries of its history whose numbers are above `after`.
-pub fn history_rows(key: &AppKey, release: &ReleaseItem, after: u32) -> Vec<Row> {
+pub fn history_rows(key: &AppKey, release: &Item<CachedRelease>, after: u32) -> Vec<Row> {
     let entries = release.value.status.iter().flat_map(|status| &status.history);
     entries
         .filter(|entry| entry.number > after)
@@ -28,14 +44,18 @@ pub fn history_rows(key: &AppKey, release: &ReleaseItem, after: u32) -> Vec<Row>
         .collect()
 }
 
-pub fn history_row(key: &AppKey, release: &ReleaseItem, entry: HistoryEntry) -> Row {
+pub fn history_row(key: &AppKey, release: &Item<CachedRelease>, entry: HistoryEntry) -> Row {
     let (namespace, application) = (key.namespace.clone(), key.name.clone());
     Row { namespace, application, release: release.name.clone(), release_uid: release.uid.clone(), entry }
 }
 
+fn expanded(release: &Item<StoredRelease>) -> ReleaseItem {
+    release.with(release.value.expand()).into()
+}
+
 pub struct ReleaseStore {
     client: Client,
-    pub cache: Cache<CachedRelease>,
+    pub cache: Cache<StoredRelease>,
 }
 
 impl ReleaseStore {
@@ -54,26 +74,75 @@ impl ReleaseStore {
 
     /// An application's Releases, oldest first.
     pub fn of(&self, key: &AppKey) -> Vec<ReleaseItem> {
-        let mut releases = self.cache.group(key);
+        let mut releases = Vec::from_iter(self.cache.group(key).iter().map(|it| expanded(it)));
         releases.sort_by_key(|release| release.value.order);
         releases
     }
 
-    pub fn all(&self) -> impl Iterator<Item = Arc<CachedRelease>> {
-        self.applications().into_iter().flat_map(|key| self.cache.values(&key))
+    /// Like [`Self::of`], without the past ones.
+    pub fn present(&self, key: &AppKey) -> Vec<Arc<CachedRelease>> {
+        let mut releases = Vec::from_iter(self.cache.values(key).iter().filter_map(|it| it.plain().cloned()));
+        releases.sort_by_key(|release| release.order);
+        releases
     }
 
     /// Looks in the application's whole namespace.
     pub fn get(&self, key: &AppKey, name: &str) -> Option<ReleaseItem> {
-        self.cache.get(Some(&key.namespace), name)
+        self.cache.get(Some(&key.namespace), name).as_deref().map(expanded)
     }
 
-    /// The cache has no manifests, so this asks the hub.
+    /// For when an application has come to rest.
+    pub fn drop_expanded(&self, key: &AppKey) {
+        self.cache.values(key).iter().for_each(|it| it.drop_expanded());
+    }
+
+    /// The highest of its Releases'.
+    pub fn priority(&self, key: &AppKey) -> Priority {
+        self.cache.values(key).iter().map(|it| it.priority).min().unwrap_or(Priority::Routine)
+    }
+
+    /// Whether some Release names this object in its `spec.config`. `None` until all are listed.
+    pub fn is_source(&self, source: &SourceId) -> Option<bool> {
+        self.cache.is_synced().then(|| self.cache.has_index_key(&stored::source_key(source)))
+    }
+
+    /// Names the namespaces that have an urgent Release, long before a list of all Releases would come to them.
+    /// The API server answers from memory. That may lag, and it decides only the order of the work.
+    pub async fn find_urgent(&self, found: impl Fn(&str)) -> kube::Result<()> {
+        let api = Api::<Guarded<Release>>::all(self.client.clone());
+        for fields in MAY_BE_URGENT {
+            // The version 0 would turn the paging off.
+            let mut params = ListParams::default()
+                .fields(fields)
+                .limit(PAGE_SIZE)
+                .at("1")
+                .matching(VersionMatch::NotOlderThan);
+            loop {
+                let page = deadline(api.list(&params)).await?;
+                for release in page.items.iter().filter_map(|it| it.0.as_ref().ok()) {
+                    if CachedRelease::read(release, None)
+                        .is_some_and(|it| priority::of(&it) == Priority::Urgent)
+                    {
+                        found(release.metadata.namespace.as_deref().unwrap_or_default());
+                    }
+                }
+                params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+                if params.continue_token.is_none() {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The cache has the manifests only of a new Release, so this may ask the hub.
     pub async fn fetch_spec(&self, key: &AppKey, release: &ReleaseItem) -> Result<ReleaseSpec, BundleError> {
+        if let Some(spec) = &release.value.new_spec {
+            return Ok((**spec).clone());
+        }
         let why = match deadline(self.api(key).get(&release.name)).await {
-            Ok(mut found) if found.metadata.uid.as_ref() == Some(&release.uid) => {
-                restore_nulls(&mut found.spec.overrides, &found.metadata, "/spec/overrides");
-                return Ok(found.spec);
+            Ok(found) if found.metadata.uid.as_ref() == Some(&release.uid) => {
+                return Ok(whole_spec(found.spec, &found.metadata));
             }
             Ok(_) => "it has been replaced".to_owned(),
             Err(error) => explain(&error),

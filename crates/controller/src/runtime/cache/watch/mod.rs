@@ -3,19 +3,22 @@
 //! kube's `watcher` does not say when a watch is open again, so a quiet cache could not be told
 //! from a stale one. It also waits five minutes for a watch that hangs as it starts.
 
+mod urgent;
+
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use backon::ExponentialBackoff;
 use futures::channel::mpsc::{UnboundedSender, unbounded};
 use futures::{Stream, StreamExt, stream};
-use kube::api::{ListParams, WatchEvent, WatchParams};
+use kube::api::{ListMeta, ListParams, WatchEvent, WatchParams};
 use kube::runtime::watcher::Event;
 use kube::{Api, ResourceExt};
 use tokio::time::{sleep, timeout};
 
 use super::guarded::Guarded;
-use super::{Cache, Cacheable};
+use super::{Cache, Cacheable, Selection};
 use crate::runtime::{deadline, retries, within};
 
 /// A page is held whole, as text and decoded, and every watch lists at once on a start.
@@ -36,11 +39,23 @@ pub struct Gap {
     pub listed: bool,
     /// The latest one.
     pub error: Option<Arc<kube::Error>>,
+    /// Set while a watch runs beside the first list: the urgent namespaces that are complete and current already.
+    pub namespaces: Option<BTreeSet<String>>,
 }
 
 impl Gap {
-    pub(super) fn from_now(listed: bool) -> Self {
-        Self { since: Instant::now(), listed, error: None }
+    pub fn from_now(listed: bool) -> Self {
+        Self { since: Instant::now(), listed, error: None, namespaces: None }
+    }
+
+    /// Whether this namespace misses no change.
+    pub fn spares(&self, namespace: &str) -> bool {
+        self.namespaces.as_ref().is_some_and(|it| it.contains(namespace))
+    }
+
+    /// Whether the cache has had a complete list of this namespace.
+    pub fn has_namespace(&self, namespace: &str) -> bool {
+        self.listed || self.spares(namespace)
     }
 }
 
@@ -50,7 +65,7 @@ pub type Update<G> = Result<Vec<G>, Gap>;
 struct Watch<'a, T: Cacheable> {
     cache: &'a Cache<T>,
     api: Api<Guarded<T::Object>>,
-    selector: String,
+    selection: Selection,
     updates: UnboundedSender<Update<T::Group>>,
     /// Where to resume. Without one, the next thing to do is a list.
     version: Option<String>,
@@ -62,11 +77,11 @@ struct Watch<'a, T: Cacheable> {
 pub(super) fn follow<'a, T: Cacheable>(
     cache: &'a Cache<T>,
     api: Api<Guarded<T::Object>>,
-    selector: &str,
+    selection: Selection,
 ) -> impl Stream<Item = Update<T::Group>> + Send + use<'a, T> {
-    let ((updates, received), selector) = (unbounded(), selector.to_owned());
+    let (updates, received) = unbounded();
     let watch =
-        Watch { cache, api, selector, updates, version: None, opened_in_vain: false, pauses: retries() };
+        Watch { cache, api, selection, updates, version: None, opened_in_vain: false, pauses: retries() };
     stream::select(received, stream::once(watch.run()))
 }
 
@@ -86,31 +101,65 @@ impl<T: Cacheable> Watch<'_, T> {
             if cannot_resume(&error) {
                 self.version = None;
             }
-            gap.error = Some(Arc::new(error));
+            (gap.error, gap.namespaces) = (Some(Arc::new(error)), None);
             self.cache.gap.send_replace(Some(gap.clone()));
             let _ = self.updates.unbounded_send(Err(gap));
             sleep(self.pauses.next().unwrap_or_default()).await;
         }
     }
 
+    fn list_params(&self) -> ListParams {
+        let Selection { labels, fields, .. } = &self.selection;
+        let field_selector = Some(fields.clone()).filter(|it| !it.is_empty());
+        ListParams { field_selector, ..ListParams::default() }.labels(labels).limit(PAGE_SIZE)
+    }
+
+    fn watch_params(&self) -> WatchParams {
+        let ListParams { label_selector, field_selector, .. } = self.list_params();
+        WatchParams { label_selector, field_selector, ..WatchParams::default() }
+    }
+
     async fn list(&mut self) -> kube::Result<()> {
-        let mut params = ListParams::default().labels(&self.selector).limit(PAGE_SIZE);
         self.apply(Event::Init);
+        let ListMeta { resource_version, continue_, .. } = self.list_page(&self.list_params()).await?;
+        let version = resource_version.filter(|version| !version.is_empty());
+        let mut version = version.ok_or_else(|| failure("the list has no resourceVersion"))?;
+        // At any later list the cache may hold what has gone since, which only the last page shows.
+        let urgent = self.selection.urgent.take();
+        if let Some(token) = continue_.filter(|token| !token.is_empty()) {
+            let beside = async {
+                if let Some(urgent) = &urgent {
+                    self.serve_urgent(urgent, &mut version).await;
+                }
+                std::future::pending().await
+            };
+            tokio::select! {
+                rest = self.list_pages(self.list_params().continue_token(&token)) => rest?,
+                () = beside => {}
+            }
+        }
+        self.version = Some(version);
+        self.apply(Event::InitDone);
+        Ok(())
+    }
+
+    async fn list_pages(&self, mut params: ListParams) -> kube::Result<()> {
         loop {
-            let page = within(PAGE_DEADLINE, self.api.list(&params)).await?;
-            page.items.into_iter().for_each(|object| self.apply(Event::InitApply(object)));
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            params.continue_token = self.list_page(&params).await?.continue_.filter(|it| !it.is_empty());
             if params.continue_token.is_none() {
-                let version = page.metadata.resource_version.filter(|version| !version.is_empty());
-                self.version = Some(version.ok_or_else(|| failure("the list has no resourceVersion"))?);
-                self.apply(Event::InitDone);
                 return Ok(());
             }
         }
     }
 
+    async fn list_page(&self, params: &ListParams) -> kube::Result<ListMeta> {
+        let page = within(PAGE_DEADLINE, self.api.list(params)).await?;
+        page.items.into_iter().for_each(|object| self.apply(Event::InitApply(object)));
+        Ok(page.metadata)
+    }
+
     async fn watch(&mut self, version: &str) -> kube::Result<()> {
-        let params = WatchParams::default().labels(&self.selector).timeout(WATCH_SECONDS);
+        let params = self.watch_params().timeout(WATCH_SECONDS);
         let mut events = deadline(self.api.watch(&params, version)).await?.boxed();
         if !std::mem::replace(&mut self.opened_in_vain, true) {
             self.cache.gap.send_replace(None);
@@ -118,7 +167,7 @@ impl<T: Cacheable> Watch<'_, T> {
         loop {
             let patience = if self.opened_in_vain { SHORTEST_WATCH } else { LONGEST_SILENCE };
             match timeout(patience, events.next()).await {
-                Ok(Some(event)) => self.take(event?)?,
+                Ok(Some(event)) => self.version = self.take(event?)?,
                 Ok(None) if self.opened_in_vain => {
                     return Err(failure("the watch ends as soon as it starts"));
                 }
@@ -133,24 +182,20 @@ impl<T: Cacheable> Watch<'_, T> {
         }
     }
 
-    fn take(&mut self, event: WatchEvent<Guarded<T::Object>>) -> kube::Result<()> {
-        match event {
-            WatchEvent::Added(object) | WatchEvent::Modified(object) => {
-                self.version = object.resource_version();
-                self.apply(Event::Apply(object));
-            }
-            WatchEvent::Deleted(object) => {
-                self.version = object.resource_version();
-                self.apply(Event::Delete(object));
-            }
-            WatchEvent::Bookmark(bookmark) => self.version = Some(bookmark.metadata.resource_version),
+    /// Gives the version to resume from.
+    fn take(&self, event: WatchEvent<Guarded<T::Object>>) -> kube::Result<Option<String>> {
+        let (version, event) = match event {
+            WatchEvent::Added(it) | WatchEvent::Modified(it) => (it.resource_version(), Event::Apply(it)),
+            WatchEvent::Deleted(it) => (it.resource_version(), Event::Delete(it)),
+            WatchEvent::Bookmark(bookmark) => return Ok(Some(bookmark.metadata.resource_version)),
             WatchEvent::Error(status) => return Err(kube::Error::Api(status)),
-        }
-        Ok(())
+        };
+        self.apply(event);
+        Ok(version)
     }
 
     fn apply(&self, event: Event<Guarded<T::Object>>) {
-        let _ = self.updates.unbounded_send(Ok(self.cache.apply_event(event)));
+        let _ = self.updates.unbounded_send(Ok(self.cache.store.lock().apply(event)));
     }
 }
 

@@ -1,11 +1,9 @@
 //! Which applications are looked at first, so that a mass change delays no person's command.
 
-use std::sync::Arc;
-
 use baton_core::plan::history::Commands;
 use baton_core::plan::rollout::State;
 
-use crate::hub::store::releases::CachedRelease;
+use super::CachedRelease;
 use crate::runtime::Priority;
 
 /// Forced, aborted or sent back, and not there yet.
@@ -38,10 +36,10 @@ fn is_active(release: &CachedRelease) -> bool {
     }
 }
 
-pub fn of(releases: &[Arc<CachedRelease>], has_new_template: bool) -> Priority {
-    if releases.iter().any(|it| is_urgent(it)) {
+pub fn of(release: &CachedRelease) -> Priority {
+    if is_urgent(release) {
         Priority::Urgent
-    } else if has_new_template || releases.iter().any(|it| is_active(it)) {
+    } else if is_active(release) {
         Priority::Active
     } else {
         Priority::Routine
