@@ -1,7 +1,7 @@
 //! Shipper's objects as Baton's. Each field that is carried over is taken out, and what is left is named.
 
 use baton_api as api;
-use baton_api::SYSTEM_NAMESPACE;
+use baton_api::{SYSTEM_NAMESPACE, keys};
 use serde_json::{Map, Value, json};
 
 pub const API_VERSION: &str = "shipper.booking.com/v1alpha1";
@@ -89,16 +89,14 @@ impl Conversion {
             let mut kept = Map::new();
             for (key, value) in rest["metadata"][field].as_object().into_iter().flatten() {
                 match key.as_str() {
-                    "kubectl.kubernetes.io/last-applied-configuration"
-                    | "shipper-app"
-                    | "shipper-release" => {}
+                    keys::LAST_APPLIED | "shipper-app" | "shipper-release" => {}
                     OVERRIDE => {
                         let blocks = value
                             .as_str()
                             .unwrap_or_default()
                             .replace(&format!("{GLOBAL_BLOCKS}/"), &format!("{SYSTEM_NAMESPACE}/"));
                         match rest["kind"] == "Release" {
-                            true => _ = kept.insert("baton.dev/override-block".into(), blocks.into()),
+                            true => _ = kept.insert(keys::OVERRIDE_BLOCK.into(), blocks.into()),
                             false => self.notes.push(format!(
                                 "{OVERRIDE} is not carried over, as an override is never inherited: set baton.dev/override-block={blocks} on a Release"
                             )),

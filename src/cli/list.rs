@@ -27,8 +27,18 @@ fn is_replaced(release: &Overview) -> bool {
 
 pub async fn run(args: Args, hub: &Connection) -> Result<()> {
     let hub = hub.open().await?;
-    let mut all =
-        read::overviews(&hub.client, Some(hub.namespace.as_str()).filter(|_| !args.all_namespaces)).await?;
+    let mut all = Vec::new();
+    if args.all_namespaces && args.application.is_none() {
+        // A hub that still has an earlier Baton's CRDs refuses this.
+        all = read::unsuperseded_overviews(&hub.client).await.or_else(|error| match error {
+            kube::Error::Api(status) if status.code == 400 => Ok(Vec::new()),
+            other => Err(other),
+        })?;
+    }
+    if all.is_empty() {
+        all = read::overviews(&hub.client, Some(hub.namespace.as_str()).filter(|_| !args.all_namespaces))
+            .await?;
+    }
     let has_any = !all.is_empty();
     let typed = args.application.as_deref().map(|it| split_kind(it).1);
     let suggestion =

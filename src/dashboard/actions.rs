@@ -11,6 +11,7 @@ use axum::extract::Path;
 use axum::extract::rejection::JsonRejection;
 use baton_api::{Phase, Release};
 use baton_controller::runtime::within;
+use baton_core::plan::conditions::{HEALTHY, INCUMBENT_HEALTHY};
 use baton_core::plan::history::Commands;
 use baton_core::plan::rollout::State;
 use http::StatusCode;
@@ -95,7 +96,7 @@ impl Dialog for Conversation {
 pub fn seen_of(release: &Release) -> String {
     let status = release.status.as_ref();
     let faults =
-        ["Healthy", "IncumbentHealthy"].map(|it| status.and_then(|status| trouble(status, it)).is_some());
+        [HEALTHY, INCUMBENT_HEALTHY].map(|it| status.and_then(|status| trouble(status, it)).is_some());
     let outcome = record_of(release).map_or((State::Rolling, false), |it| (it.state, it.retired));
     let awaited = status.and_then(|it| it.awaiting_approval.as_ref());
     json!([release.uid(), release.metadata.generation, Commands::of(release), outcome, awaited, faults])

@@ -12,9 +12,8 @@ use baton_controller::runtime::{Cache, Cacheable, Gap, Guarded, Item, explain, w
 use baton_core::model::AppKey;
 use futures::{StreamExt, stream};
 use http::StatusCode;
-use k8s_openapi::NamespaceResourceScope;
 use kube::api::ListParams;
-use kube::{Api, Client, Resource, ResourceExt};
+use kube::{Client, ResourceExt};
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
@@ -102,8 +101,8 @@ impl Index {
 
     async fn watch(self: Arc<Self>, client: Client) {
         let namespace = self.namespace.as_deref();
-        let releases = self.releases.watch(api(&client, namespace), "");
-        let applications = self.applications.watch(api(&client, namespace), "");
+        let releases = self.releases.watch(read::api(&client, namespace), "");
+        let applications = self.applications.watch(read::api(&client, namespace), "");
         stream::select(releases, applications).for_each(async |_| ()).await;
     }
 
@@ -142,13 +141,6 @@ impl Index {
         read::releases(client, index.namespace.as_deref(), keep).await?;
         Ok(index)
     }
-}
-
-fn api<K>(client: &Client, namespace: Option<&str>) -> Api<K>
-where
-    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
-{
-    namespace.map_or_else(|| Api::all(client.clone()), |it| Api::namespaced(client.clone(), it))
 }
 
 /// A token and a namespace.
@@ -198,7 +190,7 @@ async fn expire(table: Weak<Table>, key: Key) -> Option<()> {
 
 impl Visitor {
     async fn may_list(&self, namespace: Option<&str>) -> Result<(), ApiError> {
-        let (releases, one) = (api::<Release>(&self.client, namespace), ListParams::default().limit(1));
+        let (releases, one) = (read::api::<Release>(&self.client, namespace), ListParams::default().limit(1));
         Ok(within(HUB_PATIENCE, releases.list_metadata(&one)).await.map(drop)?)
     }
 

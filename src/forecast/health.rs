@@ -2,6 +2,7 @@
 
 use baton_api::{HistoryEntry, Phase, Release, Step};
 use baton_core::model::ReleaseRef;
+use baton_core::plan::conditions::{HEALTHY, INCUMBENT_HEALTHY};
 use baton_core::plan::rollout::{Record, State};
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
@@ -53,8 +54,7 @@ impl Situation {
         let is_same = |it: &ReleaseRef| (&it.label, it.sequence) == (&release.label, release.sequence);
         let successor = self.newest(|it| it.incumbents().any(is_same));
         let condition = |of: Option<&Release>, kind| of?.status.as_ref()?.condition(kind).cloned();
-        let now =
-            condition(successor.as_ref().map(|it| it.0), "IncumbentHealthy").or(condition(own, "Healthy"));
+        let now = condition(successor.as_ref().map(|it| it.0), INCUMBENT_HEALTHY).or(condition(own, HEALTHY));
         // Only a rollout that was not undone leaves it with fewer pods.
         let successor = successor.filter(|(_, record)| !record.is_undoing());
         let has_pods = |(it, record): &(&Release, Record)| {

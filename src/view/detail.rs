@@ -4,6 +4,7 @@ use baton_api::{
     BatchProgress, CapacityTarget, CheckStatus, ClusterChange, HistoryEntry, Release, ResolvedChart, SadPod,
     TrafficTarget,
 };
+use baton_core::plan::conditions::{FORCED, GATES_SKIPPED, HEALTHY, INCUMBENT_HEALTHY};
 use baton_core::plan::rollout::{Record, State};
 use serde::Serialize;
 
@@ -75,12 +76,12 @@ impl Detail {
             clusters,
             remedies: remedies(status.message.as_deref().unwrap_or_default(), &next),
             next,
-            healthy: status.message_of("Healthy").is_some(),
-            incumbent_healthy: status.message_of("IncumbentHealthy").is_some(),
-            skipped_gates: status.message_of("GatesSkipped").map(Into::into),
-            trouble: trouble(&status, "Healthy"),
-            incumbent_trouble: trouble(&status, "IncumbentHealthy"),
-            forced: status.message_of("Forced").map(Into::into),
+            healthy: status.message_of(HEALTHY).is_some(),
+            incumbent_healthy: status.message_of(INCUMBENT_HEALTHY).is_some(),
+            skipped_gates: status.message_of(GATES_SKIPPED).map(Into::into),
+            trouble: trouble(&status, HEALTHY),
+            incumbent_trouble: trouble(&status, INCUMBENT_HEALTHY),
+            forced: status.message_of(FORCED).map(Into::into),
             message: status.message.unwrap_or_default(),
             chart: status.chart,
             strategy: release.spec.strategy_name().map(Into::into),

@@ -16,6 +16,7 @@ pub mod ways;
 
 use baton_api::{LAST_STEP, Phase, Release, ReleaseStatus};
 use baton_core::model::stored;
+use baton_core::plan::conditions::INCUMBENT_HEALTHY;
 use baton_core::plan::history::Commands;
 use baton_core::plan::rollout::{Record, State, UserAnnotations, findings_of};
 use jiff::Timestamp;
@@ -130,7 +131,7 @@ impl Overview {
             Phase::ClusterUnreachable => Some(Blame::Cluster),
             Phase::Blocked => Some(Blame::Other),
             Phase::IncumbentUnhealthy => Some(Blame::Incumbent),
-            _ => trouble(status, "IncumbentHealthy").map(|_| Blame::Incumbent),
+            _ => trouble(status, INCUMBENT_HEALTHY).map(|_| Blame::Incumbent),
         };
         Self {
             namespace: release.namespace().unwrap_or_default(),

@@ -1,6 +1,7 @@
 //! The commands that a person is offered next.
 
 use baton_api::{Phase, Release, ReleaseStatus, keys};
+use baton_core::plan::conditions::{FORCED, INCUMBENT_HEALTHY};
 use baton_core::plan::rollout::{Record, findings_of};
 use kube::ResourceExt;
 use serde::Serialize;
@@ -53,7 +54,7 @@ pub fn suggestions(
     // Only the current Release lists clusters. An incumbent's abort waits for that of its contender.
     let can_go_back = overview.incumbent.is_some()
         && !status.clusters.is_empty()
-        && trouble(status, "IncumbentHealthy").is_none();
+        && trouble(status, INCUMBENT_HEALTHY).is_none();
     let abort = can_go_back.then_some(("To go back to the incumbent", "abort", ""));
     let retry = record.is_some_and(Record::is_undoing).then_some(("To take the abort back", "retry", ""));
     let wait = Some(("To wait for it", "wait", ""));
@@ -65,7 +66,7 @@ pub fn suggestions(
             vec![Some(("To approve it", "approve", "")), abort]
         }
         Phase::WaitingForCommand => vec![Some(("To go on", "advance", "")), abort],
-        Phase::IncumbentUnhealthy if status.message_of("Forced").is_none() => {
+        Phase::IncumbentUnhealthy if status.message_of(FORCED).is_none() => {
             let purpose = if record.is_some_and(Record::is_undoing) {
                 "To accept the incumbent as it is"
             } else {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use baton_api::{CapacityTarget, Phase, Release, ReleaseSpec, ReleaseStatus, TargetStatus, TrafficTarget};
 use baton_controller::runtime::{Guarded, Unreadable, deadline, is_missing};
 use baton_core::plan::history::Row;
+use k8s_openapi::NamespaceResourceScope;
 use kube::api::ListParams;
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
@@ -52,11 +53,15 @@ pub async fn releases<T>(
     namespace: Option<&str>,
     keep: impl Fn(Release) -> Option<T>,
 ) -> kube::Result<Vec<T>> {
-    let api = namespace.map_or_else(
-        || Api::<Guarded<Release>>::all(client.clone()),
-        |it| Api::namespaced(client.clone(), it),
-    );
-    pages(&api, |it| keep(decoded(it))).await
+    pages(&api(client, namespace), |it| keep(decoded(it))).await
+}
+
+/// `None` is every namespace.
+pub fn api<K>(client: &Client, namespace: Option<&str>) -> Api<K>
+where
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+{
+    namespace.map_or_else(|| Api::all(client.clone()), |it| Api::namespaced(client.clone(), it))
 }
 
 /// Lists a page at a time.
@@ -64,7 +69,15 @@ pub async fn pages<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOw
     api: &Api<Guarded<K>>,
     keep: impl Fn(Guarded<K>) -> Option<T>,
 ) -> kube::Result<Vec<T>> {
-    let (mut params, mut kept) = (ListParams::default().limit(PAGE), Vec::new());
+    pages_of(api, ListParams::default(), keep).await
+}
+
+async fn pages_of<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned, T>(
+    api: &Api<Guarded<K>>,
+    params: ListParams,
+    keep: impl Fn(Guarded<K>) -> Option<T>,
+) -> kube::Result<Vec<T>> {
+    let (mut params, mut kept) = (params.limit(PAGE), Vec::new());
     loop {
         let page = deadline(api.list(&params)).await?;
         kept.extend(page.items.into_iter().filter_map(&keep));
@@ -77,13 +90,22 @@ pub async fn pages<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOw
 
 /// The most urgent first.
 pub async fn overviews(client: &Client, namespace: Option<&str>) -> kube::Result<Vec<Overview>> {
-    let mut all = releases(client, namespace, |release| Some(Overview::of(&release))).await?;
+    releases(client, namespace, |release| Some(Overview::of(&release))).await.map(in_order)
+}
+
+/// Like [`overviews`] of every namespace, without the superseded Releases, which are most of a large hub's.
+pub async fn unsuperseded_overviews(client: &Client) -> kube::Result<Vec<Overview>> {
+    let params = ListParams::default().fields("status.phase!=Superseded");
+    pages_of(&api(client, None), params, |it| Some(Overview::of(&decoded(it)))).await.map(in_order)
+}
+
+fn in_order(mut all: Vec<Overview>) -> Vec<Overview> {
     all.sort_by(|a, b| (&a.namespace, &a.application).cmp(&(&b.namespace, &b.application)));
     mark_corrected(&mut all);
     all.sort_by_cached_key(|it| {
         (it.urgency(), it.namespace.clone(), it.application.clone(), Reverse(it.age_order()))
     });
-    Ok(all)
+    all
 }
 
 /// The oldest first.

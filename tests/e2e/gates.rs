@@ -109,12 +109,11 @@ fn no_data_nan_a_warning_and_an_error_are_told_apart_and_none_passes() {
         json!({"status": "success", "data": {"resultType": "vector", "result": result}, "warnings": warnings})
             .to_string()
     };
-    let listener = block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let address = format!("http://{}/prometheus/", listener.local_addr().unwrap());
     let router = axum::Router::new()
         .route("/prometheus/api/v1/query", axum::routing::post(answer))
         .with_state(asked.clone());
-    let server = block_on(async { [tokio::spawn(async { axum::serve(listener, router).await })] });
+    let (address, server) = serve(router);
+    let address = format!("http://{address}/prometheus/");
     hub().delete(Kind::Secret, "metrics");
     hub()
         .create(Kind::Secret, json!({"metadata": {"name": "metrics"}, "stringData": {"token": "hunter2\n"}}));
@@ -147,7 +146,7 @@ fn no_data_nan_a_warning_and_an_error_are_told_apart_and_none_passes() {
     assert_mentions(&status.0["checks"].to_string(), &["has no spec.prometheus"]);
     assert_eq!(*asked.lock(), format!("fine{{a=\"v1\",b=~'{EARLY}'}}"));
     v2.wait_report("Aborted", &["has not passed within the progress deadline"]);
-    server[0].abort();
+    server.abort();
 
     let mistyped =
         gated("canary", "0s", json!([{"name": "a", "prometheus": {"query": "{{relase}}", "max": 1}}]));

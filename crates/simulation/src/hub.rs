@@ -90,11 +90,7 @@ impl App {
                 lacks_deployments: draft.bundle.as_ref().is_ok_and(|it| it.workloads.is_empty()),
                 ..Bundled::default()
             },
-            follow: spec
-                .bundle_of
-                .clone()
-                .zip(spec.follow.clone())
-                .map(|(serving, change)| FollowSpec { serving, change }),
+            follow: FollowSpec::of(spec),
             placement: spec.placement.clone().unwrap_or_default(),
             strategy: Arc::new(draft.strategy().clone()),
             strategy_name: spec.strategy_name().map(Into::into),

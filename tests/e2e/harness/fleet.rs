@@ -58,6 +58,17 @@ pub fn baton() -> &'static Path {
     &FLEET.baton
 }
 
+/// Serves on a free port of loopback.
+pub fn serve(router: axum::Router) -> (std::net::SocketAddr, tokio::task::JoinHandle<std::io::Result<()>>) {
+    let listener = block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    (listener.local_addr().unwrap(), RUNTIME.spawn(axum::serve(listener, router).into_future()))
+}
+
+/// `PATH`, with the folders that have the tools for networks.
+pub fn search_path() -> String {
+    format!("{}:/usr/sbin:/sbin", std::env::var("PATH").unwrap())
+}
+
 pub fn joined_kubeconfig(member: &str) -> &'static str {
     &FLEET.kubeconfigs[BOTH.iter().position(|it| *it == member).unwrap()]
 }

@@ -30,8 +30,8 @@ pub use draft::{
     Draft, autoscaler, budget, config_map, daemon_set, deployment, secret, service, stateful_set, step,
 };
 pub use fleet::{
-    Exclusive, baton, block_on, controller_log, hub, joined_kubeconfig, kubectl, member, sandbox, tools,
-    try_kubectl,
+    Exclusive, baton, block_on, controller_log, hub, joined_kubeconfig, kubectl, member, sandbox,
+    search_path, serve, tools, try_kubectl,
 };
 pub use person::{Person, Served, http_call, http_get};
 pub use prometheus::Prometheus;

@@ -25,7 +25,7 @@ pub fn run_isolated(test: impl FnOnce()) {
         .arg(env::current_exe().unwrap())
         .args(["--exact", thread::current().name().unwrap()])
         .env(OUTER, own)
-        .env("PATH", format!("{}:/usr/sbin:/sbin", env::var("PATH").unwrap()))
+        .env("PATH", super::search_path())
         .output()
         .expect("unshare, from util-linux, is on PATH");
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();

@@ -44,7 +44,7 @@ pub fn run_inside(filter: &str) {
     command
         .args(["--ignored", "--test-threads=5", "--show-output", filter])
         .env(INSIDE, "1")
-        .env("PATH", format!("{}:/usr/sbin:/sbin", env::var("PATH").unwrap()));
+        .env("PATH", super::search_path());
     if let Some(dir) = env::var_os("BATON_E2E_DIR") {
         command.env("BATON_E2E_DIR", PathBuf::from(dir).join("network"));
     }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::task::JoinHandle;
 
-use super::{block_on, network, sandbox};
+use super::{network, sandbox};
 
 pub struct Prometheus {
     pub url: String,
@@ -25,9 +25,7 @@ impl Prometheus {
         paths: &[&str],
         config: impl FnOnce(SocketAddr) -> Value,
     ) -> Self {
-        let listener = block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let served = listener.local_addr().unwrap();
-        let [target] = block_on(async { [tokio::spawn(axum::serve(listener, router).into_future())] });
+        let (served, target) = super::serve(router);
         let job = |path: &&str| json!({"job_name": path, "metrics_path": path, "static_configs": [{"targets": [served]}]});
         let mut config = config(served);
         (config["global"], config["scrape_configs"]) =

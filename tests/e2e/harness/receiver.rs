@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
-use super::{App, Kind, block_on, eventually, hub};
+use super::{App, Kind, eventually, hub};
 
 pub struct Receiver {
     pub name: String,
@@ -53,11 +53,9 @@ impl Receiver {
     pub fn start(app: &App, name: &str, mut spec: Value) -> Self {
         let state =
             Arc::new(Mutex::new(Calls { reply: Some((StatusCode::OK, String::new())), all: Vec::new() }));
-        let listener = block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let url = format!("http://{}/{}\n", listener.local_addr().unwrap(), Self::PATH);
         let router = axum::Router::new().route(&format!("/{}", Self::PATH), axum::routing::post(answer));
-        let serve = axum::serve(listener, router.with_state(state.clone())).into_future();
-        let [server] = block_on(async { [tokio::spawn(serve)] });
+        let (address, server) = super::serve(router.with_state(state.clone()));
+        let url = format!("http://{address}/{}\n", Self::PATH);
 
         let name = format!("{name}-{}", app.namespace);
         spec["secret"] = name.as_str().into();

@@ -16,8 +16,7 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 use tokio::task::JoinHandle;
 
-use super::fleet::RUNTIME;
-use super::{block_on, member, tools};
+use super::{member, tools};
 
 /// `reader:hunter2`
 const AUTHORIZATION: &str = "Basic cmVhZGVyOmh1bnRlcjI=";
@@ -73,19 +72,14 @@ struct Shelf {
 pub struct Repository {
     pub url: String,
     shelf: Arc<Mutex<Shelf>>,
-    server: JoinHandle<()>,
+    server: JoinHandle<std::io::Result<()>>,
 }
 
 impl Repository {
     pub fn of(chart: &Chart, versions: &[&str]) -> Self {
-        let listener = block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let (url, shelf) = (format!("http://{}", listener.local_addr().unwrap()), Arc::default());
-        let router = Router::new().fallback(answer).with_state(Arc::clone(&shelf));
-        let repository = Self {
-            url,
-            shelf,
-            server: RUNTIME.spawn(async { axum::serve(listener, router).await.unwrap() }),
-        };
+        let shelf = Arc::default();
+        let (address, server) = super::serve(Router::new().fallback(answer).with_state(Arc::clone(&shelf)));
+        let repository = Self { url: format!("http://{address}"), shelf, server };
         versions.iter().for_each(|version| repository.publish(chart, version));
         repository
     }

@@ -1,6 +1,7 @@
 //! What the leader's caches and queues say, for `/metrics`.
 
 use baton_api::Phase;
+use baton_core::plan::conditions::INCUMBENT_HEALTHY;
 use jiff::Timestamp;
 
 use super::Reconcilers;
@@ -17,7 +18,7 @@ impl Gauges for Reconcilers {
                 .map(|phase| (phase, releases.iter().filter(|it| it.phase == Some(phase)).count()))
                 .into(),
             unhealthy_incumbents: (releases.iter().filter_map(|it| it.plain()?.status.as_ref()))
-                .filter(|it| it.condition("IncumbentHealthy").is_some_and(|it| it.status == "False"))
+                .filter(|it| it.condition(INCUMBENT_HEALTHY).is_some_and(|it| it.status == "False"))
                 .count(),
             queues: vec![
                 ("applications", self.release.queue.depth()),

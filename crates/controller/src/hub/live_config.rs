@@ -53,8 +53,7 @@ impl LiveConfig {
         }
         let intents = || goal.intents.values();
         let wanted = || intents().flat_map(|intent| intent.sides()).filter(|side| side.install).map(name);
-        let ledgers = application.members.values().filter_map(|member| member.ledger());
-        let installed = ledgers.flat_map(|ledger| &ledger.releases).map(|release| &release.bundle);
+        let installed = application.installed_bundles();
         let live = |bundles: Vec<Arc<Bundle>>| -> BTreeSet<_> {
             bundles.iter().flat_map(|bundle| &bundle.live).filter_map(|live| live.source().cloned()).collect()
         };

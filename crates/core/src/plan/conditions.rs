@@ -6,6 +6,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use super::rollout::{Health, Summary};
 
+pub const HEALTHY: &str = "Healthy";
+pub const INCUMBENT_HEALTHY: &str = "IncumbentHealthy";
 pub const FORCED: &str = "Forced";
 pub const GATES_SKIPPED: &str = "GatesSkipped";
 
@@ -63,8 +65,8 @@ pub fn of(summary: &Summary, generation: i64, before: &[Condition], now: Timesta
             ),
         )),
         Some(of_phase("Stalled", is_stalled(summary.phase))),
-        of_health("Healthy", &summary.healthy),
-        of_health("IncumbentHealthy", &summary.incumbent_healthy),
+        of_health(HEALTHY, &summary.healthy),
+        of_health(INCUMBENT_HEALTHY, &summary.incumbent_healthy),
         Some(forced),
         summary.skipped_gates.as_ref().map(|steps| condition(GATES_SKIPPED, "True", GATES_SKIPPED, steps)),
     ]

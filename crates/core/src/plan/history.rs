@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use serde::{Deserialize, Serialize};
 
+use super::conditions::{HEALTHY, INCUMBENT_HEALTHY};
 use super::rollout::{findings_of, list, reason};
 use crate::model::{annotation, digest};
 
@@ -147,8 +148,8 @@ pub fn entry(status: &ReleaseStatus, event: &str, detail: &str, now: Timestamp) 
         detail: shorten(detail),
         commanded: false,
         user: None,
-        health: health("Healthy"),
-        incumbent_health: health("IncumbentHealthy"),
+        health: health(HEALTHY),
+        incumbent_health: health(INCUMBENT_HEALTHY),
     }
 }
 
@@ -226,7 +227,7 @@ pub fn record(
         news.push(entry(after, "ApprovalRequested", step, now));
     }
     if let Some(phase) = after.phase.filter(|phase| before.phase != Some(*phase)) {
-        let has_no_pods = after.condition("Healthy").is_some_and(|it| it.reason == "NoPods");
+        let has_no_pods = after.condition(HEALTHY).is_some_and(|it| it.reason == "NoPods");
         let message = match (before.phase, phase) {
             (Some(Phase::Degraded), Phase::Complete) if has_no_pods => {
                 "It has not recovered: its last pods have been removed."

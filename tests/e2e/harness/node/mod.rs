@@ -15,7 +15,7 @@ use baton::sandbox::{HUB, Process, Sandbox, Tools, find_or_install};
 pub use requests::{get, pod_address, service_address};
 use serde_json::{Value, json};
 
-use super::{Cluster, Draft, Kind, Release, SYSTEM, block_on, http_get, wait_until};
+use super::{Cluster, Draft, Kind, Release, SYSTEM, block_on, http_get, search_path, wait_until};
 
 /// An image with `busybox` and nothing else.
 pub const BUSYBOX: &str = "busybox:local";
@@ -240,10 +240,6 @@ pub fn stamped(namespace: &Cluster, name: &str) -> Release {
 fn kubernetes_programs() -> [PathBuf; 3] {
     let packages = ["kubernetes-node=1.34.3", "kubernetes-server=1.34.3"];
     block_on(find_or_install(["kubelet", "kube-scheduler", "kube-proxy"], &packages)).unwrap()
-}
-
-fn search_path() -> String {
-    format!("{}:/usr/sbin:/sbin", env::var("PATH").unwrap())
 }
 
 fn system_program(name: &str) -> PathBuf {

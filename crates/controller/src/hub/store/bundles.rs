@@ -134,8 +134,7 @@ impl BundleStore {
 
     /// Drops the expanded form of every bundle that the next reconciliation will not need.
     pub fn drop_expanded(&self, key: &AppKey, application: &Application, wanted: &BTreeSet<&str>) {
-        let ledgers = application.members.values().filter_map(|member| member.ledger());
-        let installed = ledgers.flat_map(|ledger| &ledger.releases).map(|release| release.bundle.as_str());
+        let installed = application.installed_bundles().map(String::as_str);
         let newest = application.releases.iter().rfind(|it| it.follow.is_none()).and_then(|it| it.record());
         let newest =
             newest.into_iter().flat_map(|it| it.variant_bundles().chain([it.release.bundle.as_str()]));
@@ -189,11 +188,10 @@ impl BundleStore {
         unused_since: &mut BTreeMap<String, Instant>,
     ) -> kube::Result<Option<Duration>> {
         let records = application.releases.iter().filter_map(|release| release.record());
-        let ledgers = application.members.values().filter_map(|member| member.ledger());
         let used: BTreeSet<&str> = records
             .flat_map(|record| record.bundles())
             .chain(application.releases.iter().flat_map(|release| names_of(release)))
-            .chain(ledgers.flat_map(|ledger| &ledger.releases).map(|release| release.bundle.as_str()))
+            .chain(application.installed_bundles().map(String::as_str))
             .collect();
         // An unseen ledger, or an unreadable record, may name any bundle.
         let all_known = application.members.values().all(|member| member.is_reachable())

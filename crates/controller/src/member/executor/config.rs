@@ -52,7 +52,7 @@ impl Executor<'_> {
         replaces: Replaces<'_>,
     ) -> Result<(), MoveError> {
         if found.is_some_and(|found| found.metadata.deletion_timestamp.is_some()) {
-            return Err(Failure::Other(format!("{id} is still being deleted")).into());
+            return Err(MoveError::still_deleting(id));
         }
         let version = found.and_then(|found| found.metadata.resource_version.as_deref());
         object["metadata"]["resourceVersion"] = version.unwrap_or(ONLY_IF_ABSENT).into();

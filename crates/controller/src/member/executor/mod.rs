@@ -73,6 +73,10 @@ impl From<kube::Error> for MoveError {
 }
 
 impl MoveError {
+    fn still_deleting(id: &ObjectId) -> Self {
+        Failure::Other(format!("{id} is still being deleted")).into()
+    }
+
     /// For a write of the user's own manifest, which the member may never accept.
     pub fn of_manifest(id: &ObjectId, error: kube::Error) -> Self {
         let kube::Error::Api(status) = &error else { return Self::about(id, error) };

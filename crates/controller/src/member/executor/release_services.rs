@@ -82,7 +82,7 @@ impl Executor<'_> {
             deadline(kind.api.get_metadata_opt(&id.name)).await.map_err(refused)?.map(|it| it.metadata);
         self.keep_identity(&id, &original.id, found.as_ref(), &mut manifest)?;
         if found.is_some_and(|it| it.deletion_timestamp.is_some()) {
-            return Err(Failure::Other(format!("{id} is still being deleted")).into());
+            return Err(MoveError::still_deleting(&id));
         }
         manifest["metadata"]["ownerReferences"] = json!([owner]);
         let patched = self.patch(&kind.api, &id, apply_params(), &Patch::Apply(&manifest), &manifest).await;

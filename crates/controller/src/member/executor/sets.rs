@@ -85,7 +85,7 @@ impl Executor<'_> {
         {
             return Err(MoveError::not_ours(id, &found.metadata));
         } else if found.metadata.deletion_timestamp.is_some() {
-            return Err(Failure::Other(format!("{id} is still being deleted")).into());
+            return Err(MoveError::still_deleting(id));
         } else if label(&found.metadata, keys::RELEASE).is_some() {
             return self.rewrite_set(version.kind, id, found, object).await;
         }

@@ -62,7 +62,7 @@ impl Executor<'_> {
                 apply_params()
             }
             Some(found) if found.metadata.deletion_timestamp.is_some() => {
-                return Err(Failure::Other(format!("{id} is still being deleted")).into());
+                return Err(MoveError::still_deleting(id));
             }
             // The reply to an earlier write was lost.
             Some(found) if is_as_wanted(found, shared, selects) => {

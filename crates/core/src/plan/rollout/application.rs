@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use baton_api::{ClusterChange, Placement, Strategy};
+use baton_api::{ClusterChange, Placement, ReleaseSpec, Strategy};
 use jiff::Timestamp;
 
 use super::annotations::{UserAnnotations, is_placeholder};
@@ -109,6 +109,12 @@ pub struct FollowSpec {
     pub change: ClusterChange,
 }
 
+impl FollowSpec {
+    pub fn of(spec: &ReleaseSpec) -> Option<Self> {
+        Some(Self { serving: spec.bundle_of.clone()?, change: spec.follow.clone()? })
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Member {
     pub info: Arc<ClusterInfo>,
@@ -147,6 +153,15 @@ impl Application {
     /// The blocks that a Release does not override. Force passes none.
     pub fn blocks_on(&self, release: &ReleaseInfo) -> Vec<&Block> {
         self.blocks.iter().filter(|block| !release.annotations.overrides.contains(&block.id)).collect()
+    }
+
+    /// Those of the members that can be seen.
+    pub fn ledgers(&self) -> impl Iterator<Item = &Ledger> {
+        self.members.values().filter_map(Member::ledger)
+    }
+
+    pub fn installed_bundles(&self) -> impl Iterator<Item = &String> {
+        self.ledgers().flat_map(|ledger| &ledger.releases).map(|release| &release.bundle)
     }
 
     pub fn unstarted(&self) -> impl Iterator<Item = &ReleaseInfo> {

@@ -134,8 +134,7 @@ pub fn try_start<'a>(
     }
 
     let records = || app.releases.iter().filter_map(|release| release.record());
-    let ledgers = || app.members.values().filter_map(|member| member.ledger());
-    let counter = records().map(|record| record.epoch).chain(ledgers().map(highest)).max().unwrap_or(0);
+    let counter = records().map(|record| record.epoch).chain(app.ledgers().map(highest)).max().unwrap_or(0);
     for (name, recorded) in &mut clusters {
         if !app.members[name].is_reachable() {
             recorded.unseen_since.get_or_insert(counter);
@@ -145,7 +144,7 @@ pub fn try_start<'a>(
     let sequence = counter.saturating_add(1);
     let recorded = records().flat_map(|record| record.incumbents().chain([&record.release]));
     let taken =
-        recorded.chain(ledgers().flat_map(|ledger| &ledger.releases)).any(|it| it.label == release.name);
+        recorded.chain(app.ledgers().flat_map(|ledger| &ledger.releases)).any(|it| it.label == release.name);
     // A cluster that cannot be seen may still have a deleted Release of this name.
     let unsure = clusters.values().any(|recorded| recorded.unseen_since.is_some())
         && sequence > 1

@@ -145,11 +145,7 @@ impl CachedRelease {
             identity,
             bundle: Ok(bundle_name(&key, &release.uid()?)),
             bundled: Bundled::default(),
-            follow: spec
-                .bundle_of
-                .clone()
-                .zip(spec.follow.clone())
-                .map(|(serving, change)| FollowSpec { serving, change }),
+            follow: FollowSpec::of(spec),
             placement: spec.placement.clone().unwrap_or_default(),
             strategy,
             strategy_name: spec.strategy_name().map(Into::into),
