@@ -39,12 +39,13 @@ fn a_force_and_an_abort_go_ahead_of_the_first_lists_and_nothing_else_does() {
 
     v2.wait_phase("Complete");
     assert_eq!(BOTH.map(|it| forced.serving(it)), ["v2=2"; 2]);
-    // Its namespace is known, and how many slots are free is not.
-    neighbour.wait_phase("Queued");
     to_abort.set_aborted(true);
     to_abort.wait_phase("Aborted");
     aborted.assert_runs(&BOTH, "v1=2", "v1=2");
-    assert_eq!(unseen.object()["status"], json!({"observedGeneration": -1}));
+    // The neighbour's namespace is known, and how many slots are free is not.
+    for release in [&unseen, &neighbour] {
+        assert_eq!(release.object()["status"], json!({"observedGeneration": -1}));
+    }
     let held = |proxy: &Proxy| proxy.count(|_, disturbance| disturbance == Some(Disturbance::Hold));
     assert!(held(&to_hub) >= 2 && held(&to_member) >= 4);
 
@@ -52,6 +53,29 @@ fn a_force_and_an_abort_go_ahead_of_the_first_lists_and_nothing_else_does() {
     for release in [&unseen, &neighbour] {
         release.wait_phase("Complete");
     }
+    assert!(!neighbour.status().0["history"].to_string().contains("Queued"));
     aborted.wait_targets("v2");
     ordinary.assert_runs(&BOTH, "v2=2", "v2=2");
+}
+
+#[test]
+fn a_rollback_goes_ahead_too_though_the_first_list_of_its_namespace_fails() {
+    let fleet = Exclusive::take();
+    let app = fleet.app();
+    app.ship_v1(2);
+    app.release("v2").replicas(2).ship();
+
+    fleet.stop_controller();
+    let (proxy, mut endless, mut failures) = (Proxy::start(HUB), endless_lists(&["/releases"]), 0..5);
+    proxy.disturb(move |call| match call.query.contains("metadata.namespace") {
+        true => failures.next().map(|_| Disturbance::Fail),
+        false => endless(call),
+    });
+    let spec = json!({"application": "shop", "bundleOf": "v1", "strategy": {"drain": "0s", "steps": [step("full", [0, 100], [0, 100])]}});
+    app.hub().create(Kind::Release, json!({"metadata": {"name": "back"}, "spec": spec}));
+    fleet.start_controller(&proxy.flags());
+
+    app.stamped("back").wait_phase("Complete");
+    app.assert_runs(&BOTH, "back=2", "back=2");
+    assert_eq!(proxy.count(|_, disturbance| disturbance == Some(Disturbance::Hold)), 1);
 }

@@ -98,7 +98,11 @@ impl HistoryReconciler {
                 self.read_again();
             } else if last != taken {
                 let rows = stored_history_rows(key, release, if last < taken { 0 } else { taken });
-                self.notifier.read(&rows);
+                if release.value.has_finalizer {
+                    self.notifier.read(&rows)
+                } else {
+                    self.notifier.keep(&rows)
+                }
                 self.add(rows);
             }
             let unguarded = (!release.value.has_finalizer).then(|| release.name.clone());
@@ -118,7 +122,7 @@ impl HistoryReconciler {
                 release_uid,
                 entry,
             };
-            self.notifier.read(std::slice::from_ref(&row));
+            self.notifier.keep(std::slice::from_ref(&row));
             self.add(vec![row]);
         }
         if !after.is_empty() {

@@ -169,27 +169,17 @@ impl Member {
 
     /// Stays connected, and at work, until dropped.
     pub async fn run(self: Arc<Self>, hub: Arc<dyn Hub>, connector: Connector, access: Access) {
-        let end_first_contact = async {
-            tokio::time::sleep(FIRST_CONTACT).await;
-            if matches!(self.connection_state(), ConnectionState::Connecting | ConnectionState::Listing(_)) {
-                hub.connection_changed();
-            }
-        };
-        tokio::join!(end_first_contact, self.stay_connected(&hub, &connector, &access));
-    }
-
-    async fn stay_connected(self: &Arc<Self>, hub: &Arc<dyn Hub>, connector: &Connector, access: &Access) {
         let mut pauses = retries();
         loop {
             let began = Instant::now();
-            let fault = match connector.connect(access).and_then(Session::open).await {
-                Ok(session) => self.work(&session, hub).await,
+            let fault = match connector.connect(&access).and_then(Session::open).await {
+                Ok(session) => self.work(&session, &hub).await,
                 Err(fault) => fault,
             };
             if began.elapsed() > STEADY {
                 pauses = retries();
             }
-            self.set_connection_state(&**hub, ConnectionState::Down(fault));
+            self.set_connection_state(&*hub, ConnectionState::Down(fault));
             tokio::time::sleep(pauses.next().unwrap_or_default()).await;
         }
     }

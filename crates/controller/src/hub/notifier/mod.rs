@@ -23,6 +23,8 @@ pub struct Notifier {
     /// By the Webhook's UID.
     subscriptions: Mutex<BTreeMap<String, Arc<Subscription>>>,
     tasks: Mutex<JoinSet<()>>,
+    /// What [`Self::keep`] was given. `None` once there are subscriptions.
+    early: Mutex<Option<Vec<Vec<Row>>>>,
     pub changed: Notify,
 }
 
@@ -33,6 +35,7 @@ impl Notifier {
             releases: stores.releases.clone(),
             subscriptions: Mutex::default(),
             tasks: Mutex::default(),
+            early: Some(Vec::new()).into(),
             changed: Notify::new(),
         }
     }
@@ -48,6 +51,7 @@ impl Notifier {
     pub fn sync(&self) {
         let webhooks = self.context.webhooks.cache.group(&());
         let (mut subscriptions, mut tasks) = (self.subscriptions.lock(), self.tasks.lock());
+        let early = self.early.lock().take().unwrap_or_default();
         while tasks.try_join_next().is_some() {}
         subscriptions.values().for_each(|it| it.webhook_changed());
         subscriptions.retain(|uid, _| webhooks.iter().any(|it| it.uid == *uid));
@@ -55,6 +59,7 @@ impl Notifier {
             subscriptions.entry(webhook.uid.clone()).or_insert_with(|| {
                 let subscription = Arc::new(Subscription::new(self.context.clone(), &webhook));
                 self.read_histories(&subscription);
+                early.iter().for_each(|rows| subscription.read(rows));
                 tasks.spawn(subscription.clone().run());
                 subscription
             });
@@ -75,6 +80,12 @@ impl Notifier {
     /// Takes entries of one Release, in order. Those that it has had already do no harm.
     pub fn read(&self, rows: &[Row]) {
         self.subscriptions.lock().values().for_each(|it| it.read(rows));
+    }
+
+    /// Like [`Self::read`], for a Release that may be gone before the first subscriptions read the histories.
+    pub fn keep(&self, rows: &[Row]) {
+        self.early.lock().iter_mut().for_each(|early| early.push(rows.to_vec()));
+        self.read(rows);
     }
 
     /// For before a Release goes, after which a restart could not read its history again.

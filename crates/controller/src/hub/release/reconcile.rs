@@ -53,6 +53,8 @@ struct Reconciliation<'a> {
     members: Members,
     application: Application,
     stamping: Stamping,
+    /// The hub is still being listed.
+    is_early: bool,
     /// The times after which to come back. The soonest counts.
     again: Vec<Duration>,
 }
@@ -73,7 +75,8 @@ impl ReleaseReconciler {
             Err(FailedWrite { error, .. }) if is_outdated(&error) => Ok(Some(AFTER_A_STALE_VIEW)),
             Err(failure) => Err(reconciliation.report(&failure).await),
         };
-        if self.priority(&key) == Priority::Routine {
+        let has_slot = |it: &ReleaseItem| it.value.info.record().is_some_and(|record| record.slot);
+        if !reconciliation.releases.iter().any(has_slot) {
             self.releases.drop_expanded(&key);
         }
         if !reconciliation.releases.is_empty() || !matches!(outcome, Ok(None)) {
@@ -124,7 +127,8 @@ impl<'a> Reconciliation<'a> {
             follows: reconciler.applications.follows(key),
             ..Application::default()
         };
-        Self { reconciler, key, state, releases, members, application, stamping, again }
+        let is_early = !reconciler.listing.is_finished();
+        Self { reconciler, key, state, releases, members, application, stamping, is_early, again }
     }
 
     fn named(&self, name: &str) -> Option<&ReleaseItem> {
@@ -139,16 +143,16 @@ impl<'a> Reconciliation<'a> {
         {
             self.again.push(AFTER_A_FAILURE);
         }
-        // A member does not say when it has listed one namespace.
-        let is_connecting = |it: &rollout::Member| matches!(it.connectivity, Connectivity::Connecting { .. });
-        if self.application.members.values().any(is_connecting) && releases.priority(key) == Priority::Urgent
-        {
+        // A member says neither when it has become slow, nor when it has listed one namespace.
+        let is_urgent = releases.priority(key) == Priority::Urgent;
+        let is_awaited = |it: &rollout::Member| matches!(it.connectivity, Connectivity::Connecting { slow } if is_urgent || !slow);
+        if self.application.members.values().any(is_awaited) {
             self.again.push(AFTER_A_STALE_VIEW);
         }
         match self.decide() {
             Decision::Wait => {}
             // Its last events would reach no Webhook, as those start after the lists.
-            Decision::RemoveFinalizer { .. } if !self.reconciler.listing.is_finished() => {}
+            Decision::RemoveFinalizer { .. } if self.is_early => {}
             Decision::Record { release: name, record } => {
                 self.keep_last_checks(&name, &record);
                 if let Some(release) = self.named(&name) {
@@ -265,7 +269,10 @@ impl<'a> Reconciliation<'a> {
         );
         let mut batch = self.state.throttle.begin(targets.counts_every());
         for (release, summary) in summaries {
-            let Some(mut summary) = summary else { continue };
+            // It may turn out that a slot was free all along.
+            let Some(mut summary) = summary.filter(|it| !self.is_early || it.phase != Phase::Queued) else {
+                continue;
+            };
             if let Some((uid, checks)) =
                 self.state.last_checks.take_if(|it| it.0 == release.uid).filter(|_| summary.checks.is_empty())
             {

@@ -191,16 +191,9 @@ impl StatusWriter {
 }
 
 fn is_news(before: &ReleaseStatus, after: &ReleaseStatus) -> bool {
-    // Pods that start in a step and then turn healthy only change the counts.
-    let verdicts = |status: &ReleaseStatus| {
-        let is_starting =
-            |it: &Condition| status.phase == Some(Phase::Progressing) && it.reason == "Starting";
-        Vec::from_iter(
-            status
-                .conditions
-                .iter()
-                .map(|it| if is_starting(it) { "True".into() } else { it.status.clone() }),
-        )
+    // That the pods of a step have started changes only counts: the step's end is the news.
+    let stands = |(old, new): (&Condition, &Condition)| {
+        old.status == new.status || (old.reason == "Starting" && new.status == "True")
     };
     // One cluster's arrival is no news, or a step would cost a write for each.
     let skips =
@@ -209,7 +202,8 @@ fn is_news(before: &ReleaseStatus, after: &ReleaseStatus) -> bool {
         != (after.observed_generation, after.phase, &after.achieved_step, &after.record)
         || skips(before) != skips(after)
         || before.observed_commands != after.observed_commands
-        || verdicts(before) != verdicts(after)
+        || before.conditions.len() != after.conditions.len()
+        || !before.conditions.iter().zip(&after.conditions).all(stands)
 }
 
 #[cfg(test)]
@@ -219,7 +213,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn pods_that_start_or_turn_healthy_are_no_news_and_any_other_verdict_is() {
+    fn pods_that_have_started_are_no_news_and_any_other_verdict_is() {
         let status = |(verdict, reason): (&str, &str)| -> ReleaseStatus {
             let healthy = json!({"type": "Healthy", "status": verdict, "reason": reason, "message": "",
                 "lastTransitionTime": "2026-01-01T00:00:00Z"});
@@ -229,7 +223,7 @@ mod tests {
             (("Unknown", "Starting"), ("True", "Healthy"), ("False", "Unhealthy"));
         for (before, after, expected) in [
             (starting, healthy, false),
-            (healthy, starting, false),
+            (healthy, starting, true),
             (starting, sick, true),
             (sick, starting, true),
             (healthy, ("Unknown", "ClusterUnreachable"), true),

@@ -222,8 +222,12 @@ impl Preparer {
         let Some(preparation) = preparation else { return Ok(None) };
         let Some(request) = preparation.lock().request.clone() else { return Ok(None) };
         // A member that has yet to be tried, as after a restart, is not one that does not answer.
-        let is_untried =
-            |name: &String| matches!(self.fleet.connection_state(name), Some(ConnectionState::Connecting));
+        let is_untried = |name: &String| match self.fleet.connection_state(name) {
+            Some(ConnectionState::Connecting) => true,
+            // A survey reads its caches, and a chart asks only for its kinds.
+            Some(ConnectionState::Listing(_)) => release.value.adopts,
+            _ => false,
+        };
         if request.placement.clusters.iter().any(is_untried) {
             return Ok(Some(AFTER_A_STALE_VIEW));
         }

@@ -6,16 +6,16 @@ use baton_core::plan::rollout::State;
 use super::CachedRelease;
 use crate::runtime::Priority;
 
-/// Forced, aborted or sent back, and not there yet.
+/// Forced, aborted, sent back or a rollback, and not there yet.
 fn is_urgent(release: &CachedRelease) -> bool {
     let it = &release.info;
+    let is_rollback = release.bundle_of.is_some() && it.follow.is_none();
+    let is_emergency = is_rollback || it.annotations.force.is_some();
     match it.record() {
-        None => it.annotations.force.is_some(),
+        None => is_emergency,
         Some(record) if record.retired => false,
         Some(record) => match record.state {
-            State::Rolling => {
-                it.annotations.force.is_some() || it.aborted || it.deleting || it.target_step < record.step
-            }
+            State::Rolling => is_emergency || it.aborted || it.deleting || it.target_step < record.step,
             State::Completed => it.aborted,
             State::Aborting => true,
             State::Aborted => false,
