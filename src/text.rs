@@ -2,7 +2,7 @@
 
 /// With nothing in it that a terminal would act on.
 pub fn plain(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    baton_core::model::one_line(text)
 }
 
 /// ` Did you mean shop?`, or nothing if no name is near. It follows a sentence.

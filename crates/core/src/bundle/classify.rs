@@ -1,6 +1,7 @@
 //! Sorts objects into those that each release has a copy of, and those that releases share.
 
-use super::decode::{Invalid, Object};
+use super::decode::Object;
+use super::invalid::Invalid;
 use super::references::has_pods;
 use super::targeting::{self, covers, pod_selector, scaled_deployment};
 use super::{Form, Key, Needs, Shared, Workload};

@@ -21,6 +21,7 @@ mod generated;
 mod handover;
 mod hooks;
 mod immutable;
+mod invalid;
 mod mode;
 #[cfg(test)]
 mod mode_tests;
@@ -49,6 +50,7 @@ mod targeting;
 #[cfg(test)]
 mod tests;
 mod unchanged;
+mod unknown;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -60,10 +62,11 @@ pub use codec::gzip;
 pub use compatibility::{Timing, Verdict, covers_same_pods, is_network_policy, newly_isolates};
 pub use config::{Live, Need, Needs, Origin, Pinned};
 pub use content::{Content, Key, Source, SourceId, Sources};
-pub use decode::{Invalid, cleaned, unknown_fields, workload_kind};
+pub use decode::{cleaned, workload_kind};
 pub use generated::{Reused, reuse_generated};
 pub use hooks::{Hook, HookPhase, job_name};
 pub use immutable::immutable_change;
+pub use invalid::Invalid;
 pub use outline::{ClusterOutlines, Outline};
 pub use overrides::{BundleSet, ContentSpec, Selected, Variant, VariantIndex, merge_values, restore_nulls};
 pub use parsed::{BundleError, ParsedRelease, RefusalKind};
@@ -81,6 +84,7 @@ pub use source_versions::SourceVersion;
 pub use strategy::check_strategy;
 pub use targeting::{covers, scaled_deployment};
 pub use unchanged::{Unpinned, has_same_pods};
+pub use unknown::unknown_fields;
 
 pub use crate::model::deployment_name;
 use crate::model::{Bounds, ObjectId, Provides, digest, fit_label};

@@ -8,7 +8,8 @@ use baton_api::keys;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::decode::{Invalid, Object};
+use super::decode::Object;
+use super::invalid::Invalid;
 use super::references::references;
 use super::routes::items;
 use super::{Content, SourceId};

@@ -19,6 +19,7 @@ mod report;
 mod routing;
 mod service_names;
 pub mod stored;
+mod text;
 mod workload_ref;
 pub mod yaml;
 
@@ -40,4 +41,5 @@ pub use provides::*;
 pub use report::*;
 pub use routing::*;
 pub use service_names::*;
+pub use text::*;
 pub use workload_ref::*;

@@ -12,6 +12,28 @@ pub struct ObjectId {
     pub name: String,
 }
 
+/// Kubernetes' own. A member's discovery catches the custom ones.
+const CLUSTER_SCOPED: &[(&str, &[&str])] = &[
+    ("", &["Namespace", "Node", "PersistentVolume"]),
+    ("rbac.authorization.k8s.io", &["ClusterRole", "ClusterRoleBinding"]),
+    ("networking.k8s.io", &["IngressClass", "IPAddress", "ServiceCIDR"]),
+    ("gateway.networking.k8s.io", &["GatewayClass"]),
+    (
+        "storage.k8s.io",
+        &["StorageClass", "CSIDriver", "CSINode", "VolumeAttachment", "VolumeAttributesClass"],
+    ),
+    ("resource.k8s.io", &["DeviceClass", "ResourceSlice"]),
+    ("certificates.k8s.io", &["CertificateSigningRequest", "ClusterTrustBundle"]),
+    ("scheduling.k8s.io", &["PriorityClass"]),
+    ("node.k8s.io", &["RuntimeClass"]),
+];
+const CLUSTER_SCOPED_GROUPS: &[&str] = &[
+    "admissionregistration.k8s.io",
+    "apiextensions.k8s.io",
+    "apiregistration.k8s.io",
+    "flowcontrol.apiserver.k8s.io",
+];
+
 impl ObjectId {
     pub fn service(name: &str) -> Self {
         Self::core("Service", name)
@@ -47,6 +69,12 @@ impl ObjectId {
 
     pub fn is_secret(&self) -> bool {
         self.is("", "Secret")
+    }
+
+    pub fn is_cluster_scoped(&self) -> bool {
+        let (group, kind) = (self.group.as_str(), self.kind.as_str());
+        CLUSTER_SCOPED_GROUPS.contains(&group)
+            || CLUSTER_SCOPED.iter().any(|(own, kinds)| *own == group && kinds.contains(&kind))
     }
 }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::conditions::{HEALTHY, INCUMBENT_HEALTHY};
 use super::rollout::{findings_of, list, reason};
-use crate::model::{annotation, digest};
+use crate::model::{annotation, digest, short_line};
 
 const MOST_ENTRIES: usize = 64;
 const LONGEST_DETAIL: usize = 300;
@@ -133,7 +133,7 @@ impl Signature {
 }
 
 fn shorten(text: &str) -> String {
-    text.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).take(LONGEST_DETAIL).collect()
+    short_line(text, LONGEST_DETAIL)
 }
 
 pub fn entry(status: &ReleaseStatus, event: &str, detail: &str, now: Timestamp) -> HistoryEntry {

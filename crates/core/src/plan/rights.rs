@@ -79,7 +79,7 @@ pub fn describe(rule: &PolicyRule) -> String {
     });
     let targets = Vec::from_iter(resources.chain(items(&rule.non_resource_urls).cloned())).join(", ");
     let name = items(&rule.resource_names).map(|name| format!(" named {name}")).collect::<String>();
-    format!("{} on {targets}{name}", rule.verbs.join(", ")).replace(char::is_control, " ")
+    crate::model::one_line(&format!("{} on {targets}{name}", rule.verbs.join(", ")))
 }
 
 /// What writing a role or a binding takes, beyond the right to write its kind.

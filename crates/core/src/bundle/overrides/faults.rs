@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::bundle::decode::{UNKNOWN_FIELD, unknown_paths};
+use crate::bundle::unknown::{UNKNOWN_FIELD, unknown_paths};
 use crate::model::ObjectId;
 
 /// A fault that `written` has too is no patch's doing.

@@ -60,7 +60,7 @@ pub struct Measurement {
 
 impl Measurement {
     pub fn new(result: CheckResult, message: impl AsRef<str>, at: Timestamp) -> Self {
-        let message = message.as_ref().replace(char::is_control, " ").chars().take(300).collect();
+        let message = super::short_line(message.as_ref(), 300);
         Self { result, message, at, evidence: None }
     }
 }

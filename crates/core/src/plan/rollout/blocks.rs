@@ -31,7 +31,7 @@ impl Block {
         } else if start.is_some_and(|start| now < start) {
             return (None, start);
         }
-        let mut block = Self { id, message: spec.message.replace(char::is_control, " "), end };
+        let mut block = Self { id, message: crate::model::one_line(&spec.message), end };
         match spec.schedule.as_ref().map(Freezes::read) {
             None => {}
             Some(Err(why)) => block.message = format!("{} It holds all the time, as {why}", block.sentence()),

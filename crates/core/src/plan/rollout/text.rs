@@ -20,7 +20,7 @@ pub fn list_up_to(most: usize, items: impl IntoIterator<Item = impl ToString>, s
 
 /// A person's text, on one line and of bounded length.
 pub fn quote(text: &str) -> String {
-    text.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).take(LONGEST_QUOTE).collect()
+    crate::model::short_line(text, LONGEST_QUOTE)
 }
 
 /// A finding repeats what people, pods and servers wrote, and none of that is to be offered as a command.
