@@ -29,7 +29,7 @@ pub const SERVICE: &str = "shop";
 pub const PEERS: &str = "peers";
 /// How many nodes a member starts with.
 pub const NODES: u32 = 3;
-const OUTSIDE: &str = "it is not behind its Service";
+pub const OUTSIDE: &str = "it is not behind its Service";
 const PENDING: &str = "Pending";
 
 #[derive(Clone, Default)]
@@ -365,12 +365,12 @@ impl Cluster {
         self.restart_pods(|_, pod| is_pending(pod), 1, None, now);
     }
 
-    /// A pod that has been waiting for a Service, which now selects it.
+    /// A pod that has been waiting for a Service, which now selects it or is no longer one of its own.
     pub fn admitted_pod(&self) -> Option<usize> {
         self.live.pods.iter().position(|pod| {
-            let selects = || self.live.service(awaited_service(self.origin(pod))?)?.selects.as_ref();
+            let is_selected = |name| self.live.service(name)?.selects.as_ref().map(|it| it.covers(pod));
             pod.state.waiting_for.as_ref().is_some_and(|it| it.detail == OUTSIDE)
-                && selects().is_some_and(|it| it.covers(pod))
+                && awaited_service(self.origin(pod)).is_none_or(|name| is_selected(name) == Some(true))
         })
     }
 

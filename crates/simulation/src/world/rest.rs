@@ -112,6 +112,8 @@ impl World {
                         }))
                     || ((says("Refused") || says("quota"))
                         && names(&|instance| !instance.cluster.refused.is_empty()))
+                    // A policy that changes selectors can keep pods from the Service that they wait for.
+                    || (says(crate::cluster::OUTSIDE) && names(&|instance| instance.cluster.has_policy()))
                     || (says("MissingConfig") && names(&|instance| !instance.cluster.has_secret))
                     || (says("gate has failed") && names(&fails_checks))
             }
