@@ -18,7 +18,7 @@ use serde_json::json;
 
 use super::notifier::Notifier;
 use super::store::releases::{StoredRelease, history_row, history_rows, stored_history_rows};
-use super::store::{ReleaseItem, ReleaseStore, Stores};
+use super::store::{Listing, ReleaseItem, ReleaseStore, Stores};
 use crate::history::{Database, Outbox, Row};
 use crate::runtime::{Item, apply_params, deadline, explain, if_same, retries};
 
@@ -28,12 +28,12 @@ const KEY: &str = "history";
 pub struct HistoryReconciler {
     /// Where the histories of deleted Releases wait for the database.
     config_maps: Api<ConfigMap>,
+    listing: Arc<Listing>,
     releases: Arc<ReleaseStore>,
     database: Arc<Database>,
     notifier: Arc<Notifier>,
     pub outbox: Outbox,
     collected: Mutex<HashMap<AppKey, Vec<Collected>>>,
-    is_running: AtomicBool,
     /// Whether the Releases have entries that did not go to the outbox.
     is_behind: AtomicBool,
     /// Whether a deleted Release's history may be waiting in a ConfigMap.
@@ -61,12 +61,12 @@ impl HistoryReconciler {
     pub fn new(stores: &Stores, database: Arc<Database>, notifier: Arc<Notifier>) -> Self {
         Self {
             config_maps: Api::namespaced(stores.client.clone(), SYSTEM_NAMESPACE),
+            listing: stores.listing.clone(),
             releases: stores.releases.clone(),
             database,
             notifier,
             outbox: Outbox::default(),
             collected: Mutex::default(),
-            is_running: false.into(),
             is_behind: false.into(),
             has_saved: true.into(),
         }
@@ -93,7 +93,7 @@ impl HistoryReconciler {
         let collect = |release: &Arc<Item<StoredRelease>>| {
             let (last, taken) =
                 (release.value.last_entry, before.remove(&release.uid).map_or(0, |it| it.last));
-            if release.value.plain().is_none() && !self.is_running.load(Ordering::Relaxed) {
+            if release.value.plain().is_none() && !self.listing.is_finished() {
                 // The first list would otherwise hold the history of every old Release in memory at once.
                 self.read_again();
             } else if last != taken {
@@ -155,7 +155,6 @@ impl HistoryReconciler {
     }
 
     pub async fn run(&self) {
-        self.is_running.store(true, Ordering::Relaxed);
         let (mut pauses, mut pruned_at, mut is_failing) = (retries(), None, false);
         loop {
             match self.deliver(&mut pruned_at).await {

@@ -123,11 +123,6 @@ impl<T: Cacheable> Cache<T> {
         let _ = self.gap().wait_for(|gap| gap.as_ref().is_none_or(|gap| gap.listed)).await;
     }
 
-    /// Whether it has had a complete list of this namespace.
-    pub fn has_namespace(&self, namespace: &str) -> bool {
-        self.gap.borrow().as_ref().is_none_or(|gap| gap.has_namespace(namespace))
-    }
-
     /// Waits for a complete list of this namespace, which comes early only if that is urgent.
     pub async fn namespace_synced(&self, namespace: &str) {
         let _ = self.gap().wait_for(|gap| gap.as_ref().is_none_or(|gap| gap.has_namespace(namespace))).await;
