@@ -65,6 +65,33 @@ fn each_cluster_keeps_the_size_that_it_ran_through_an_overtaking_and_within_the_
 }
 
 #[test]
+fn a_serving_pod_of_an_autoscaled_side_gets_a_low_deletion_cost_before_it_is_turned_off() {
+    let app = App::new();
+    let draft = |name| {
+        app.release(name).replicas(4).with(autoscaler(4, 20)).placement(json!({"regions": [{"name": "us"}]}))
+    };
+    draft("v1").ship();
+    draft("v2").steps([step("half", [50, 50], [50, 50])]).reach("half");
+    for deployment in ["v1-web", "v2-web"] {
+        app.autoscale(LATE, deployment, 3);
+    }
+    app.wait_runs(&[LATE], "v1=3 v2=3", "v1=3 v2=3");
+    app.require_endpoints(&[LATE], 4);
+    let start = app.member(LATE).create(Kind::ConfigMap, config_map("mark", ""));
+
+    app.autoscale(LATE, "v1-web", 2);
+
+    app.wait_runs(&[LATE], "v1=2 v2=3", "v1=2 v2=2");
+    let events = app.member(LATE).events_since(&start, &[Kind::Pod]);
+    let pods = events.iter().map(|it| &it["object"]).filter(|pod| name_of(pod).starts_with("v2"));
+    let changes = pods.map(|pod| {
+        let cost = &pod["metadata"]["annotations"]["controller.kubernetes.io/pod-deletion-cost"];
+        json!([pod["metadata"]["labels"]["baton.dev/traffic"], cost])
+    });
+    assert_eq!(Vec::from_iter(changes), [json!(["on", "-500"]), json!(["off", "-1000"])]);
+}
+
+#[test]
 fn a_scaled_object_may_go_to_zero_and_is_gone_before_a_rollout_scales_anything() {
     let app = App::new();
     install_kinds();

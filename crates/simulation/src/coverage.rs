@@ -27,7 +27,7 @@ kinds! {
     Move::UpdateTemplate { .. }, Move::SetPodConfig { .. }, Move::DeletePod(_),
     Move::EvictPod { dry_run: true, .. }, Move::EvictPod { dry_run: false, .. },
     Move::Hook { .. }, Move::DeleteHooks { .. }, Move::Adopt, Move::HandBack, Move::GiveBack { .. },
-    Move::Select { .. }, Move::SetTrafficLabel { .. },
+    Move::Select { .. }, Move::SetTrafficLabel { .. }, Move::LowerDeletionCost(_),
     Move::ApplyReleaseService { .. }, Move::SetReleaseServiceLabel { .. }, Move::Route(..)
 }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use baton_core::model::{Observed, Pod, Report};
+use baton_core::model::{Observed, Pod, Report, WorkloadRef};
 use baton_core::plan::moves::{Artifacts, Move, PlanState};
 use jiff::Timestamp;
 
@@ -88,16 +88,26 @@ impl Worker {
 
     /// Whether the server would refuse the move as made on an old view.
     pub fn is_stale(&self, write: &Move, live: &Observed) -> bool {
+        let replicas =
+            |seen: &Observed, workload: &WorkloadRef| seen.workload(workload).map(|it| it.replicas);
         match write {
             Move::WriteLedger(_) => self.lags(Watch::Ledger, live),
             Move::Select { .. } => self.lags(Watch::Services, live),
             Move::ApplyWorkload { workload, .. } | Move::RepairWorkload(workload) => {
-                let replicas = |observed: &Observed| observed.workload(workload).map(|it| it.replicas);
-                [&self.planned, &self.view].into_iter().any(|seen| replicas(seen) != replicas(live))
+                [&self.planned, &self.view]
+                    .into_iter()
+                    .any(|seen| replicas(seen, workload) != replicas(live, workload))
             }
             Move::SetPodConfig { pod, .. } | Move::EvictPod { pod, .. } | Move::DeletePod(pod) => {
                 let [seen, found] = [&self.planned, live].map(|it| it.pods.iter().find(|it| it.name == *pod));
                 seen.zip(found).is_none_or(|(seen, found)| seen.uid != found.uid)
+            }
+            Move::SetTrafficLabel { pod, on: false } => {
+                let lowered = self.planned.pods.iter().find(|it| it.name == *pod && it.has_low_deletion_cost);
+                lowered.is_some_and(|pod| {
+                    let workload = WorkloadRef::own(pod.kind, &pod.workload, &pod.release);
+                    replicas(&self.planned, &workload) != replicas(live, &workload)
+                })
             }
             _ => false,
         }
@@ -131,6 +141,7 @@ impl Worker {
             }
             Move::SetPodConfig { pod, .. }
             | Move::SetTrafficLabel { pod, .. }
+            | Move::LowerDeletionCost(pod)
             | Move::SetReleaseServiceLabel { pod, .. } => {
                 copy(&mut self.view.pods, &live.pods, |it| it.name == *pod);
             }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use baton_api::Phase;
 use baton_core::model::stored;
-use baton_simulation::{CLUSTERS, Order, Script, World};
+use baton_simulation::{CLUSTERS, Faults, Order, Script, World};
 use serde_json::json;
 use similar::TextDiff;
 
@@ -82,6 +82,22 @@ fn a_line_that_is_mistyped_or_not_true_fails() {
     let mut failures = Vec::new();
     transcript_of("senario first\nship v1", &mut failures);
     assert_eq!(failures, ["`senario first` is in no scenario"]);
+}
+
+/// When one side shrinks, Baton turns off pods of the other, just as that side's own autoscaler removes some.
+#[test]
+fn an_autoscaler_that_shrinks_a_side_while_baton_rebalances_it_causes_no_dip() {
+    for seed in 0..200 {
+        let script = format!(
+            "ship v1 with=autoscaler\nrelease v2 with=autoscaler steps=canary\nautoscale 4\n\
+             scale v1 2\nafter {} scale v2 2\nexpect each serves shop: v1=2 v2=2$",
+            seed % 50
+        );
+        let mut world = World::new(&CLUSTERS, Order::Random(seed));
+        world.faults.watch_lag = Faults::of(seed).watch_lag;
+        let outcome = world.play(&Script::parse(&script).unwrap());
+        assert!(outcome.is_ok(), "seed {seed}: {outcome:?}");
+    }
 }
 
 #[test]

@@ -92,6 +92,8 @@ pub struct Pod {
     pub on: bool,
     /// Whether it is in its release Services.
     pub in_release_service: bool,
+    /// Whether it is about to be turned off, and its ReplicaSet is to prefer it already.
+    pub has_low_deletion_cost: bool,
     pub state: PodState,
     pub deletion: Option<Deletion>,
 }

@@ -6,7 +6,6 @@ mod sets;
 mod template;
 mod workloads;
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
@@ -346,8 +345,11 @@ impl Cluster {
         let of_deployments = || {
             let mut deployments = self.live.workloads.iter().filter(|it| it.kind.is_deployment());
             let over = deployments.find(|it| self.pods_of(it).count() > it.replicas as usize)?;
-            let cost = |pod: &Pod| (pod.in_release_service, pod.in_release_service && pod.on);
-            self.pods_of(over).min_by_key(|pod| (pod.is_ready(), cost(pod), Reverse(pod.state.created)))
+            let cost = |pod: &Pod| {
+                (pod.in_release_service, pod.in_release_service && pod.on, !pod.has_low_deletion_cost)
+            };
+            // Among equals it goes by nodes and UIDs, so here it takes the pod that Baton would keep longest.
+            self.pods_of(over).min_by_key(|pod| (pod.is_ready(), cost(pod), &pod.name))
         };
         self.live
             .pods

@@ -161,10 +161,12 @@ impl Cluster {
                     found.is_overlapping = false;
                 }
             }
-            Move::SetTrafficLabel { pod, on } => self.label(pod, |pod| pod.on = *on),
-            Move::SetReleaseServiceLabel { pod, included } => {
-                self.label(pod, |pod| pod.in_release_service = *included)
+            Move::SetTrafficLabel { pod, on } => {
+                self.label(pod, |pod| (pod.on, pod.has_low_deletion_cost) = (*on, false))
             }
+            Move::LowerDeletionCost(pod) => self.label(pod, |pod| pod.has_low_deletion_cost = true),
+            Move::SetReleaseServiceLabel { pod, included } => self
+                .label(pod, |pod| (pod.in_release_service, pod.has_low_deletion_cost) = (*included, false)),
             Move::ApplyReleaseService { name, service, release, selects } => {
                 let original =
                     bundles[release].service(service).expect("a release has the Service that it copies");

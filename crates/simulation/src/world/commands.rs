@@ -128,9 +128,15 @@ impl World {
         let instance = &mut self.instances[index];
         instance.cluster.apply_change(change, self.now);
         instance.checker.reset_baseline(&instance.cluster);
-        // Nobody can plan around a change that they have not been told of.
-        WATCHES.into_iter().for_each(|watch| self.catch_up(index, watch));
-        self.plan(index);
+        // Nobody can plan around a change that they have not been told of. An autoscaler's has to be expected.
+        let is_autoscalers = match change {
+            Change::Scale(release, _) => instance.cluster.is_autoscaled(release),
+            other => matches!(other, Change::Autoscale(_)),
+        };
+        if !is_autoscalers {
+            WATCHES.into_iter().for_each(|watch| self.catch_up(index, watch));
+            self.plan(index);
+        }
     }
 
     fn edit_cluster(&mut self, index: usize, options: &[String]) -> Result<()> {

@@ -143,7 +143,8 @@ impl Executor<'_> {
             }
             Move::DeleteWorkload(workload) => self.delete_set(workload).await,
             Move::Select { service, selects } => self.select(service, selects).await,
-            Move::SetTrafficLabel { pod, on } => self.mark(pod, Some(*on), None).await,
+            Move::SetTrafficLabel { pod, on } => self.set_traffic_label(pod, *on).await,
+            Move::LowerDeletionCost(pod) => self.lower_deletion_cost(pod).await,
             Move::SetReleaseServiceLabel { pod, included } => self.mark(pod, None, Some(*included)).await,
             Move::ApplyReleaseService { name, service, release, selects } => {
                 self.apply_release_service(name, service, release, selects).await

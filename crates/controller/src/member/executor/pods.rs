@@ -4,6 +4,7 @@ use baton_api::keys;
 use baton_core::model::{self, ObjectId, WorkloadRef};
 use baton_core::plan::moves::Failure;
 use jiff::Timestamp;
+use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::{EvictParams, ListParams, Patch, PostParams};
@@ -11,12 +12,30 @@ use kube::core::{Request, Status};
 use serde_json::{Value, json};
 
 use super::{Executor, MoveError};
+use crate::member::cached::{DELETION_COST, LOW_DELETION_COST};
 use crate::runtime::{SendOnce, deadline, if_same, is_missing, patch_params};
 
-/// A ReplicaSet that shrinks takes its cheapest pods first.
-const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
-
 impl Executor<'_> {
+    pub(super) async fn set_traffic_label(&self, pod: &str, on: bool) -> Result<(), MoveError> {
+        let planned = self.planned_pod(pod)?;
+        // The ReplicaSet may have picked other pods before this one's cost was lowered, unseen by the watches.
+        if planned.has_low_deletion_cost && !on {
+            let version = WorkloadRef::own(planned.kind, &planned.workload, &planned.release);
+            let deployment = self.own_deployment(&version).ok_or(MoveError::Stale)?;
+            let found = deadline(self.api::<Deployment>().get_opt(&deployment.name)).await?;
+            let replicas = found.and_then(|it| it.spec?.replicas).map(i64::from);
+            if replicas != self.observed.workload(&version).map(|it| it.replicas.into()) {
+                return Err(MoveError::Stale);
+            }
+        }
+        self.mark(pod, Some(on), None).await
+    }
+
+    pub(super) async fn lower_deletion_cost(&self, pod: &str) -> Result<(), MoveError> {
+        self.patch_pod(self.planned_pod(pod)?, json!({"annotations": {DELETION_COST: LOW_DELETION_COST}}))
+            .await
+    }
+
     pub(super) async fn mark(
         &self,
         pod: &str,

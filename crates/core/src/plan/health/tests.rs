@@ -54,6 +54,7 @@ fn health_after(
         template: String::new(),
         on: true,
         in_release_service: true,
+        has_low_deletion_cost: false,
         state: state.clone(),
         ..Pod::default()
     };

@@ -121,7 +121,9 @@ impl Subject {
             Move::Hook { release, .. } | Move::DeleteHooks { release, .. } => Self::Hooks(release),
             Move::Adopt | Move::HandBack => Self::Adoption,
             Move::Select { service, .. } => Self::Selector(service),
-            Move::SetTrafficLabel { pod, .. } | Move::SetReleaseServiceLabel { pod, .. } => Self::Pod(pod),
+            Move::SetTrafficLabel { pod, .. }
+            | Move::SetReleaseServiceLabel { pod, .. }
+            | Move::LowerDeletionCost(pod) => Self::Pod(pod),
             Move::ApplyReleaseService { name, release, .. } => {
                 Self::Version(release, ObjectId::service(&name))
             }

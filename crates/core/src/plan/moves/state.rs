@@ -26,6 +26,8 @@ pub struct PlanState {
     pub(super) unconfirmed_since: Option<Timestamp>,
     /// Since when each pod has been behind its Services, by its name.
     pub(super) endpoint_since: BTreeMap<String, Timestamp>,
+    /// Since when each pod has had a low deletion cost, by its name.
+    pub(super) low_cost_since: BTreeMap<String, Timestamp>,
     pub(super) autoscaling_paused_since: Option<Timestamp>,
     /// When a departing application was first seen without its Services.
     pub(super) unserved_since: Option<Timestamp>,

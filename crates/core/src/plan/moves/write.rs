@@ -87,10 +87,13 @@ pub enum Move {
     },
     /// Writes a route's weights, and succeeds once its parents have accepted them.
     Route(ObjectId, Routing),
+    /// A pod with a low deletion cost is turned off only if its Deployment still has the replicas that were seen.
     SetTrafficLabel {
         pod: String,
         on: bool,
     },
+    /// Has a ReplicaSet that shrinks prefer this pod, which goes on serving. Setting either label undoes it.
+    LowerDeletionCost(String),
 }
 
 impl fmt::Display for Move {
@@ -133,6 +136,7 @@ impl fmt::Display for Move {
             Self::SetTrafficLabel { pod, on } => {
                 write!(f, "turn traffic {} for {pod}", if *on { "on" } else { "off" })
             }
+            Self::LowerDeletionCost(pod) => write!(f, "lower the deletion cost of {pod}"),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What moves traffic. A provider says what to write, when traffic has moved, and what has yet to drain.
 
 mod choice;
+mod deletion_cost;
 mod gateway;
 mod headless;
 mod notes;

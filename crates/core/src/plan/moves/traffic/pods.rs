@@ -6,7 +6,7 @@
 use jiff::Timestamp;
 
 use super::choice::PodChoice;
-use super::{Provider, Traffic, choice, headless};
+use super::{Provider, Traffic, choice, deletion_cost, headless};
 use crate::model::{Hold, Selects};
 use crate::plan::health::PodHealth;
 use crate::plan::moves::changes::Changes;
@@ -43,11 +43,12 @@ fn route<'a>(
 ) -> Traffic<'a> {
     let since = state.unconfirmed_since.take().unwrap_or(cluster.clock.now());
     note_endpoints(cluster, state);
+    deletion_cost::note(cluster, state);
     let repairs = repairs(cluster, desired);
     let next = match repairs.is_empty() {
         false => Err(Next::Make(repairs)),
         true if desired.may_move => advance(cluster, desired, changes, since, state),
-        true => admit_peers(cluster, desired).and_then(|()| hold(cluster, desired, since)),
+        true => admit_peers(cluster, desired).and_then(|()| hold(cluster, desired, since, state)),
     };
     let done = next.is_ok() && !changes.lacks_a_service();
     let nothing_to_move =
@@ -156,7 +157,8 @@ fn advance<'a>(
             .breaking_change(service, &goal)
             .or_else(|| (**selects != goal).then(|| select(service, &goal)))
     }))?;
-    make(labelled().filter(|choice| choice.pod.on && !choice.on).map(|choice| set_label(choice, false)))
+    let leaving = Vec::from_iter(labelled().filter(|choice| choice.pod.on && !choice.on));
+    make(deletion_cost::turn_off(cluster, &leaving, state))
 }
 
 fn note_endpoints(cluster: &ClusterState, state: &mut PlanState) {
@@ -201,7 +203,12 @@ fn admit_peers<'a>(cluster: &ClusterState<'a>, desired: &DesiredState) -> Result
     Err(Next::Make(vec![Move::Select { service: service.into(), selects: Selects::Split }]))
 }
 
-fn hold<'a>(cluster: &ClusterState<'a>, desired: &DesiredState, since: Timestamp) -> Result<(), Next<'a>> {
+fn hold<'a>(
+    cluster: &ClusterState<'a>,
+    desired: &DesiredState,
+    since: Timestamp,
+    state: &PlanState,
+) -> Result<(), Next<'a>> {
     let mut choices = choice::while_held(cluster, desired);
     choices.retain(|choice| {
         cluster.contested_services(choice.workload).any(|(_, selects)| *selects == Selects::Split)
@@ -221,15 +228,15 @@ fn hold<'a>(cluster: &ClusterState<'a>, desired: &DesiredState, since: Timestamp
         confirm_additions(cluster, &choices)?;
         confirm_before_removal(cluster, &choices, since)?;
     }
-    make(label_changes(false).map(|choice| set_label(choice, false)))
+    make(deletion_cost::turn_off(cluster, &Vec::from_iter(label_changes(false)), state))
 }
 
 fn set_label(choice: &PodChoice, on: bool) -> Move {
     Move::SetTrafficLabel { pod: choice.pod.name.clone(), on }
 }
 
-fn make<'a>(moves: impl Iterator<Item = Move>) -> Result<(), Next<'a>> {
-    let moves: Vec<_> = moves.collect();
+fn make<'a>(moves: impl IntoIterator<Item = Move>) -> Result<(), Next<'a>> {
+    let moves = Vec::from_iter(moves);
     if moves.is_empty() { Ok(()) } else { Err(Next::Make(moves)) }
 }
 
