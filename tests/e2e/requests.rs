@@ -11,7 +11,8 @@ fn in_a_private_network() {
 
 mod inside {
     use super::*;
-    use crate::harness::network::{Frontend, NETWORK};
+    use crate::harness::frontend::Frontend;
+    use crate::harness::network::NETWORK;
 
     /// Traefik starts its rotation anew at each change in the cluster, so a count of shares runs alone.
     static CHANGES: parking_lot::RwLock<()> = parking_lot::RwLock::new(());

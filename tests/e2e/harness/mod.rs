@@ -5,6 +5,7 @@ mod app;
 mod browser;
 mod draft;
 mod fleet;
+pub mod frontend;
 pub mod gateway;
 mod guard;
 mod metrics_api;

@@ -1,14 +1,12 @@
 //! Real requests: Traefik, kube-proxy and Prometheus in front of one member's pods, which answer HTTP.
 //! All of it runs in a network namespace that the tests make, and that leads nowhere else.
 
-use std::collections::{BTreeMap, HashMap};
-use std::io::{BufRead, BufReader, Read, Write};
+use std::collections::HashMap;
+use std::io::{BufRead, BufReader, Write};
 use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
 use std::{env, fs, thread};
 
 use baton::sandbox::{Process, find_or_install, free_port};
@@ -20,10 +18,10 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::fleet::RUNTIME;
+use super::frontend::Frontend;
 use super::{App, Draft, EARLY, Kind, block_on, fleet, gateway, hub, kubectl, member, sandbox, wait_until};
 
 const INSIDE: &str = "BATON_E2E_PRIVATE_NETWORK";
-const PATIENCE: Duration = Duration::from_secs(20);
 /// With no other interface, every pod's address is this machine's, and no packet can leave.
 const SET_UP: &str = "ip link set lo up && ip address add 10.244.0.1/32 dev lo \
     && ip route add local 10.244.0.0/16 dev lo && ip route add 10.96.0.0/16 dev lo src 10.244.0.1 && exec \"$@\"";
@@ -154,7 +152,7 @@ impl Network {
     }
 
     pub fn gateway(&self, app: &App) -> Frontend {
-        Frontend { address: self.traefik, host: format!("{}.test", app.namespace) }.once_open()
+        Frontend::open(self.traefik, format!("{}.test", app.namespace))
     }
 
     pub fn cluster_ip(&self, app: &App, service: &str) -> Frontend {
@@ -163,7 +161,7 @@ impl Network {
             .unwrap()
             .parse::<IpAddr>()
             .unwrap();
-        Frontend { address: (address, 80).into(), host: service.into() }.once_open()
+        Frontend::open((address, 80).into(), service.into())
     }
 }
 
@@ -228,68 +226,4 @@ fn serve(mut stream: TcpStream, servers: &Servers) {
         format!("HTTP/1.1 {code} -\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len())
             .as_bytes(),
     );
-}
-
-/// A way in to an application.
-#[derive(Clone)]
-pub struct Frontend {
-    address: SocketAddr,
-    host: String,
-}
-
-/// How many requests each release answered, and how many were `lost`.
-pub type Tally = BTreeMap<String, usize>;
-
-impl Frontend {
-    fn once_open(self) -> Self {
-        wait_until("a request is answered", || self.request("").is_some());
-        self
-    }
-
-    /// The release that answered with 200. `header` is a whole line, or empty.
-    pub fn request(&self, header: &str) -> Option<String> {
-        let mut stream = TcpStream::connect_timeout(&self.address, Duration::from_secs(5)).ok()?;
-        stream.set_read_timeout(Some(PATIENCE)).ok()?;
-        stream
-            .write_all(
-                format!("GET / HTTP/1.1\r\nhost: {}\r\nconnection: close\r\n{header}\r\n", self.host)
-                    .as_bytes(),
-            )
-            .ok()?;
-        let mut answer = String::new();
-        stream.read_to_string(&mut answer).ok()?;
-        Some(answer.strip_prefix("HTTP/1.1 200")?.split_once("\r\n\r\n")?.1.into())
-    }
-
-    fn count(&self, header: &str, tally: &mut Tally) {
-        *tally.entry(self.request(header).unwrap_or("lost".into())).or_default() += 1;
-    }
-
-    pub fn tally(&self, requests: usize, header: &str) -> Tally {
-        let mut tally = Tally::new();
-        (0..requests).for_each(|_| self.count(header, &mut tally));
-        tally
-    }
-
-    /// Sends requests, one after another, for as long as `work` takes. It can see the tally so far.
-    pub fn under_load(&self, work: impl FnOnce(&dyn Fn() -> Tally)) -> Tally {
-        struct Stop<'a>(&'a AtomicBool);
-        impl Drop for Stop<'_> {
-            fn drop(&mut self) {
-                self.0.store(true, Ordering::Relaxed);
-            }
-        }
-        let (has_ended, tally) = (AtomicBool::new(false), Mutex::new(Tally::new()));
-        thread::scope(|scope| {
-            let _stop = Stop(&has_ended);
-            scope.spawn(|| {
-                while !has_ended.load(Ordering::Relaxed) {
-                    self.count("", &mut tally.lock());
-                    thread::sleep(Duration::from_millis(10));
-                }
-            });
-            work(&|| tally.lock().clone());
-        });
-        tally.into_inner()
-    }
 }
