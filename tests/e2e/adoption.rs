@@ -7,7 +7,7 @@ use crate::harness::*;
 use crate::hooks::hook;
 
 /// Starts `web` behind `shop`, with four pods, as kubectl would.
-fn run_by_hand(app: &App, members: &[&str], more: &[Value]) {
+pub fn run_by_hand(app: &App, members: &[&str], more: &[Value]) {
     let mut items = vec![deployment("web", &format!("{}:web", app.namespace), 4), service("shop", "web")];
     items.extend_from_slice(more);
     members.iter().for_each(|member| app.apply_by_hand(member, &items));

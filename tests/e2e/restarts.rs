@@ -2,6 +2,7 @@
 
 use baton::sandbox::HUB;
 
+use crate::adoption::run_by_hand;
 use crate::harness::*;
 
 /// Each list of these kinds in all namespaces stops after its first object.
@@ -78,4 +79,29 @@ fn a_rollback_goes_ahead_too_though_the_first_list_of_its_namespace_fails() {
     app.stamped("back").wait_phase("Complete");
     app.assert_runs(&BOTH, "back=2", "back=2");
     assert_eq!(proxy.count(|_, disturbance| disturbance == Some(Disturbance::Hold)), 1);
+}
+
+#[test]
+fn an_adoption_waits_for_a_members_whole_lists_and_is_not_blamed_on_the_member() {
+    let fleet = Exclusive::take();
+    let (forced, adopting) = (fleet.app(), fleet.app());
+    forced.ship_v1(2);
+    run_by_hand(&adopting, &BOTH, &[]);
+
+    fleet.stop_controller();
+    let proxy = Proxy::start(LATE);
+    proxy.disturb(endless_lists(&["/pods"]));
+    fleet.set_kubeconfig(LATE, &proxy.kubeconfig);
+    let v1 = adopting.release("v1").replicas(4).set("spec/adopt", true).target("full").apply();
+    let v2 = forced.release("v2").replicas(2).target("full").apply();
+    [&v1, &v2].iter().for_each(|it| it.force());
+    fleet.start_controller(&[]);
+
+    v2.wait_phase("Complete");
+    assert!(!v1.status().0.to_string().contains(LATE), "{}", v1.status().0);
+    adopting.assert_runs(&BOTH, "web=4", "web=4");
+
+    proxy.disturb(|_| None);
+    v1.wait_phase("Complete");
+    adopting.assert_runs(&BOTH, "v1=4", "v1=4");
 }
