@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use baton_core::bundle::SourceId;
-use baton_core::model::{AppKey, Clock, Report};
+use baton_core::model::{AppKey, Clock, Report, Stage};
 use baton_core::plan::moves;
 use baton_core::plan::moves::{Artifacts, Bundles, Failure, Move, Plan};
-use futures::StreamExt;
+use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
 use super::executor::{Executor, MoveError};
@@ -19,6 +19,9 @@ use crate::runtime::{AFTER_A_STALE_VIEW, until};
 const MOVES_AT_ONCE: usize = 8;
 /// Events are not watched, so a cause is looked up again.
 const CAUSES_EVERY: Duration = Duration::from_secs(5);
+/// The EndpointSlice controller backs off for a second if a pod changes before it has seen its own last write.
+/// Only a further change ends that. So the last of several pods is turned off this long after the others.
+const LAST_POD_AFTER: Duration = Duration::from_millis(10);
 
 pub async fn reconcile(
     member: Arc<Member>,
@@ -64,7 +67,7 @@ pub async fn reconcile(
         again.push(CAUSES_EVERY);
     }
     session.explain_lacking_rights(&artifacts.bundles, &mut report).await;
-    let published = publish(&session, &*hub, &application, report).await;
+    let published = publish(&session, &*hub, &application, intent.stage, report).await;
 
     let executor = Executor {
         cluster: &member.name,
@@ -77,11 +80,17 @@ pub async fn reconcile(
         incremental: intent.incremental,
         dry_run_first: false,
     };
-    let attempts = Vec::from_iter(moves.iter().map(|action| {
+    let mut attempts = Vec::from_iter(moves.iter().map(|action| {
         let executor = Executor { dry_run_first: state.was_altered(action), ..executor };
         async move { (action.clone(), executor.execute(action).await) }
     }));
-    let mut outcomes = futures::stream::iter(attempts).buffer_unordered(MOVES_AT_ONCE);
+    let turns_off = |action: &Move| matches!(action, Move::SetTrafficLabel { on: false, .. });
+    let last_pod = moves.iter().rposition(turns_off).filter(|last| moves[..*last].iter().any(turns_off));
+    let last_pod = stream::iter(last_pod.map(|index| attempts.remove(index))).then(|attempt| async {
+        tokio::time::sleep(LAST_POD_AFTER).await;
+        attempt.await
+    });
+    let mut outcomes = stream::iter(attempts).buffer_unordered(MOVES_AT_ONCE).chain(last_pod).boxed();
     while let Some((action, outcome)) = outcomes.next().await {
         let outcome = match outcome {
             Ok(()) => Ok(()),
@@ -123,6 +132,7 @@ async fn publish(
     session: &Session,
     hub: &dyn Hub,
     application: &AppKey,
+    stage: Stage,
     report: Report,
 ) -> anyhow::Result<()> {
     let last = session.reports.lock().get(application).cloned();
@@ -130,8 +140,10 @@ async fn publish(
         return Ok(());
     }
     // A step that changes nothing here would otherwise be achieved in a member that has just hung.
+    // Completion is no such step: it follows one that the member has answered.
     let has_answered = session.answered_epochs.lock().get(application) == Some(&report.epoch)
-        || last.is_some_and(|last| last.achieved() && last.epoch == report.epoch);
+        || last
+            .is_some_and(|last| last.achieved() && (last.epoch == report.epoch || stage == Stage::Complete));
     if report.achieved() && !has_answered {
         session.probe().await.map_err(|fault| anyhow::anyhow!(fault.message))?;
     }
