@@ -5,8 +5,9 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use baton_api::{CapacityTarget, Phase, Release, ReleaseSpec, ReleaseStatus, TargetStatus, TrafficTarget};
-use baton_controller::runtime::{Guarded, Unreadable, deadline, is_missing};
+use baton_controller::runtime::{self, DEADLINE, Guarded, Unreadable, deadline, is_missing};
 use baton_core::plan::history::Row;
+use futures::TryStreamExt;
 use k8s_openapi::NamespaceResourceScope;
 use kube::api::ListParams;
 use kube::{Api, Client, Resource, ResourceExt};
@@ -77,15 +78,11 @@ async fn pages_of<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwn
     params: ListParams,
     keep: impl Fn(Guarded<K>) -> Option<T>,
 ) -> kube::Result<Vec<T>> {
-    let (mut params, mut kept) = (params.limit(PAGE), Vec::new());
-    loop {
-        let page = deadline(api.list(&params)).await?;
+    let (mut pages, mut kept) = (runtime::pages(api, params.limit(PAGE), DEADLINE), Vec::new());
+    while let Some(page) = pages.try_next().await? {
         kept.extend(page.items.into_iter().filter_map(&keep));
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            return Ok(kept);
-        }
     }
+    Ok(kept)
 }
 
 /// The most urgent first.

@@ -1,16 +1,20 @@
 //! One call to an API server: its deadline, its parameters, and its error in words.
 
 use std::error::Error;
+use std::fmt::Debug;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use baton_api::keys;
+use futures::{Stream, stream};
 use jiff::Timestamp;
-use kube::api::{DeleteParams, PatchParams, Preconditions};
+use kube::Api;
+use kube::api::{DeleteParams, ListParams, ObjectList, PatchParams, Preconditions};
+use serde::de::DeserializeOwned;
 
 /// Longer than the ten seconds that an admission webhook gets by default, so that its error is
 /// the one reported.
-const DEADLINE: Duration = Duration::from_secs(12);
+pub const DEADLINE: Duration = Duration::from_secs(12);
 
 /// The watch normally ends this wait sooner.
 pub const AFTER_A_STALE_VIEW: Duration = Duration::from_millis(250);
@@ -35,6 +39,21 @@ pub async fn deadline<T>(call: impl Future<Output = kube::Result<T>>) -> kube::R
 pub async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
     let late = |_| kube::Error::Service(Box::new(Unanswered(limit)));
     tokio::time::timeout(limit, call).await.map_err(late)?
+}
+
+/// A list, one page at a time. `limit` is the deadline of each.
+pub fn pages<K: Clone + Debug + DeserializeOwned>(
+    api: &Api<K>,
+    params: ListParams,
+    limit: Duration,
+) -> impl Stream<Item = kube::Result<ObjectList<K>>> + Unpin {
+    Box::pin(stream::try_unfold(Some(params), move |params| async move {
+        let Some(params) = params else { return Ok(None) };
+        let page = within(limit, api.list(&params)).await?;
+        let token = page.metadata.continue_.as_deref().filter(|token| !token.is_empty());
+        let next = token.map(|token| params.continue_token(token));
+        Ok(Some((page, next)))
+    }))
 }
 
 /// The pauses between attempts, without end. Jitter can double one, so the longest is 15 s.

@@ -13,8 +13,8 @@ mod write_fence;
 pub use apply::apply;
 pub use cache::{Cache, Cacheable, Gap, Guarded, Item, Selection, Unreadable, Update, UrgentNamespaces};
 pub use call::{
-    AFTER_A_FAILURE, AFTER_A_STALE_VIEW, ONLY_IF_ABSENT, apply_params, deadline, explain, if_same,
-    is_missing, is_outdated, patch_params, retries, root_cause, until, within,
+    AFTER_A_FAILURE, AFTER_A_STALE_VIEW, DEADLINE, ONLY_IF_ABSENT, apply_params, deadline, explain, if_same,
+    is_missing, is_outdated, pages, patch_params, retries, root_cause, until, within,
 };
 pub use client::client;
 pub use config::{ConfigObject, config_api, explain_about, explain_redacted};

@@ -5,6 +5,7 @@ use baton_core::bundle::ownership::Replaces;
 use baton_core::bundle::{Content, Need, references};
 use baton_core::model::ObjectId;
 use baton_core::plan::moves::{ConfigMove, Failure};
+use futures::TryStreamExt;
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use kube::api::{DynamicObject, ListParams, ObjectMeta, Patch};
@@ -13,7 +14,9 @@ use serde_json::{Value, json};
 use super::removal::prepare_removal;
 use super::{Executor, MoveError};
 use crate::member::copies::PINNED;
-use crate::runtime::{Guarded, ONLY_IF_ABSENT, apply_params, config_api, deadline, explain_about, if_same};
+use crate::runtime::{
+    DEADLINE, Guarded, ONLY_IF_ABSENT, apply_params, config_api, deadline, explain_about, if_same, pages,
+};
 
 const PODS_PER_PAGE: u32 = 500;
 
@@ -94,17 +97,17 @@ impl Executor<'_> {
 
     /// The watch has neither the pods of shared workloads nor those that are shutting down.
     pub(super) async fn pod_that_uses(&self, id: &ObjectId) -> kube::Result<Option<ObjectMeta>> {
-        let mut params =
+        let params =
             ListParams::default().fields("status.phase!=Succeeded,status.phase!=Failed").limit(PODS_PER_PAGE);
-        loop {
-            let page = deadline(self.api::<Guarded<Pod>>().list(&params)).await?;
-            let uses = |pod: &Pod| references(json!({"spec": pod.spec})).iter().any(|it| it.id == *id);
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            let user = page.items.into_iter().filter_map(|pod| pod.0.ok()).find(uses).map(|pod| pod.metadata);
-            if user.is_some() || params.continue_token.is_none() {
-                return Ok(user);
+        let api = self.api::<Guarded<Pod>>();
+        let uses = |pod: &Pod| references(json!({"spec": pod.spec})).iter().any(|it| it.id == *id);
+        let mut pages = pages(&api, params, DEADLINE);
+        while let Some(page) = pages.try_next().await? {
+            if let Some(user) = page.items.into_iter().filter_map(|pod| pod.0.ok()).find(uses) {
+                return Ok(Some(user.metadata));
             }
         }
+        Ok(None)
     }
 
     async fn check(&self, Need { id, keys }: &Need) -> Result<(), MoveError> {

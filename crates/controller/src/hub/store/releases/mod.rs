@@ -11,6 +11,7 @@ use baton_core::bundle::{BundleError, SourceId};
 use baton_core::model::AppKey;
 use baton_core::plan::history::Row;
 use baton_core::plan::rollout::{Record, Refusal};
+use futures::TryStreamExt;
 use kube::api::{ListParams, Patch, VersionMatch};
 use kube::{Api, Client};
 use serde_json::{Value, json};
@@ -19,7 +20,7 @@ use self::cached::whole_spec;
 pub use self::cached::{CachedRelease, ReleaseStamp};
 pub use self::stored::StoredRelease;
 use super::annotations::for_release;
-use crate::runtime::{Cache, Guarded, Item, Priority, deadline, explain, patch_params};
+use crate::runtime::{Cache, DEADLINE, Guarded, Item, Priority, deadline, explain, pages, patch_params};
 
 pub type ReleaseItem = Arc<Item<CachedRelease>>;
 
@@ -112,23 +113,19 @@ impl ReleaseStore {
         let api = Api::<Guarded<Release>>::all(self.client.clone());
         for fields in MAY_BE_URGENT {
             // The version 0 would turn the paging off.
-            let mut params = ListParams::default()
+            let params = ListParams::default()
                 .fields(fields)
                 .limit(PAGE_SIZE)
                 .at("1")
                 .matching(VersionMatch::NotOlderThan);
-            loop {
-                let page = deadline(api.list(&params)).await?;
+            let mut pages = pages(&api, params, DEADLINE);
+            while let Some(page) = pages.try_next().await? {
                 for release in page.items.iter().filter_map(|it| it.0.as_ref().ok()) {
                     if CachedRelease::read(release, None)
                         .is_some_and(|it| priority::of(&it) == Priority::Urgent)
                     {
                         found(release.metadata.namespace.as_deref().unwrap_or_default());
                     }
-                }
-                params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-                if params.continue_token.is_none() {
-                    break;
                 }
             }
         }

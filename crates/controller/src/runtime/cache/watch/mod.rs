@@ -11,15 +11,15 @@ use std::time::{Duration, Instant};
 
 use backon::ExponentialBackoff;
 use futures::channel::mpsc::{UnboundedSender, unbounded};
-use futures::{Stream, StreamExt, stream};
-use kube::api::{ListMeta, ListParams, WatchEvent, WatchParams};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use kube::api::{ListMeta, ListParams, ObjectList, WatchEvent, WatchParams};
 use kube::runtime::watcher::Event;
 use kube::{Api, ResourceExt};
 use tokio::time::{sleep, timeout};
 
 use super::guarded::Guarded;
 use super::{Cache, Cacheable, Selection};
-use crate::runtime::{deadline, retries, within};
+use crate::runtime::{deadline, pages, retries, within};
 
 /// A page is held whole, as text and decoded, and every watch lists at once on a start.
 const PAGE_SIZE: u32 = 100;
@@ -121,7 +121,8 @@ impl<T: Cacheable> Watch<'_, T> {
 
     async fn list(&mut self) -> kube::Result<()> {
         self.apply(Event::Init);
-        let ListMeta { resource_version, continue_, .. } = self.list_page(&self.list_params()).await?;
+        let first = within(PAGE_DEADLINE, self.api.list(&self.list_params())).await?;
+        let ListMeta { resource_version, continue_, .. } = self.apply_page(first);
         let version = resource_version.filter(|version| !version.is_empty());
         let mut version = version.ok_or_else(|| failure("the list has no resourceVersion"))?;
         // At any later list the cache may hold what has gone since, which only the last page shows.
@@ -143,19 +144,17 @@ impl<T: Cacheable> Watch<'_, T> {
         Ok(())
     }
 
-    async fn list_pages(&self, mut params: ListParams) -> kube::Result<()> {
-        loop {
-            params.continue_token = self.list_page(&params).await?.continue_.filter(|it| !it.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(());
-            }
+    async fn list_pages(&self, params: ListParams) -> kube::Result<()> {
+        let mut pages = pages(&self.api, params, PAGE_DEADLINE);
+        while let Some(page) = pages.try_next().await? {
+            self.apply_page(page);
         }
+        Ok(())
     }
 
-    async fn list_page(&self, params: &ListParams) -> kube::Result<ListMeta> {
-        let page = within(PAGE_DEADLINE, self.api.list(params)).await?;
+    fn apply_page(&self, page: ObjectList<Guarded<T::Object>>) -> ListMeta {
         page.items.into_iter().for_each(|object| self.apply(Event::InitApply(object)));
-        Ok(page.metadata)
+        page.metadata
     }
 
     async fn watch(&mut self, version: &str) -> kube::Result<()> {
