@@ -64,6 +64,25 @@ fn nothing_is_concluded_from_the_cache_of_a_dead_member() {
 }
 
 #[test]
+fn a_member_that_hangs_during_the_last_gate_keeps_the_release_from_being_complete() {
+    let fleet = Exclusive::take();
+    let app = fleet.app();
+    app.ship_v1(2);
+    let mut last = step("full", [0, 100], [0, 100]);
+    last["approval"] = true.into();
+    let v2 = app.release("v2").replicas(2).strategy("steps", json!([last])).apply();
+    v2.wait_report("WaitingForCommand", &["approval"]);
+
+    member(LATE).freeze().unwrap();
+    v2.annotate("approve", "full");
+
+    let held = v2.wait_phase("ClusterUnreachable");
+    assert!(held.0["history"].as_array().unwrap().iter().all(|it| it["event"] != "Complete"), "{}", held.0);
+    member(LATE).thaw().unwrap();
+    v2.wait_phase("Complete");
+}
+
+#[test]
 fn a_skip_on_the_release_or_the_cluster_lets_rollouts_finish_and_shows_until_it_has_caught_up() {
     let fleet = Exclusive::take();
     let apps = [fleet.app(), fleet.app()];

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use baton_core::bundle::SourceId;
-use baton_core::model::{AppKey, Clock, Report, Stage};
+use baton_core::model::{AppKey, Clock, Report};
 use baton_core::plan::moves;
 use baton_core::plan::moves::{Artifacts, Bundles, Failure, Move, Plan};
 use futures::{StreamExt, stream};
@@ -67,7 +67,7 @@ pub async fn reconcile(
         again.push(CAUSES_EVERY);
     }
     session.explain_lacking_rights(&artifacts.bundles, &mut report).await;
-    let published = publish(&session, &*hub, &application, intent.stage, report).await;
+    let published = publish(&session, &*hub, &application, report).await;
 
     let executor = Executor {
         cluster: &member.name,
@@ -132,7 +132,6 @@ async fn publish(
     session: &Session,
     hub: &dyn Hub,
     application: &AppKey,
-    stage: Stage,
     report: Report,
 ) -> anyhow::Result<()> {
     let last = session.reports.lock().get(application).cloned();
@@ -140,10 +139,9 @@ async fn publish(
         return Ok(());
     }
     // A step that changes nothing here would otherwise be achieved in a member that has just hung.
-    // Completion is no such step: it follows one that the member has answered.
+    // So would the completion after a gate.
     let has_answered = session.answered_epochs.lock().get(application) == Some(&report.epoch)
-        || last
-            .is_some_and(|last| last.achieved() && (last.epoch == report.epoch || stage == Stage::Complete));
+        || last.is_some_and(|last| last.achieved() && last.epoch == report.epoch);
     if report.achieved() && !has_answered {
         session.probe().await.map_err(|fault| anyhow::anyhow!(fault.message))?;
     }
