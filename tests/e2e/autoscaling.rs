@@ -66,11 +66,13 @@ fn each_cluster_keeps_the_size_that_it_ran_through_an_overtaking_and_within_the_
 
 #[test]
 fn a_serving_pod_of_an_autoscaled_side_gets_a_low_deletion_cost_before_it_is_turned_off() {
+    const COST: &str = "controller.kubernetes.io/pod-deletion-cost";
     let app = App::new();
     let draft = |name| {
         app.release(name).replicas(4).with(autoscaler(4, 20)).placement(json!({"regions": [{"name": "us"}]}))
     };
-    draft("v1").ship();
+    // A cost from the manifest is not taken for one that Baton has to clear.
+    draft("v1").set("spec/manifests/0/spec/template/metadata/annotations", json!({COST: "-500"})).ship();
     draft("v2").steps([step("half", [50, 50], [50, 50])]).reach("half");
     for deployment in ["v1-web", "v2-web"] {
         app.autoscale(LATE, deployment, 3);
@@ -84,11 +86,17 @@ fn a_serving_pod_of_an_autoscaled_side_gets_a_low_deletion_cost_before_it_is_tur
     app.wait_runs(&[LATE], "v1=2 v2=3", "v1=2 v2=2");
     let events = app.member(LATE).events_since(&start, &[Kind::Pod]);
     let pods = events.iter().map(|it| &it["object"]).filter(|pod| name_of(pod).starts_with("v2"));
-    let changes = pods.map(|pod| {
-        let cost = &pod["metadata"]["annotations"]["controller.kubernetes.io/pod-deletion-cost"];
-        json!([pod["metadata"]["labels"]["baton.dev/traffic"], cost])
-    });
-    assert_eq!(Vec::from_iter(changes), [json!(["on", "-500"]), json!(["off", "-1000"])]);
+    let marks = |pod: &Value| {
+        let (labels, annotations) = (&pod["metadata"]["labels"], &pod["metadata"]["annotations"]);
+        json!([labels["baton.dev/traffic"], annotations[COST], annotations["baton.dev/turning-off"]])
+    };
+    assert_eq!(
+        Vec::from_iter(pods.map(marks)),
+        [json!(["on", "-500", "true"]), json!(["off", "-1000", null])]
+    );
+    for name in app.serving_pods(LATE).iter().filter(|it| it.starts_with("v1")) {
+        assert_eq!(marks(&app.member(LATE).get(Kind::Pod, name)), json!(["on", "-500", null]));
+    }
 }
 
 #[test]

@@ -99,6 +99,8 @@ pub const CONFIG_PREFIX: &str = "config.baton.dev/";
 pub const CONFIG_CHANGED_AT: &str = "baton.dev/config-changed-at";
 /// `true` if it was not healthy then.
 pub const WAS_UNHEALTHY: &str = "baton.dev/unhealthy-before-config-change";
+/// On a pod whose deletion cost Baton has lowered. The cost alone may be the manifest's.
+pub const TURNING_OFF: &str = "baton.dev/turning-off";
 
 // Annotations on other objects.
 /// On a Service: what Baton last made it select, so that an edited selector can be put back.

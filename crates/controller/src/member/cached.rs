@@ -17,11 +17,6 @@ use kube::api::ObjectMeta;
 
 use crate::runtime::Cacheable;
 
-/// A ReplicaSet that shrinks takes its cheapest pods first.
-pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
-/// Of a pod that is about to be turned off. Those that are off cost less still.
-pub const LOW_DELETION_COST: &str = "-500";
-
 /// Whether Baton's Services or budgets select by this label.
 pub fn is_membership(key: &str) -> bool {
     [keys::SERVICE_PREFIX, keys::BUDGET_PREFIX, keys::RELEASE_PREFIX].iter().any(|it| key.starts_with(it))
@@ -128,7 +123,7 @@ impl Cacheable for Pod {
             template: label(metadata, "pod-template-hash").unwrap_or_default().to_owned(),
             on: label(metadata, keys::TRAFFIC) == Some("on"),
             in_release_service: label(metadata, keys::IN_RELEASE_SERVICE) == Some("true"),
-            has_low_deletion_cost: annotation(metadata, DELETION_COST) == Some(LOW_DELETION_COST),
+            has_low_deletion_cost: annotation(metadata, keys::TURNING_OFF) == Some("true"),
             state: PodState::read(metadata.creation_timestamp.as_ref()?.0, status),
             deletion: metadata.deletion_timestamp.as_ref().map(|end| Deletion {
                 grace: SignedDuration::from_secs(metadata.deletion_grace_period_seconds.unwrap_or_default()),

@@ -12,8 +12,10 @@ use kube::core::{Request, Status};
 use serde_json::{Value, json};
 
 use super::{Executor, MoveError};
-use crate::member::cached::{DELETION_COST, LOW_DELETION_COST};
 use crate::runtime::{SendOnce, deadline, if_same, is_missing, patch_params};
+
+/// A ReplicaSet that shrinks takes its cheapest pods first.
+const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 
 impl Executor<'_> {
     pub(super) async fn set_traffic_label(&self, pod: &str, on: bool) -> Result<(), MoveError> {
@@ -32,8 +34,9 @@ impl Executor<'_> {
     }
 
     pub(super) async fn lower_deletion_cost(&self, pod: &str) -> Result<(), MoveError> {
-        self.patch_pod(self.planned_pod(pod)?, json!({"annotations": {DELETION_COST: LOW_DELETION_COST}}))
-            .await
+        // A pod that is off already costs less still.
+        let annotations = json!({DELETION_COST: "-500", keys::TURNING_OFF: "true"});
+        self.patch_pod(self.planned_pod(pod)?, json!({"annotations": annotations})).await
     }
 
     pub(super) async fn mark(
@@ -46,7 +49,8 @@ impl Executor<'_> {
         let (on, included) = (on.unwrap_or(observed.on), included.unwrap_or(observed.in_release_service));
         let cost = if included { (!on).then_some("-1000") } else { Some("-2000") };
         let labels = json!({keys::TRAFFIC: if on { "on" } else { "off" }, keys::IN_RELEASE_SERVICE: included.to_string()});
-        self.patch_pod(observed, json!({"labels": labels, "annotations": {DELETION_COST: cost}})).await
+        let annotations = json!({DELETION_COST: cost, keys::TURNING_OFF: null});
+        self.patch_pod(observed, json!({"labels": labels, "annotations": annotations})).await
     }
 
     pub(super) async fn set_pod_config(
